@@ -1,0 +1,1 @@
+//! Internal to mcpreel: frames, the cassette format, selectors and redaction

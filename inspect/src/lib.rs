@@ -1,0 +1,1 @@
+//! Internal to mcpreel: reports made from cassettes

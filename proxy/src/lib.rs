@@ -1,0 +1,1 @@
+//! Internal to mcpreel: transports, child processes and the pipeline

@@ -1,0 +1,1 @@
+//! Internal to mcpreel: matching, the player, faults and the verdict

@@ -1,0 +1,1 @@
+//! Record, replay and break Model Context Protocol sessions.
