@@ -1,0 +1,108 @@
+//! `mcpreel demo`: the server, through rmcp's client.
+
+use std::process::Stdio;
+
+use rmcp::model::{CallToolRequestParams, ProtocolVersion};
+use rmcp::service::RunningService;
+use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient};
+use serde_json::{Value, json};
+use tokio::process::{Child, Command};
+
+const MCPREEL: &str = env!("CARGO_BIN_EXE_mcpreel");
+
+struct Server {
+    client: RunningService<RoleClient, ()>,
+    process: Child,
+}
+
+impl Server {
+    async fn start(flags: &[&str], opening: ClientLifecycleMode) -> Self {
+        let mut command = Command::new(MCPREEL);
+        command.args(["demo", "--serve"]).args(flags).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut process = command.kill_on_drop(true).spawn().unwrap();
+        let pipes = (process.stdout.take().unwrap(), process.stdin.take().unwrap());
+        Self { client: ().serve_with_lifecycle(pipes, opening).await.unwrap(), process }
+    }
+
+    async fn call(&self, tool: &'static str, arguments: Value) -> Value {
+        let call = CallToolRequestParams::new(tool).with_arguments(arguments.as_object().unwrap().clone());
+        let result = self.client.call_tool(call).await.unwrap();
+        let answer: Value = serde_json::from_str(&result.content[0].as_text().unwrap().text).unwrap();
+        assert_eq!(result.is_error, Some(answer.get("error").is_some()), "{answer}");
+        answer
+    }
+
+    async fn run_to_the_end(&self, job: &str) -> Value {
+        let run = json!({"run_id": self.call("start_run", json!({"job": job})).await["run_id"]});
+        for state in ["running", "running", "done", "done"] {
+            assert_eq!(self.call("poll_run", run.clone()).await["state"], state);
+        }
+        self.call("get_artifacts", run).await
+    }
+
+    async fn tools(&self) -> Vec<String> {
+        self.client.list_all_tools().await.unwrap().iter().map(|tool| tool.name.to_string()).collect()
+    }
+}
+
+#[tokio::test]
+async fn a_task_lives_its_life_in_both_eras() {
+    let stateless = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
+    for opening in [ClientLifecycleMode::Initialize, stateless] {
+        let mut server = Server::start(&[], opening).await;
+        let steps = [
+            ("enqueue", json!({"title": "a", "idempotency_key": "k"}), "task_id", json!("task-1")),
+            ("enqueue", json!({"title": "b", "idempotency_key": "k"}), "error", json!("conflict")),
+            ("enqueue", json!({"title": "c"}), "task_id", json!("task-2")),
+            ("enqueue", json!({"title": "c"}), "task_id", json!("task-3")),
+            ("complete", json!({"task_id": "task-1"}), "error", json!("wrong_state")),
+            ("claim", json!({"task_id": "task-1", "worker": "w1"}), "state", json!("claimed")),
+            ("claim", json!({"task_id": "task-1", "worker": "w2"}), "error", json!("already_claimed")),
+            ("report", json!({"task_id": "task-1", "percent": 40}), "percent", json!(40)),
+            ("report", json!({"task_id": "task-1", "percent": 101}), "error", json!("out_of_range")),
+            ("complete", json!({"task_id": "task-1", "result": "ok"}), "state", json!("done")),
+            ("fail", json!({"task_id": "task-1", "reason": "late"}), "error", json!("wrong_state")),
+            ("status", json!({"task_id": "task-1"}), "outcome", json!("ok")),
+            ("claim", json!({"task_id": "task-2", "worker": "w2"}), "worker", json!("w2")),
+            ("fail", json!({"task_id": "task-2", "reason": "no disk"}), "state", json!("failed")),
+            ("status", json!({"task_id": "task-9"}), "error", json!("not_found")),
+        ];
+        for (tool, arguments, field, expected) in steps {
+            assert_eq!(server.call(tool, arguments.clone()).await[field], expected, "{tool} {arguments}");
+        }
+        server.client.cancel().await.unwrap();
+        assert!(server.process.wait().await.unwrap().success());
+    }
+}
+
+#[tokio::test]
+async fn runs_repeat_or_vary_or_never_end_as_their_job_says() {
+    let server = Server::start(&[], ClientLifecycleMode::Initialize).await;
+    let squares = server.run_to_the_end("squares").await;
+    assert_eq!(squares["artifacts"][0]["content"], "n,square\n1,1\n2,4\n3,9\n");
+    assert_eq!(server.run_to_the_end("squares").await, squares);
+    assert_ne!(server.run_to_the_end("lottery").await, server.run_to_the_end("lottery").await);
+
+    let run = json!({"run_id": server.call("start_run", json!({"job": "endless"})).await["run_id"]});
+    for _ in 0..10 {
+        assert_eq!(server.call("poll_run", run.clone()).await["state"], "running");
+    }
+    assert_eq!(server.call("get_artifacts", run).await["error"], "wrong_state");
+}
+
+#[tokio::test]
+async fn the_changed_server_renames_a_field_drops_one_and_adds_a_tool() {
+    let before = Server::start(&[], ClientLifecycleMode::Initialize).await;
+    let after = Server::start(&["--changed"], ClientLifecycleMode::Initialize).await;
+    assert_eq!(
+        before.call("describe_job", json!({"job": "squares"})).await,
+        json!({"job": "squares", "file_path": "jobs/squares.toml", "steps": 3, "deterministic": true})
+    );
+    assert_eq!(
+        after.call("describe_job", json!({"job": "squares"})).await,
+        json!({"job": "squares", "file": "jobs/squares.toml", "deterministic": true})
+    );
+    let (known, mut added) = (before.tools().await, after.tools().await);
+    added.retain(|tool| !known.contains(tool));
+    assert_eq!(added, ["list_tasks"]);
+}
