@@ -1,0 +1,11 @@
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    """Every test starts in an empty folder, where no mcpreel.yaml and no CI setting changes a default."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("CI", raising=False)
+    monkeypatch.delenv("MCPREEL_RECORD", raising=False)
