@@ -1,1 +1,28 @@
-//! Internal to mcpreel: frames, the cassette format, selectors and redaction
+//! Frames, the cassette format, selectors and redaction.
+//!
+//! This crate is internal to mcpreel and changes without notice: depend on `mcpreel` instead.
+//!
+//! Messages are never parsed into a tree and written again. A [`Frame`] keeps the bytes that a peer
+//! sent, [`json::Json`] looks into them, and every change is a splice.
+
+pub mod audit;
+mod calls;
+mod event;
+mod file;
+mod frame;
+pub mod import;
+pub mod json;
+mod lines;
+pub mod mcp;
+pub mod placeholder;
+mod redact;
+mod selector;
+pub mod text;
+
+pub use calls::{Call, Calls, Pending};
+pub use event::{End, Event, FaultNote, Header, Line, Side};
+pub use file::{Appender, Commit, Error, Reader, Recorder, Staging, Store, Torn};
+pub use frame::{Frame, Http, Id, Kind};
+pub use lines::{Lines, TooLong};
+pub use redact::{Redaction, Redactor, Rule, Var};
+pub use selector::{Selector, SyntaxError};

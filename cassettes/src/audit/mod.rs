@@ -1,0 +1,1 @@
+//! Tamper evidence: a hash chain over the lines of a cassette, with signed seals.

@@ -1,0 +1,190 @@
+//! One event to one line of JSON, and back. `docs/cassette-format.md` is the contract.
+
+use std::{borrow::Cow, io::Write, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    Event, Frame, Kind, Redactor, Side,
+    frame::Envelope,
+    json::{Json, quote, scan},
+};
+
+const VERSION: u64 = 1;
+
+/// How the lines that we write begin. Only those can have been torn.
+pub(super) const BEGINNINGS: [&[u8]; 2] = [b"{\"session\":\"", b"{\"mcpreel\":"];
+
+/// Writes the line for `event`, without its newline. All that a peer or a user said passes through
+/// the redactor here, and there is no other way into a cassette.
+pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Redactor, line: &mut Vec<u8>) {
+    if let Event::Start(header) = event {
+        let mut header = header.clone();
+        redactor.hide_flags(&mut header.command);
+        line.extend(format!("{{\"mcpreel\":{VERSION},\"session\":").bytes().chain(session.iter().copied()));
+        let members = redactor.header(&to_json(&header));
+        line.extend((members.len() > 2).then_some(b','));
+        return line.extend(&members[1..]);
+    }
+    line.extend_from_slice(b"{\"session\":");
+    line.extend_from_slice(session);
+    let micros = (ms * 1000.0).round() as u64;
+    _ = write!(line, ",\"ms\":{}.{:03}", micros / 1000, micros % 1000);
+    let mut member = |name: &[&str], json: &[u8]| {
+        line.extend_from_slice(b",\"");
+        name.iter().for_each(|part| line.extend_from_slice(part.as_bytes()));
+        line.extend_from_slice(b"\":");
+        line.extend_from_slice(json);
+    };
+    match event {
+        Event::Start(_) => {}
+        Event::Message(side, frame) => {
+            // Headers first: a credential there may recur in the message.
+            let http = frame.http.as_ref().map(|http| redactor.http(*side, http));
+            let body = frame.compact();
+            let is_json = frame.kind() != Kind::Junk;
+            let stored =
+                if is_json { redactor.message(*side, Json(&body)) } else { redactor.text(*side, &body) };
+            match (is_json, str::from_utf8(&stored).is_ok()) {
+                (true, true) => member(&[side.name()], &stored),
+                (false, true) => member(&[side.name(), "_text"], &quote(&stored)),
+                (_, false) => member(&[side.name(), "_base64"], &quote(BASE64_STANDARD.encode(&stored))),
+            }
+            if let Some(exchange) = frame.exchange {
+                member(&["exchange"], exchange.to_string().as_bytes());
+            }
+            if let Some(http) = http {
+                member(&["http"], &http);
+            }
+        }
+        Event::Stderr(text) => member(&["stderr"], &quote(redactor.text(Side::Server, text.as_bytes()))),
+        Event::Fault(note) => member(&["fault"], &redactor.json(Side::Server, Json(&to_json(note)))),
+        Event::End(end) => member(&["end"], &redactor.json(Side::Server, Json(&to_json(end)))),
+    }
+    line.push(b'}');
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("the format's own types have only strings for keys")
+}
+
+pub(super) struct Decoded<'a> {
+    pub(super) session: Option<Cow<'a, str>>,
+    pub(super) ms: Option<f64>,
+    /// `None` for a kind of event that this version has no use for.
+    pub(super) event: Option<Event>,
+}
+
+pub(super) enum Damage {
+    CutShort,
+    NotJson { column: usize },
+    Wrong(String),
+}
+
+pub(super) fn decode(line: &Bytes) -> Result<Decoded<'_>, Damage> {
+    let mut fields = Fields::default();
+    let scanned = scan::object(line, 0, |key, at| fields.scan(line, key, at));
+    match scanned.map(|end| scan::skip_space(line, end)) {
+        Ok(end) if end == line.len() => fields.decode(line).map_err(Damage::Wrong),
+        Ok(at) | Err(scan::Invalid::At(at)) => Err(Damage::NotJson { column: at + 1 }),
+        Err(scan::Invalid::CutShort) => Err(Damage::CutShort),
+    }
+}
+
+#[derive(Default)]
+struct Fields<'a> {
+    session: Option<Json<'a>>,
+    ms: Option<Json<'a>>,
+    exchange: Option<Json<'a>>,
+    http: Option<Json<'a>>,
+    message: Option<(Side, Envelope)>,
+    /// The name and value of any other event.
+    other: Option<(&'a [u8], Json<'a>)>,
+    events: usize,
+}
+
+impl<'a> Fields<'a> {
+    fn scan(&mut self, line: &'a [u8], key: &'a [u8], at: usize) -> scan::Scanned {
+        let name = &key[1..key.len() - 1];
+        if let b"client" | b"server" = name {
+            self.events += 1;
+            return self.message.insert((side_of(name), Envelope::default())).1.scan(line, at);
+        }
+        let end = scan::value(line, at)?;
+        let value = Json(&line[at..end]);
+        match name {
+            b"session" => self.session = Some(value),
+            b"ms" => self.ms = Some(value),
+            b"exchange" => self.exchange = Some(value),
+            b"http" => self.http = Some(value),
+            b"mcpreel" | b"stderr" | b"fault" | b"end" | b"client_text" | b"server_text"
+            | b"client_base64" | b"server_base64" => {
+                self.events += 1;
+                self.other = Some((name, value));
+            }
+            _ => {}
+        }
+        Ok(end)
+    }
+
+    fn decode(self, line: &Bytes) -> Result<Decoded<'a>, String> {
+        let string = |name: &str, json: Json<'a>| json.as_str().ok_or(format!("\"{name}\" must be a string"));
+        let message = |side: Side, mut frame: Frame| {
+            frame.exchange = self.exchange.and_then(Json::as_number);
+            frame.http = self.http.map(|http| from_json("\"http\"", http.0).map(Arc::new)).transpose()?;
+            Ok::<_, String>(Event::Message(side, frame))
+        };
+        let event = match (self.message, self.other) {
+            (_, Some((b"mcpreel", version))) if version.as_number() != Some(VERSION) => {
+                return Err(match version.as_number::<u64>() {
+                    Some(newer @ 2..) => format!(
+                        "this cassette has format {newer}, and this mcpreel reads only format {VERSION}; upgrade mcpreel"
+                    ),
+                    _ => format!("\"mcpreel\" must be the format's version, {VERSION}"),
+                });
+            }
+            _ if self.events > 1 => {
+                return Err("it holds more than one event; give each a line of its own".into());
+            }
+            (Some((side, envelope)), _) => Some(message(side, Frame::within(line, envelope))?),
+            (_, Some((b"mcpreel", _))) => Some(Event::Start(from_json("the header", line)?)),
+            (_, Some((b"stderr", text))) => Some(Event::Stderr(string("stderr", text)?.into())),
+            (_, Some((b"fault", note))) => Some(Event::Fault(from_json("\"fault\"", note.0)?)),
+            (_, Some((b"end", end))) => Some(Event::End(from_json("\"end\"", end.0)?)),
+            (_, Some((name, value))) => {
+                let mut bytes = string(&String::from_utf8_lossy(name), value)?.into_owned().into_bytes();
+                if name.ends_with(b"_base64") {
+                    bytes = BASE64_STANDARD
+                        .decode(bytes)
+                        .map_err(|error| format!("its base64 is wrong: {error}"))?;
+                }
+                Some(message(side_of(name), Frame::new(bytes))?)
+            }
+            (None, None) if self.session.is_some() => None,
+            (None, None) => {
+                return Err("it has no \"client\", \"server\" or other event; \
+                            if another tool wrote this file, convert it with `mcpreel import`"
+                    .into());
+            }
+        };
+        let session = self.session.map(|session| session.as_str().ok_or("\"session\" must be a string"));
+        let ms = self.ms.map(|ms| {
+            let is_time = |ms: &f64| (0.0..1e15).contains(ms);
+            ms.as_number().filter(is_time).ok_or("\"ms\" must be a number of milliseconds, not below 0")
+        });
+        Ok(Decoded { session: session.transpose()?, ms: ms.transpose()?, event })
+    }
+}
+
+fn side_of(name: &[u8]) -> Side {
+    if name.starts_with(b"client") { Side::Client } else { Side::Server }
+}
+
+fn from_json<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T, String> {
+    serde_json::from_slice(json).map_err(|error| {
+        let error = error.to_string();
+        format!("{what} is wrong: {}", error.rsplit_once(" at line ").map_or(&*error, |(why, _)| why))
+    })
+}

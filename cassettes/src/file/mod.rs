@@ -1,0 +1,34 @@
+//! Cassettes on disk.
+
+mod append;
+mod format;
+mod read;
+mod record;
+mod staging;
+mod store;
+
+use std::{io, path::PathBuf};
+
+pub use append::Appender;
+pub(crate) use format::to_json;
+pub use read::{Reader, Torn};
+pub use record::Recorder;
+pub use staging::{Commit, Staging};
+pub use store::Store;
+
+/// No line is written or read beyond this, whatever the limit on messages is.
+const MAX_LINE: usize = 1 << 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("there is no cassette at {0}; record one with `mcpreel record {0} -- SERVER`")]
+    Missing(PathBuf),
+    #[error("cannot read {path}: {cause}")]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("cannot write to {path}: {cause}")]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("{path}, line {line}: {why}")]
+    Damaged { path: PathBuf, line: usize, why: String },
+    #[error("{path} {why}")]
+    Refused { path: PathBuf, why: String },
+}

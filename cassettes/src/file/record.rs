@@ -1,0 +1,71 @@
+//! Writes one session.
+
+use std::{fs::File, io::BufRead, io::BufReader, sync::Arc};
+
+use super::{Appender, Error, format};
+use crate::{Event, Redactor, json, text};
+
+pub struct Recorder {
+    appender: Arc<Appender>,
+    redactor: Redactor,
+    /// As a JSON string.
+    session: Vec<u8>,
+    line: Vec<u8>,
+    written: usize,
+    /// How many lines had been written when the newest secret was learnt.
+    written_unaware: usize,
+}
+
+impl Recorder {
+    /// A recorder for a new session, whose first event must be [`Event::Start`].
+    pub fn new(appender: Arc<Appender>, redactor: Redactor) -> Self {
+        Self::for_session(&text::random_id::<5>(), appender, redactor)
+    }
+
+    /// A recorder that writes a known session again.
+    pub fn for_session(session: &str, appender: Arc<Appender>, redactor: Redactor) -> Self {
+        Self {
+            appender,
+            redactor,
+            session: json::quote(session),
+            line: Vec::new(),
+            written: 0,
+            written_unaware: 0,
+        }
+    }
+
+    /// Once this returns, the event survives the death of this process.
+    pub fn write(&mut self, ms: f64, event: &Event) -> Result<(), Error> {
+        let known = self.redactor.known();
+        self.line.clear();
+        format::encode(&self.session, ms, event, &mut self.redactor, &mut self.line);
+        if self.redactor.known() > known {
+            self.written_unaware = self.written;
+        }
+        self.written += 1;
+        self.appender.append(&mut self.line)
+    }
+
+    /// A warning that names the lines written before a value in them proved to be a secret.
+    pub fn late_secrets(&mut self) -> Option<String> {
+        let path = self.appender.path();
+        let file = (self.written_unaware > 0 && path.is_file()).then(|| File::open(path).ok())??;
+        let mark = [b"\"session\":", &*self.session].concat();
+        let is_ours =
+            |line: &[u8]| memchr::memmem::find(&line[..line.len().min(mark.len() + 16)], &mark).is_some();
+        let lines = BufReader::new(file).split(b'\n').map_while(Result::ok).zip(1usize..);
+        let ours = lines.filter(|(line, _)| is_ours(line)).take(self.written_unaware);
+        let leaks = ours
+            .filter(|(line, _)| json::Json::parse(line).is_some_and(|line| self.redactor.finds_known(line)));
+        let numbers: Vec<_> = leaks.map(|(_, number)| number.to_string()).collect();
+        let path = path.to_string_lossy();
+        (!numbers.is_empty()).then(|| {
+            format!(
+                "{path}, line{} {}: a value there proved to be a secret only later; remove it with `mcpreel tidy {}`",
+                if numbers.len() == 1 { "" } else { "s" },
+                numbers.join(", "),
+                text::shell_word(&path),
+            )
+        })
+    }
+}

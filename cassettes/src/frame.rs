@@ -1,0 +1,277 @@
+//! The original bytes of one message, and its envelope.
+
+use std::{borrow::Cow, collections::BTreeMap, fmt, ops::Range, sync::Arc};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::json::{self, Edit, Json, Location, scan};
+
+pub(crate) const BOM: &[u8] = b"\xEF\xBB\xBF";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    Request,
+    Notification,
+    Response,
+    Batch,
+    /// JSON, but not JSON-RPC.
+    Stray,
+    /// Not JSON.
+    #[default]
+    Junk,
+}
+
+/// A request id or a progress token, however it is spelt. `"1"` is not `1`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Id {
+    Number(u64),
+    Other(Box<[u8]>),
+}
+
+impl From<Json<'_>> for Id {
+    fn from(json: Json) -> Self {
+        json.as_number().map(Self::Number).unwrap_or_else(|| {
+            let canonical = json.canonical();
+            Json(&canonical).as_number().map_or_else(|| Self::Other(canonical.into()), Self::Number)
+        })
+    }
+}
+
+/// What HTTP said beside a message.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Http {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    /// The headers that matter to MCP, with names in lower case.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+    /// A body that was no answer to the request, such as an error page. The message then stands in
+    /// for it on transports that have no status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Envelope {
+    kind: Kind,
+    /// Spans within the frame's bytes; empty for what is absent.
+    json: Range<usize>,
+    id: Range<usize>,
+    method: Range<usize>,
+    params: Range<usize>,
+    result: Range<usize>,
+    error: Range<usize>,
+}
+
+impl Envelope {
+    /// Scans the message at `start`, and returns where it ends.
+    pub(crate) fn scan(&mut self, bytes: &[u8], start: usize) -> scan::Scanned {
+        let end = match bytes.get(start) {
+            Some(b'{') => scan::object(bytes, start, |key, at| {
+                let end = scan::value(bytes, at)?;
+                match &*Json(key).plain() {
+                    b"id" => self.id = at..end,
+                    b"method" if bytes[at] == b'"' => self.method = at..end,
+                    b"params" => self.params = at..end,
+                    b"result" => self.result = at..end,
+                    b"error" if bytes[at] != b'n' => self.error = at..end,
+                    _ => {}
+                }
+                Ok(end)
+            }),
+            _ => scan::value(bytes, start),
+        }?;
+        self.json = start..end;
+        self.kind = match bytes[start] {
+            b'[' if bytes[scan::skip_space(bytes, start + 1)] == b'{' => Kind::Batch,
+            _ if !self.method.is_empty() && self.id.is_empty() => Kind::Notification,
+            _ if !self.method.is_empty() => Kind::Request,
+            _ if !self.result.is_empty() || !self.error.is_empty() => Kind::Response,
+            _ => Kind::Stray,
+        };
+        Ok(end)
+    }
+}
+
+#[derive(Clone)]
+pub struct Frame {
+    bytes: Bytes,
+    envelope: Envelope,
+    /// The bytes are just what belongs on a line-based stream, line ending and all.
+    is_line: bool,
+    /// Ties the messages of one HTTP exchange together, where ids alone could not.
+    pub exchange: Option<u64>,
+    pub http: Option<Arc<Http>>,
+}
+
+impl Frame {
+    pub fn new(bytes: impl Into<Bytes>) -> Self {
+        let bytes = bytes.into();
+        let start = scan::skip_space(&bytes, if bytes.starts_with(BOM) { BOM.len() } else { 0 });
+        let mut envelope = Envelope::default();
+        if !envelope.scan(&bytes, start).is_ok_and(|end| scan::skip_space(&bytes, end) == bytes.len()) {
+            envelope = Envelope::default();
+        }
+        Self { bytes, envelope, is_line: false, exchange: None, http: None }
+    }
+
+    /// A frame that stdio passes on exactly as it is, with whatever line ending it has or lacks.
+    pub fn from_line(bytes: impl Into<Bytes>) -> Self {
+        Self { is_line: true, ..Self::new(bytes) }
+    }
+
+    /// A message that lies inside a longer text, which has been scanned already.
+    pub(crate) fn within(text: &Bytes, mut envelope: Envelope) -> Self {
+        let bytes = text.slice(envelope.json.clone());
+        let offset = envelope.json.start;
+        let Envelope { json, id, method, params, result, error, .. } = &mut envelope;
+        for span in [json, id, method, params, result, error] {
+            *span = span.start.saturating_sub(offset)..span.end.saturating_sub(offset);
+        }
+        Self { bytes, envelope, is_line: false, exchange: None, http: None }
+    }
+
+    pub fn success(id: Json, result: impl fmt::Display) -> Self {
+        Self::new(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#))
+    }
+
+    pub fn failure(id: Json, code: i64, message: &str) -> Self {
+        let error = serde_json::json!({"code": code, "message": message});
+        Self::new(format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#))
+    }
+
+    pub fn batch(messages: &[Frame]) -> Self {
+        let messages: Vec<_> = messages.iter().map(Frame::body).collect();
+        Self::new([b"[", &*messages.join(&b','), b"]"].concat())
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.envelope.kind
+    }
+
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+
+    /// The message without a byte order mark, a line ending or white space around its JSON.
+    pub fn body(&self) -> Bytes {
+        if self.kind() != Kind::Junk {
+            return self.bytes.slice(self.envelope.json.clone());
+        }
+        let line = self.bytes.strip_suffix(b"\n").filter(|_| self.is_line).unwrap_or(&self.bytes);
+        self.bytes.slice(..line.len())
+    }
+
+    /// The body on a single line. In JSON a raw line break can only be white space, so it is dropped.
+    pub fn compact(&self) -> Bytes {
+        let body = self.body();
+        if self.kind() == Kind::Junk || memchr::memchr2(b'\n', b'\r', &body).is_none() {
+            return body;
+        }
+        body.split(|byte| matches!(byte, b'\n' | b'\r')).flat_map(<[u8]>::trim_ascii).copied().collect()
+    }
+
+    /// What to write to a line-based stream.
+    pub fn to_line(&self) -> Bytes {
+        if self.is_line { self.bytes.clone() } else { [&self.compact(), &b"\n"[..]].concat().into() }
+    }
+
+    /// Whether anything but JSON and white space is there, which most peers would trip on.
+    pub fn is_unclean(&self) -> bool {
+        self.kind() == Kind::Junk || self.bytes.starts_with(BOM)
+    }
+
+    fn part(&self, span: &Range<usize>) -> Option<Json<'_>> {
+        (!span.is_empty()).then(|| Json(&self.bytes[span.clone()]))
+    }
+
+    pub fn json(&self) -> Option<Json<'_>> {
+        self.part(&self.envelope.json)
+    }
+
+    pub fn id(&self) -> Option<Json<'_>> {
+        self.part(&self.envelope.id)
+    }
+
+    /// The method, or the empty string for a frame that has none.
+    pub fn method(&self) -> Cow<'_, str> {
+        self.part(&self.envelope.method).and_then(Json::as_str).unwrap_or_default()
+    }
+
+    pub fn params(&self) -> Option<Json<'_>> {
+        self.part(&self.envelope.params)
+    }
+
+    pub fn result(&self) -> Option<Json<'_>> {
+        self.part(&self.envelope.result)
+    }
+
+    pub fn error(&self) -> Option<Json<'_>> {
+        self.part(&self.envelope.error)
+    }
+
+    pub fn status(&self) -> Option<u16> {
+        self.http.as_ref()?.status
+    }
+
+    /// The messages of a batch, or else this frame alone.
+    pub fn messages(&self) -> impl Iterator<Item = Frame> {
+        let batch = self.json().filter(|_| self.kind() == Kind::Batch);
+        let items = batch.into_iter().flat_map(Json::items);
+        let items = items.map(|item| self.with_bytes(self.bytes.slice_ref(item.bytes())));
+        batch.is_none().then(|| self.clone()).into_iter().chain(items)
+    }
+
+    /// Other bytes, carried in the same way.
+    pub fn with_bytes(&self, bytes: impl Into<Bytes>) -> Self {
+        Self { exchange: self.exchange, http: self.http.clone(), ..Self::new(bytes) }
+    }
+
+    /// This message under another id, ready for stdio. Replay does this to every answer, so the
+    /// bytes are copied once and not scanned again.
+    pub fn with_id(&self, id: Json) -> Self {
+        let old = self.envelope.id.clone();
+        if old.is_empty() {
+            return self.edit(&Location::of(&["id"]), Edit::Set(id.bytes()));
+        }
+        let body = &self.envelope.json;
+        let bytes =
+            [&self.bytes[body.start..old.start], id.bytes(), &self.bytes[old.end..body.end], b"\n"].concat();
+        let mut envelope = self.envelope.clone();
+        let moved = |at: usize| {
+            let at = if at >= old.end { at + id.bytes().len() - old.len() } else { at };
+            at.saturating_sub(body.start)
+        };
+        let Envelope { json, id, method, params, result, error, .. } = &mut envelope;
+        for span in [json, id, method, params, result, error] {
+            *span = moved(span.start)..moved(span.end);
+        }
+        let is_line = memchr::memchr(b'\n', &bytes) == Some(bytes.len() - 1);
+        Self { bytes: bytes.into(), envelope, is_line, exchange: self.exchange, http: self.http.clone() }
+    }
+
+    /// This frame with one of its values, which must be borrowed from it, replaced.
+    pub fn replace(&self, old: Json, new: Json) -> Self {
+        let spliced = json::splice(&self.bytes, vec![(old.span_in(&self.bytes), new.bytes())]);
+        self.with_bytes(spliced)
+    }
+
+    /// This frame with an edit made, if it has such a place.
+    pub fn edit(&self, location: &Location, edit: Edit) -> Self {
+        let edited = self.json().and_then(|json| location.edit(json, edit));
+        edited.map_or_else(|| self.clone(), |bytes| self.with_bytes(bytes))
+    }
+
+    /// A copy that does not keep a whole read buffer alive.
+    pub fn detached(&self) -> Self {
+        Self { bytes: Bytes::copy_from_slice(&self.bytes), ..self.clone() }
+    }
+}
+
+impl fmt::Debug for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:?} {}", self.kind(), String::from_utf8_lossy(&self.body()))
+    }
+}

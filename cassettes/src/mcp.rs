@@ -1,0 +1,146 @@
+//! What MCP says about messages.
+
+use std::borrow::Cow;
+
+use crate::{Frame, Selector, json::Json, text::excerpt};
+
+/// The revisions that open with a handshake, oldest first.
+pub const HANDSHAKE_REVISIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
+pub const STATELESS_REVISION: &str = "2026-07-28";
+
+pub const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+pub const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+
+pub const PARSE_ERROR: i64 = -32700;
+pub const INVALID_REQUEST: i64 = -32600;
+pub const METHOD_NOT_FOUND: i64 = -32601;
+pub const INVALID_PARAMS: i64 = -32602;
+pub const INTERNAL_ERROR: i64 = -32603;
+/// What the SDKs report for a closed connection or a refusal by HTTP.
+pub const TRANSPORT_ERROR: i64 = -32000;
+
+/// Whether a method only opens or tends the connection, and is no call that a program meant to make.
+pub fn is_housekeeping(method: &str) -> bool {
+    matches!(method, "initialize" | "server/discover" | "ping" | "logging/setLevel")
+        || method.starts_with("notifications/")
+}
+
+pub fn is_listing(method: &str) -> bool {
+    method.ends_with("/list")
+}
+
+/// Whether a method changes nothing on any server. A tool call depends on its tool.
+pub fn is_read(method: &str) -> bool {
+    is_listing(method)
+        || matches!(
+            method,
+            "resources/read" | "prompts/get" | "completion/complete" | "tasks/get" | "tasks/result"
+        )
+}
+
+impl Frame {
+    pub fn param(&self, key: &str) -> Option<Json<'_>> {
+        self.params()?.get(key)
+    }
+
+    pub fn meta(&self, key: &str) -> Option<Json<'_>> {
+        self.param("_meta")?.get(key)
+    }
+
+    /// Whether a request is of the stateless era. The shape tells; the version string does not.
+    pub fn is_stateless(&self) -> bool {
+        self.meta(PROTOCOL_VERSION).is_some() && self.method() != "initialize"
+    }
+
+    /// The tool that a request calls.
+    pub fn tool(&self) -> Option<Cow<'_, str>> {
+        self.target().filter(|_| self.method() == "tools/call")
+    }
+
+    /// The tool, prompt, resource or task that a request is about.
+    pub fn target(&self) -> Option<Cow<'_, str>> {
+        let key = match self.method().split_once('/')? {
+            ("tools", "call") | ("prompts", "get") => "name",
+            ("resources", _) => "uri",
+            ("tasks", _) => "taskId",
+            _ => return None,
+        };
+        self.param(key)?.as_str()
+    }
+
+    /// A short, printable name for a request: `tools/call search`.
+    pub fn title(&self) -> String {
+        let method = excerpt(&self.method(), 80);
+        self.target().map_or(method.clone(), |target| format!("{method} {}", excerpt(&target, 80)))
+    }
+
+    /// The id of the request that a cancellation names.
+    pub fn cancels(&self) -> Option<Json<'_>> {
+        (self.method() == "notifications/cancelled").then(|| self.param("requestId"))?
+    }
+
+    /// The token that a progress notification reports on.
+    pub fn progress_of(&self) -> Option<Json<'_>> {
+        (self.method() == "notifications/progress").then(|| self.param("progressToken"))?
+    }
+
+    /// Whether a response is an error, or the result of a tool that failed.
+    pub fn is_failure(&self) -> bool {
+        self.error().is_some()
+            || self.result().and_then(|result| result.get("isError")).is_some_and(Json::is_true)
+    }
+
+    /// Whether a response is a failure, or one of the user's paths selects something in it.
+    pub fn is_error(&self, error_when: &[Selector]) -> bool {
+        let selects = |path: &Selector| self.json().is_some_and(|json| !path.select(json).is_empty());
+        self.is_failure() || error_when.iter().any(selects)
+    }
+
+    /// What makes two requests the same request: the method and the params, in canonical form and
+    /// without `_meta`. Absent and empty are the same for `params` and `arguments`, and nowhere
+    /// deeper. The params of `initialize` do not count. The key is itself a message.
+    pub fn key(&self) -> Vec<u8> {
+        let method = self.method();
+        let mut key = Vec::with_capacity(self.bytes().len() + 32);
+        key.extend(b"{\"method\":\"");
+        key.extend(crate::json::escape(method.as_bytes()));
+        key.extend(b"\",\"params\":");
+        let is_empty =
+            |json: Json| json == Json::NULL || (json.is_object() && json.bytes()[1..].trim_ascii() == b"}");
+        match self.params().filter(|params| !is_empty(*params) && method != "initialize") {
+            Some(params) if params.is_object() => {
+                let counts = |(key, value): &(Json, Json)| match &*key.plain() {
+                    b"_meta" => false,
+                    b"arguments" => !is_empty(*value),
+                    _ => true,
+                };
+                Json::write_canonical_members(params.members().filter(counts), &mut key, 1);
+            }
+            Some(params) => params.write_canonical(&mut key, 1),
+            None => key.extend(b"{}"),
+        }
+        key.push(b'}');
+        key
+    }
+
+    /// What makes two responses the same answer: the result or the error, in canonical form and
+    /// without the result's `_meta`. It is itself a message.
+    pub fn outcome(&self) -> Vec<u8> {
+        let mut outcome = Vec::from(if self.error().is_some() { "{\"error\":" } else { "{\"result\":" });
+        match self.error().or(self.result()).unwrap_or(Json::NULL) {
+            object if object.is_object() => {
+                Json::write_canonical_members(
+                    object.members().filter(|(key, _)| !key.is("_meta")),
+                    &mut outcome,
+                    1,
+                );
+            }
+            other => other.write_canonical(&mut outcome, 1),
+        }
+        outcome.push(b'}');
+        outcome
+    }
+}

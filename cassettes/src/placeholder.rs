@@ -1,0 +1,73 @@
+//! The marks that stand in a cassette for values that it does not hold: `{{secret:API_KEY}}`.
+//!
+//! Text that only looks like one is stored with its colon doubled, and so survives the round trip.
+
+use std::{fmt, ops::Range};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    /// A secret of the client or of the server's settings. In replay it is a variable.
+    Secret,
+    /// A secret that the server gave out. In replay the placeholder is the value.
+    Issued,
+    /// A value named with `--var`.
+    Var,
+}
+
+impl Origin {
+    const ALL: [Self; 3] = [Self::Secret, Self::Issued, Self::Var];
+
+    fn opening(self) -> &'static str {
+        match self {
+            Self::Secret => "{{secret:",
+            Self::Issued => "{{issued:",
+            Self::Var => "{{var:",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Placeholder {
+    pub origin: Origin,
+    pub name: String,
+}
+
+impl fmt::Display for Placeholder {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}}}}}", self.origin.opening(), self.name)
+    }
+}
+
+pub enum Mark {
+    Placeholder(Placeholder),
+    /// The colon that was added to a look-alike.
+    Escape,
+}
+
+pub(crate) fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
+}
+
+/// Everything in `text` that opens like a placeholder, up to and with the colon.
+pub(crate) fn openings(text: &[u8]) -> impl Iterator<Item = (Range<usize>, Origin)> {
+    memchr::memchr_iter(b'{', text).filter(|&at| text.get(at + 1) == Some(&b'{')).filter_map(|at| {
+        let origin =
+            Origin::ALL.into_iter().find(|origin| text[at..].starts_with(origin.opening().as_bytes()))?;
+        Some((at..at + origin.opening().len(), origin))
+    })
+}
+
+/// The marks in stored text, in order.
+pub fn marks(text: &[u8]) -> impl Iterator<Item = (Range<usize>, Mark)> {
+    openings(text).filter_map(|(opening, origin)| {
+        let rest = &text[opening.end..];
+        if rest.starts_with(b":") {
+            return Some((opening.end..opening.end + 1, Mark::Escape));
+        }
+        let (name, rest) = rest.split_at(rest.iter().take_while(|&&byte| is_name_byte(byte)).count());
+        (!name.is_empty() && rest.starts_with(b"}}")).then(|| {
+            let placeholder = Placeholder { origin, name: String::from_utf8_lossy(name).into_owned() };
+            (opening.start..opening.end + name.len() + 2, Mark::Placeholder(placeholder))
+        })
+    })
+}

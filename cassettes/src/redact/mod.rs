@@ -1,0 +1,253 @@
+//! Puts placeholders where secrets were. `docs/redaction.md` has the rules in users' terms.
+
+mod known;
+mod names;
+mod open;
+mod recognise;
+mod rules;
+mod sightings;
+
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+    ops::Range,
+    sync::Arc,
+};
+
+use known::Known;
+use open::{By, Open};
+pub use rules::{Redaction, Rule, Var};
+
+use crate::{
+    Http, Side,
+    json::{self, Json},
+    placeholder::{self, Mark, Origin, Placeholder, is_name_byte},
+};
+
+/// A shorter secret is hidden only where it is recognised: elsewhere it may well be something else.
+const SHORTEST_RECURRING: usize = 8;
+
+/// The secrets of one session. Clone a new one for each session.
+#[derive(Clone)]
+pub struct Redactor {
+    rules: Arc<Redaction>,
+    placeholders: Vec<String>,
+    by_value: HashMap<Vec<u8>, usize>,
+    /// The names given out, each with the last number that was added to it.
+    names: HashMap<String, usize>,
+    known: Known,
+    /// Values that `--keep` exempts.
+    kept: HashSet<Vec<u8>>,
+    /// The text comes from a cassette, so what looks like a placeholder is one.
+    is_stored: bool,
+}
+
+type Edits = Vec<(Range<usize>, Vec<u8>)>;
+
+impl Redactor {
+    pub fn new(rules: Redaction) -> Self {
+        let rules = Arc::new(rules);
+        let mut redactor = Self {
+            rules: rules.clone(),
+            placeholders: Vec::new(),
+            by_value: HashMap::new(),
+            names: HashMap::new(),
+            known: Known::default(),
+            kept: HashSet::new(),
+            is_stored: false,
+        };
+        for Var { name, value } in &rules.vars {
+            redactor.learn(value.as_bytes(), name, Origin::Var);
+        }
+        let is_kept = |(name, _): &&(String, String)| rules.keep.iter().any(|rule| rule.names(name));
+        redactor
+            .kept
+            .extend(rules.settings.iter().filter(is_kept).map(|(_, value)| value.clone().into_bytes()));
+        for (name, value) in &rules.settings {
+            redactor.setting(name, value);
+        }
+        redactor
+    }
+
+    /// Prepares for redacting a cassette again. Show it all the stored text of the session first, so
+    /// that the placeholders there stay as they are and no new one takes their names.
+    pub fn reserve(&mut self, stored: &[u8]) {
+        self.is_stored = true;
+        for (_, mark) in placeholder::marks(stored) {
+            if let Mark::Placeholder(Placeholder { name, .. }) = mark {
+                self.names.entry(name).or_insert(1);
+            }
+        }
+    }
+
+    /// How many values have been learnt.
+    pub fn known(&self) -> usize {
+        self.placeholders.len()
+    }
+
+    /// Redacts a message or a batch, in which the user's paths apply.
+    pub fn message<'a>(&mut self, side: Side, message: Json<'a>) -> Cow<'a, [u8]> {
+        self.redact(side, message, true)
+    }
+
+    /// Redacts JSON that is no message.
+    pub fn json<'a>(&mut self, side: Side, json: Json<'a>) -> Cow<'a, [u8]> {
+        self.redact(side, json, false)
+    }
+
+    /// Redacts free text.
+    pub fn text<'a>(&mut self, side: Side, text: &'a [u8]) -> Cow<'a, [u8]> {
+        match self.json(side, Json(&json::quote(text))) {
+            Cow::Borrowed(_) => Cow::Borrowed(text),
+            Cow::Owned(redacted) => Cow::Owned(Json(&redacted).plain().into_owned()),
+        }
+    }
+
+    pub(crate) fn http(&mut self, side: Side, http: &Http) -> Vec<u8> {
+        self.json(side, Json(&crate::file::to_json(http))).into_owned()
+    }
+
+    /// Redacts a session's header, in which [`Self::hide_flags`] has left placeholders.
+    pub(crate) fn header(&mut self, header: &[u8]) -> Vec<u8> {
+        let was_stored = std::mem::replace(&mut self.is_stored, true);
+        let redacted = self.json(Side::Client, Json(header)).into_owned();
+        self.is_stored = was_stored;
+        redacted
+    }
+
+    /// Hides the word after a flag such as `--api-key`, which only its neighbour shows to be a secret.
+    pub(crate) fn hide_flags(&mut self, command: &mut [String]) {
+        for at in 1..command.len() {
+            let (flag, value) = (&command[at - 1], &command[at]);
+            if flag.starts_with('-')
+                && flag.bytes().all(is_name_byte)
+                && !value.starts_with("--")
+                && let Some(index) = self.setting(flag, value)
+            {
+                command[at].clone_from(&self.placeholders[index]);
+            }
+        }
+    }
+
+    /// Takes note of an environment variable, a flag or a header. If it is a secret, returns the
+    /// index of its placeholder.
+    pub fn setting(&mut self, name: &str, value: &str) -> Option<usize> {
+        let is_named = |rules: &[Rule]| rules.iter().any(|rule| rule.names(name));
+        if self.rules.off || is_named(&self.rules.keep) || value.is_empty() {
+            return None;
+        }
+        // `GOOGLE_APPLICATION_CREDENTIALS` and `--ssh-key` name a file, and the name is no secret.
+        let is_path = || value.contains(['/', '\\']) && std::path::Path::new(value).exists();
+        if !is_named(&self.rules.redact) && (!names::is_secret_setting(name) || is_path()) {
+            if value.contains("://") {
+                self.text(Side::Client, value.as_bytes());
+            }
+            return None;
+        }
+        let secret =
+            ["Bearer ", "Basic "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
+        (!self.is_exempt(secret.as_bytes())).then(|| self.learn(secret.as_bytes(), name, Origin::Secret))
+    }
+
+    /// Whether a value that is known by now stands in the clear in a stored line.
+    pub(crate) fn finds_known(&self, line: Json) -> bool {
+        line.members().any(|(_, json)| {
+            let found = self.known.find(json.0);
+            !found.is_empty() && {
+                let open = Open::of(json);
+                found.iter().any(|(span, _)| open.admits(json.0, span, By::Value))
+            }
+        })
+    }
+
+    fn redact<'a>(&mut self, side: Side, json: Json<'a>, is_message: bool) -> Cow<'a, [u8]> {
+        let rules = self.rules.clone();
+        let sightings = sightings::find(&rules, json, is_message);
+        let mut recurring = self.known.find(json.0);
+        let mut edits = Edits::new();
+        if !self.is_stored {
+            edits.extend(
+                placeholder::openings(json.0).map(|(opening, _)| (opening.end..opening.end, b":".to_vec())),
+            );
+        }
+        if !sightings.is_empty() || !recurring.is_empty() {
+            let open = Open::of(json);
+            let mut spared = sightings::kept(&rules, json, is_message);
+            if self.is_stored {
+                spared.extend(placeholder::marks(json.0).map(|(span, _)| span));
+            }
+            let is_spared =
+                |span: &Range<usize>| spared.iter().any(|it| it.start < span.end && span.start < it.end);
+            let origin = if side == Side::Client { Origin::Secret } else { Origin::Issued };
+            let known = self.known();
+            for (sighting, by) in sightings {
+                let value = sighting.value(json.0);
+                let is_admitted = by.is_none_or(|by| open.admits(json.0, &sighting.span, by));
+                if is_admitted && !is_spared(&sighting.span) && !self.is_exempt(&value) {
+                    let index = self.learn(&value, &sighting.name, origin);
+                    edits.push((
+                        sighting.span,
+                        [&sighting.quote, self.placeholders[index].as_bytes(), &sighting.quote].concat(),
+                    ));
+                }
+            }
+            if self.known() > known {
+                recurring = self.known.find(json.0);
+            }
+            recurring.retain(|(span, _)| open.admits(json.0, span, By::Value) && !is_spared(span));
+            edits.extend(
+                recurring
+                    .into_iter()
+                    .map(|(span, index)| (span, self.placeholders[index].clone().into_bytes())),
+            );
+        }
+        if edits.is_empty() { Cow::Borrowed(json.0) } else { Cow::Owned(json::splice(json.0, edits)) }
+    }
+
+    fn is_exempt(&self, value: &[u8]) -> bool {
+        let matches = |rule: &Rule| matches!(rule, Rule::Pattern(pattern) if pattern.is_match(value));
+        let is_placeholder = self.is_stored && placeholder::marks(value).next().is_some();
+        is_placeholder || self.kept.contains(value) || self.rules.keep.iter().any(matches)
+    }
+
+    /// Returns the index of the value's placeholder, which is named after where it was first seen.
+    fn learn(&mut self, value: &[u8], source: &str, origin: Origin) -> usize {
+        if let Some(&index) = self.by_value.get(value) {
+            return index;
+        }
+        let index = self.placeholders.len();
+        let name = self.unused_name(source);
+        self.placeholders.push(Placeholder { origin, name }.to_string());
+        self.by_value.insert(value.to_vec(), index);
+        let decoded = percent_encoding::percent_decode(value).collect::<Vec<_>>();
+        // Each value in a list of cookies may turn up alone.
+        let cookies =
+            value.split(|&byte| byte == b';').filter(|_| source.to_ascii_lowercase().ends_with("cookie"));
+        let cookies = cookies.filter_map(|cookie| {
+            let (name, value) = cookie.split_at(memchr::memchr(b'=', cookie)?);
+            let is_attribute = |attribute: &str| name.trim_ascii().eq_ignore_ascii_case(attribute.as_bytes());
+            (!["path", "domain", "expires", "max-age", "samesite"].into_iter().any(is_attribute))
+                .then(|| &value[1..])
+        });
+        for form in [value].into_iter().chain((decoded != value).then_some(&*decoded)).chain(cookies) {
+            if form.len() >= SHORTEST_RECURRING || (origin == Origin::Var && !form.is_empty()) {
+                self.known.add(form, index);
+            }
+        }
+        index
+    }
+
+    fn unused_name(&mut self, source: &str) -> String {
+        let letters = source.trim_start_matches('-').bytes().take(64);
+        let base: String = letters.map(|byte| if is_name_byte(byte) { byte.into() } else { '_' }).collect();
+        let base = if base.is_empty() { "value".to_owned() } else { base };
+        let mut name = base.clone();
+        while self.names.contains_key(&name) {
+            let number = self.names.entry(base.clone()).or_insert(1);
+            *number += 1;
+            name = format!("{base}_{number}");
+        }
+        self.names.insert(name.clone(), 1);
+        name
+    }
+}

@@ -1,0 +1,118 @@
+//! Where the built-in rules and the user's own point in one message.
+
+use std::ops::Range;
+
+use super::{
+    Redaction, Rule,
+    open::By,
+    recognise::{self, Sighting},
+};
+use crate::{
+    Selector,
+    json::{Json, Step, Token, tokens, unescape},
+};
+
+/// Each secret that is recognised, and how. A path is obeyed wherever it points, so it has no `By`.
+pub(super) fn find(rules: &Redaction, json: Json, is_message: bool) -> Vec<(Sighting, Option<By>)> {
+    if rules.off {
+        return Vec::new();
+    }
+    let by_context = |sighting: Sighting| {
+        let by = if sighting.quote.is_empty() { By::Context } else { By::Number };
+        (sighting, Some(by))
+    };
+    let mut found = Vec::new();
+    for rule in &rules.redact {
+        match rule {
+            Rule::Path(path) if is_message => {
+                found.extend(selected(path, json).map(|sighting| (sighting, None)))
+            }
+            Rule::Path(_) => {}
+            Rule::Name(name) => found.extend(after_name(name, json).map(by_context)),
+            Rule::Pattern(pattern) => {
+                found.extend(matched(pattern, json).map(|sighting| (sighting, Some(By::Value))))
+            }
+        }
+    }
+    for (sighting, is_shape) in recognise::built_in(json.0) {
+        if !rules.keep.iter().any(|rule| rule.names(&sighting.name)) {
+            found.push(if is_shape { (sighting, Some(By::Value)) } else { by_context(sighting) });
+        }
+    }
+    found
+}
+
+/// The places that `--keep` exempts.
+pub(super) fn kept(rules: &Redaction, json: Json, is_message: bool) -> Vec<Range<usize>> {
+    let mut kept = Vec::new();
+    for rule in &rules.keep {
+        match rule {
+            Rule::Path(path) if is_message => kept.extend(selected(path, json).map(|sighting| sighting.span)),
+            Rule::Name(name) => kept.extend(after_name(name, json).map(|sighting| sighting.span)),
+            _ => {}
+        }
+    }
+    kept
+}
+
+fn selected<'a>(path: &'a Selector, json: Json<'a>) -> impl Iterator<Item = Sighting> + 'a {
+    let messages = json.is_object().then_some(json).into_iter().chain(json.items());
+    messages.flat_map(move |message| {
+        path.select(message).into_iter().filter_map(move |location| {
+            let found = location.find(message)?;
+            let mut keys =
+                location.0.iter().filter_map(|step| if let Step::Key(key) = step { Some(key) } else { None });
+            let (name, quote) = (keys.next_back()?.clone(), found.spell(b"\""));
+            let (offset, levels) = (message.span_in(json.0).start, found.depth);
+            let span = offset + found.span.start..offset + found.span.end;
+            Some(match Json(&found.json).is_string() {
+                // The quotes stay, unless they are spelt in some unusual way.
+                true if json.0[span.clone()].starts_with(&quote)
+                    && json.0[span.clone()].ends_with(&quote) =>
+                {
+                    let span = span.start + quote.len()..span.end - quote.len();
+                    Sighting { span, name, escapes: levels + 1, quote: Vec::new() }
+                }
+                _ => Sighting { span, name, escapes: levels, quote },
+            })
+            .filter(|sighting| !sighting.span.is_empty())
+        })
+    })
+}
+
+fn after_name<'a>(name: &'a str, json: Json<'a>) -> impl Iterator<Item = Sighting> + 'a {
+    let bare = name.trim_start_matches('-');
+    let first = bare.bytes().next().unwrap_or(b'-');
+    let starts = memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), json.0);
+    starts
+        .filter(move |&at| {
+            json.0[at..].get(..bare.len()).is_some_and(|text| text.eq_ignore_ascii_case(bare.as_bytes()))
+        })
+        .filter_map(move |at| {
+            let is_it = |found: &str, _| found.trim_start_matches('-').eq_ignore_ascii_case(bare);
+            recognise::named(json.0, recognise::name_around(json.0, at), is_it)
+        })
+}
+
+/// A pattern sees the text of each string, not its escapes. Its first group, if it has one, is the secret.
+fn matched<'a>(pattern: &'a regex::bytes::Regex, json: Json<'a>) -> impl Iterator<Item = Sighting> + 'a {
+    let strings = tokens(json).filter_map(|token| match token {
+        Token::Key(text) | Token::Scalar(text) if text.is_string() => Some(text),
+        _ => None,
+    });
+    strings.flat_map(move |string| {
+        let (start, escaped) = (string.span_in(json.0).start + 1, &string.0[1..string.0.len() - 1]);
+        let (mut source, mut decoded) = (0, 0);
+        let mut advance = |to: usize| {
+            source += crate::json::source_offset(&escaped[source.min(escaped.len())..], to - decoded);
+            decoded = to;
+            start + source.min(escaped.len())
+        };
+        let text = unescape(escaped);
+        let secrets = pattern.captures_iter(&text).filter_map(|found| found.get(1).or(found.get(0)));
+        let secrets = secrets.filter(|secret| !secret.is_empty());
+        secrets
+            .map(|secret| Sighting::new(advance(secret.start())..advance(secret.end()), "pattern"))
+            .collect::<Vec<_>>()
+    })
+}

@@ -1,0 +1,109 @@
+//! RFC 9535 JSONPath, rooted at a message, that goes on into strings which hold JSON.
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use serde_json_path::{JsonPath, PathElement};
+
+use crate::json::{Edit, Json, Location, Step};
+
+/// A setting that cannot be read, in words for its author.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SyntaxError(pub String);
+
+#[derive(Clone, Debug)]
+pub struct Selector {
+    source: String,
+    path: Arc<JsonPath>,
+}
+
+impl Selector {
+    /// Every place that the path selects, in order of their steps.
+    pub fn select(&self, message: Json) -> Vec<Location> {
+        // A string that holds JSON is both a string and a parent, so the path sees it both ways.
+        let (folded, unfolded) = (message.to_value(), message.to_unfolded_value());
+        let mut found = Vec::new();
+        for tree in [Some(&folded), (unfolded != folded).then_some(&unfolded)].into_iter().flatten() {
+            found.extend(self.path.query_located(tree).locations().map(|path| {
+                let steps = path.iter().map(|element| match element {
+                    PathElement::Name(name) => Step::Key((*name).to_owned()),
+                    PathElement::Index(index) => Step::Index(*index),
+                });
+                Location(steps.collect())
+            }));
+        }
+        found.sort();
+        found.dedup();
+        found
+    }
+
+    /// The JSON text of every value that the path selects.
+    pub fn values(&self, message: Json) -> Vec<Vec<u8>> {
+        self.select(message).iter().filter_map(|location| location.get(message)).collect()
+    }
+
+    /// The message with the edit made wherever the path selects, or `None` if that is nowhere.
+    pub fn edit(&self, message: Json, edit: Edit) -> Option<Vec<u8>> {
+        // From the last place to the first, so that a removal moves none that is still to come.
+        self.select(message).iter().rev().fold(None, |edited: Option<Vec<u8>>, location| {
+            location.edit(edited.as_deref().map_or(message, Json), edit).or(edited)
+        })
+    }
+}
+
+impl FromStr for Selector {
+    type Err = SyntaxError;
+
+    fn from_str(source: &str) -> Result<Self, SyntaxError> {
+        // The parser recurses, and takes time exponential in the nesting of filters.
+        const MOST_NESTING: usize = 8;
+        let refuse = |why: String| SyntaxError(format!("`{source}` is not a valid JSONPath: {why}"));
+        let (nesting, patterns) = survey(source);
+        if nesting > MOST_NESTING {
+            return Err(refuse(format!("brackets may nest {MOST_NESTING} deep")));
+        }
+        let path = JsonPath::parse(source).map_err(|error| {
+            refuse(format!("{error}. A path looks like $.params.arguments.id or $.params['odd-name']"))
+        })?;
+        // By the RFC a bad pattern matches nothing, which would let a secret through in silence.
+        for pattern in patterns {
+            regex::Regex::new(&pattern).map_err(|error| refuse(error.to_string()))?;
+        }
+        Ok(Self { source: source.to_owned(), path: Arc::new(path) })
+    }
+}
+
+/// How deep brackets nest, and the patterns: only `match` and `search` take a string after a comma.
+fn survey(source: &str) -> (usize, Vec<String>) {
+    let (mut open, mut deepest, mut patterns) = (Vec::new(), 0, Vec::new());
+    let (mut letters, mut previous) = (source.chars(), ' ');
+    while let Some(letter) = letters.next() {
+        match letter {
+            '(' | '[' => open.push(letter),
+            ')' | ']' => _ = open.pop(),
+            '\'' | '"' => {
+                let mut literal = String::new();
+                while let Some(inner) = letters.next().filter(|inner| *inner != letter) {
+                    literal.push(inner);
+                    literal.extend((inner == '\\').then(|| letters.next()).flatten());
+                }
+                if previous == ',' && open.last() == Some(&'(') {
+                    patterns.push(String::from_utf8_lossy(&crate::json::unescape(literal.as_bytes())).into());
+                }
+            }
+            _ if letter.is_whitespace() => continue,
+            _ => {}
+        }
+        deepest = deepest.max(open.len());
+        previous = letter;
+    }
+    (deepest, patterns)
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.source)
+    }
+}
+
+crate::deserialize_from_str!(Selector);
