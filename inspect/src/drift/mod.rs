@@ -1,0 +1,1 @@
+//! How a cassette departs from another, or from a contract.

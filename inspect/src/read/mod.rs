@@ -1,0 +1,1 @@
+//! What a cassette holds: transcripts, statistics and exports.

@@ -1,0 +1,1 @@
+//! Our own client: scripted scenarios, and recorded requests sent again.
