@@ -1,0 +1,175 @@
+//! The contestants, and how each is started: always with its default settings.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::client::Wire;
+use crate::process::Process;
+use crate::{Transport, nginx};
+
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Contestant {
+    Bare,
+    Tee,
+    Nginx,
+    Mcpreel,
+    Audited,
+    McpRec,
+    McpCassette,
+}
+
+impl Contestant {
+    pub(crate) const PEERS: [Self; 2] = [Self::McpRec, Self::McpCassette];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Bare => "bare server",
+            Self::Tee => "tee",
+            Self::Nginx => "nginx",
+            Self::Mcpreel => "mcpreel",
+            Self::Audited => "mcpreel --audit",
+            Self::McpRec => "mcp-rec",
+            Self::McpCassette => "mcp-cassette",
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Record,
+    Replay,
+}
+
+pub(crate) struct Arena {
+    programs: BTreeMap<Contestant, PathBuf>,
+    missing: Vec<&'static str>,
+    scratch: TempDir,
+}
+
+/// A contestant that is running, with the server behind it if that listens.
+pub(crate) struct Entry {
+    pub(crate) process: Process,
+    transport: Transport,
+    address: Option<SocketAddr>,
+    _server: Option<Process>,
+}
+
+impl Entry {
+    pub(crate) fn connect(&mut self) -> Result<Wire> {
+        match (self.address, self.transport) {
+            (None, _) => self.process.pipes().map(Wire::stdio),
+            (Some(address), Transport::Ws) => Wire::ws(address),
+            (Some(address), _) => Wire::http(address),
+        }
+    }
+}
+
+impl Arena {
+    pub(crate) fn new(with_peers: bool) -> Result<Self> {
+        let mcpreel = env::var_os("MCPREEL_BIN").unwrap_or(env!("CARGO_BIN_EXE_mcpreel").into());
+        let mcpreel = which::which(&mcpreel).with_context(|| format!("cannot run {}", mcpreel.display()))?;
+        let mut programs = BTreeMap::from([
+            (Contestant::Bare, env::current_exe()?),
+            (Contestant::Tee, which::which("sh")?),
+            (Contestant::Mcpreel, mcpreel.clone()),
+            (Contestant::Audited, mcpreel),
+        ]);
+        let installed = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/peers/bin");
+        let mut missing = Vec::new();
+        for who in [Contestant::Nginx].into_iter().chain(Contestant::PEERS.into_iter().filter(|_| with_peers))
+        {
+            match which::which(installed.join(who.name())).or_else(|_| which::which(who.name())) {
+                Ok(program) => drop(programs.insert(who, program)),
+                Err(_) => missing.push(who.name()),
+            }
+        }
+        // Beside the build, because the system's temporary folder may be in memory.
+        Ok(Self { programs, missing, scratch: TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))? })
+    }
+
+    pub(crate) fn has(&self, who: Contestant) -> bool {
+        self.programs.contains_key(&who)
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+        let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+        let mcpreel = &self.programs[&Contestant::Mcpreel];
+        let mut text = format!(
+            "Measuring {} on {} cores ({}).\n",
+            mcpreel.strip_prefix(env!("CARGO_MANIFEST_DIR")).unwrap_or(mcpreel).display(),
+            thread::available_parallelism().map_or(1, usize::from),
+            model.map_or(env::consts::ARCH, |(_, name)| name),
+        );
+        if !self.missing.is_empty() {
+            text += &format!("Not found: {}. `benches/peers` installs them.\n", self.missing.join(", "));
+        }
+        text
+    }
+
+    /// A new folder for one contestant's cassette and logs.
+    pub(crate) fn folder(&self) -> Result<TempDir> {
+        Ok(TempDir::new_in(&self.scratch)?)
+    }
+
+    pub(crate) fn start(
+        &self,
+        who: Contestant,
+        mode: Mode,
+        transport: Transport,
+        folder: &Path,
+    ) -> Result<Entry> {
+        let mut command = self.command(who, mode, transport);
+        command.current_dir(folder);
+        let (log, proxies) = (folder.join("log"), mode == Mode::Record && who != Contestant::Bare);
+        if transport == Transport::Stdio {
+            if proxies {
+                let server = self.command(Contestant::Bare, mode, transport);
+                command.arg("--").arg(server.get_program()).args(server.get_args());
+            }
+            let process = Process::piped(command, &log)?;
+            return Ok(Entry { process, transport, address: None, _server: None });
+        }
+
+        let (mut server, mut address) = (None, None);
+        if proxies {
+            let bare = self.command(Contestant::Bare, mode, transport);
+            let upstream = server.insert(Process::listening(bare, &folder.join("server.log"))?).address()?;
+            if who == Contestant::Nginx {
+                address = Some(nginx::configure(&mut command, transport, upstream, folder)?);
+            } else {
+                command.arg("--url").arg(format!("{}://{upstream}/mcp", transport.name()));
+            }
+        }
+        let process = Process::listening(command, &log)?;
+        let address = Some(address.map_or_else(|| process.address(), Ok)?);
+        Ok(Entry { process, transport, address, _server: server })
+    }
+
+    /// All of a contestant's command but the server behind it. Its cassette is the file `tape`.
+    fn command(&self, who: Contestant, mode: Mode, transport: Transport) -> Command {
+        let mut command = Command::new(&self.programs[&who]);
+        match (who, mode) {
+            (Contestant::Bare, _) => command.args(["--serve", transport.name()]),
+            (Contestant::Tee, _) => command.args(["-c", r#"tee -a tape | "$@" | tee -a tape"#]),
+            (Contestant::Nginx, _) => command.args(["-e", "stderr"]),
+            (Contestant::Mcpreel, Mode::Record) => command.args(["record", "tape"]),
+            (Contestant::Audited, _) => command.args(["record", "tape", "--audit"]),
+            (Contestant::McpRec, Mode::Record) => command.args(["record", "-o", "tape"]),
+            (Contestant::McpCassette, Mode::Record) => command.args(["record", "--cassette", "tape"]),
+            (Contestant::Mcpreel | Contestant::McpRec, Mode::Replay) => command.args(["replay", "tape"]),
+            (Contestant::McpCassette, Mode::Replay) => command.args(["serve", "tape"]),
+        };
+        if transport != Transport::Stdio && matches!(who, Contestant::Mcpreel | Contestant::Audited) {
+            command.args(["--listen", "0"]);
+        }
+        command.env("MCP_REC_NO_NOTICE", "1");
+        command
+    }
+}

@@ -1,0 +1,93 @@
+//! The figures as Markdown.
+
+use crate::arena::{Arena, Contestant};
+use crate::contest::Contest;
+use crate::jobs::{Goal, Measure, Row};
+
+pub(crate) fn print(contests: &[Contest], arena: &Arena) {
+    let peers: Vec<_> = Contestant::PEERS.into_iter().filter(|peer| arena.has(*peer)).collect();
+    let mut headings = vec!["Work", "mcpreel", "Floor", "Ratio"];
+    headings.extend(peers.iter().map(|peer| peer.name()).chain(["Goal"]));
+    print_headings(&headings);
+    for contest in contests {
+        for row in &contest.job.rows {
+            print_row(&cells(contest, row, &peers));
+        }
+    }
+    println!();
+    for contest in contests {
+        for (who, result) in &contest.results {
+            if let Err(error) = result {
+                println!("{} failed in {}: {error}\n", who.name(), contest.job.name);
+            }
+        }
+    }
+}
+
+fn cells(contest: &Contest, row: &Row, peers: &[Contestant]) -> Vec<String> {
+    let median = |who| contest.median(who, row.measure);
+    let figure = |who| match (median(who), row.measure) {
+        (Some(figure), Measure::Memory) => bytes(figure),
+        (Some(figure), _) => seconds(figure),
+        (None, _) if contest.results.contains_key(&who) => "failed".to_owned(),
+        (None, _) => "–".to_owned(),
+    };
+    let ours = median(row.ours);
+    let over_floor = ours.zip(row.floor.and_then(median)).map(|(ours, floor)| ours / floor);
+    let best_peer = peers.iter().copied().filter_map(median).min_by(f64::total_cmp);
+    let under_peers = ours.zip(best_peer).map(|(ours, peer)| peer / ours);
+    let word = |met| if met { "met" } else { "**missed**" };
+
+    let mut cells = vec![
+        row.title.clone(),
+        figure(row.ours),
+        row.floor.map_or("–".to_owned(), |floor| format!("{} ({})", figure(floor), floor.name())),
+        over_floor.map_or("–".to_owned(), |ratio| format!("{ratio:.2}")),
+    ];
+    cells.extend(peers.iter().copied().map(figure));
+    cells.push(match (row.goal, over_floor, under_peers) {
+        (Some(Goal::OverFloor(goal)), Some(ratio), _) => {
+            format!("ratio of {goal} or less: {}", word(ratio <= goal))
+        }
+        (Some(Goal::UnderPeers(goal)), _, Some(times)) => {
+            format!("{goal} × under the best peer: {} ({times:.1} ×)", word(times >= goal))
+        }
+        (Some(_), ..) => "not measured".to_owned(),
+        (None, ..) => "–".to_owned(),
+    });
+    cells
+}
+
+pub(crate) fn print_headings(headings: &[&str]) {
+    println!("| {} |\n|{}", headings.join(" | "), "---|".repeat(headings.len()));
+}
+
+pub(crate) fn print_row(cells: &[String]) {
+    println!("| {} |", cells.join(" | "));
+}
+
+pub(crate) fn seconds(seconds: f64) -> String {
+    scaled(seconds * 1e6, ["µs", "ms", "s"])
+}
+
+pub(crate) fn bytes(bytes: f64) -> String {
+    scaled(bytes, ["B", "KB", "MB"])
+}
+
+/// Three significant digits, in units that are each a thousand times the last.
+fn scaled(value: f64, units: [&str; 3]) -> String {
+    let (value, unit) = match value {
+        ..1e3 => (value, units[0]),
+        ..1e6 => (value / 1e3, units[1]),
+        _ => (value / 1e6, units[2]),
+    };
+    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
+    format!("{value:.decimals$} {unit}")
+}
+
+pub(crate) fn thousands(count: usize) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", thousands(count / 1000), count % 1000),
+    }
+}
