@@ -1,1 +1,157 @@
 //! The configuration files of MCP clients.
+//!
+//! Every client's file comes down to named servers, each with a [`Launch`]. A server that `wrap` has
+//! routed through the recorder is read as the server that it was.
+
+mod dialect;
+mod document;
+mod launch;
+mod variables;
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{anyhow, bail};
+use mcpreel_cassettes::text::printable;
+use serde_json::Value;
+
+use dialect::Dialect;
+use document::Document;
+pub(crate) use launch::{Launch, Program, Remote};
+use variables::Variables;
+
+/// Where clients keep their servers.
+const ROOTS: [&[&str]; 5] =
+    [&["mcpServers"], &["servers"], &["mcp_servers"], &["context_servers"], &["mcp", "servers"]];
+
+/// A client's configuration file, found valid.
+pub(crate) struct Config {
+    pub(crate) path: PathBuf,
+    /// The servers that are enabled, in the file's order.
+    pub(crate) servers: Vec<Configured>,
+    document: Document,
+    dialect: Dialect,
+}
+
+/// One server of a [`Config`].
+#[derive(Clone, Debug)]
+pub(crate) struct Configured {
+    pub(crate) name: String,
+    /// With variables expanded from this process's environment.
+    pub(crate) launch: Launch,
+    /// As the file has it.
+    pub(crate) written: Launch,
+    /// The environment variables that `launch` needs and that are not set. They stay as written.
+    pub(crate) unset: BTreeSet<String>,
+    /// The keys that lead to its entry.
+    place: Vec<String>,
+}
+
+impl Config {
+    pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
+        let config = Self::of(path, Document::read(path)?)?;
+        if config.servers.is_empty() {
+            bail!(
+                "{} has no enabled server with a command or a URL; they are looked for under `mcpServers`, \
+                 `servers`, `mcp_servers` and `context_servers`",
+                path.display()
+            );
+        }
+        Ok(config)
+    }
+
+    fn of(path: &Path, document: Document) -> anyhow::Result<Self> {
+        let dialect = Dialect::of(path, &document);
+        let variables = Variables::new(path, dialect);
+        let mut servers = Vec::<Configured>::new();
+        for root in ROOTS {
+            let root: Vec<_> = root.iter().map(ToString::to_string).collect();
+            let wrong = |place: &[String], why: &str| {
+                anyhow!("{}, line {}: {}", path.display(), document.line(place), printable(why))
+            };
+            let entries = match document.get(&root) {
+                None | Some(Value::Null) => continue,
+                Some(Value::Object(entries)) => entries,
+                Some(_) => return Err(wrong(&root, "this must map each server's name to its settings")),
+            };
+            for (name, entry) in entries {
+                let place = [&root[..], std::slice::from_ref(name)].concat();
+                let read = Launch::read(entry, dialect).map_err(|mistake| {
+                    let place = [&place[..], mistake.key.map(str::to_owned).as_slice()].concat();
+                    wrong(&place, &format!("the server `{name}` {}", mistake.why))
+                })?;
+                let Some(written) = read else { continue };
+                if servers.iter().any(|server| server.name == *name) {
+                    return Err(wrong(&place, &format!("there are two servers named `{name}`; rename one")));
+                }
+                let (launch, unset) = variables.expand(&written, entry);
+                servers.push(Configured { name: name.clone(), launch, written, unset, place });
+            }
+        }
+        Ok(Self { path: path.to_owned(), servers, document, dialect })
+    }
+
+    /// The server of this name, or an error that lists the names.
+    pub(crate) fn server(&self, name: &str) -> anyhow::Result<&Configured> {
+        self.servers.iter().find(|server| server.name == name).ok_or_else(|| {
+            let names: Vec<_> = self.servers.iter().map(|server| printable(&server.name)).collect();
+            anyhow!(
+                "{} has no server `{}`; it has {}",
+                self.path.display(),
+                printable(name),
+                names.join(", ")
+            )
+        })
+    }
+
+    /// Refuses two servers that would share a cassette, on any file system.
+    pub(crate) fn check_cassette_names(&self) -> anyhow::Result<()> {
+        for (at, server) in self.servers.iter().enumerate() {
+            let is_twin = |other: &&Configured| other.stem().to_lowercase() == server.stem().to_lowercase();
+            if let Some(twin) = self.servers[..at].iter().find(is_twin) {
+                bail!(
+                    "{}, line {}: the servers `{}` and `{}` would share the cassette {}.jsonl; rename one",
+                    self.path.display(),
+                    self.document.line(&server.place),
+                    printable(&twin.name),
+                    printable(&server.name),
+                    server.stem(),
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Configured {
+    /// Its cassette in `folder`, whatever its name is made of.
+    pub(crate) fn cassette(&self, folder: &Path) -> PathBuf {
+        folder.join(self.stem() + ".jsonl")
+    }
+
+    /// Its name, fit to be a file's.
+    pub(crate) fn stem(&self) -> String {
+        let fit = |(at, c): (usize, char)| match c {
+            '-' | '.' if at > 0 => c,
+            _ if c.is_alphanumeric() => c,
+            _ => '_',
+        };
+        if self.name.is_empty() { "_".into() } else { self.name.char_indices().take(100).map(fit).collect() }
+    }
+
+    /// The launch, for whoever is about to start the real server.
+    pub(crate) fn live(&self) -> anyhow::Result<&Launch> {
+        if !self.unset.is_empty() {
+            let names: Vec<_> = self.unset.iter().map(|name| printable(name)).collect();
+            bail!("the server `{}` needs {} in the environment", printable(&self.name), names.join(" and "));
+        }
+        Ok(&self.launch)
+    }
+}
+
+/// `my-server` as the end of an environment variable's name: `MY_SERVER`.
+pub(crate) fn shouted(name: &str) -> String {
+    name.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }).collect()
+}
