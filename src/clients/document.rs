@@ -8,7 +8,7 @@ use mcpreel_cassettes::text::printable;
 use serde_json::Value;
 
 const LARGEST: u64 = 64 << 20;
-const BOM: char = '\u{feff}';
+pub(super) const BOM: char = '\u{feff}';
 
 /// Comments and trailing commas, and none of the liberties that no client takes.
 pub(super) const JSONC: ParseOptions = ParseOptions {
@@ -72,6 +72,10 @@ impl Document {
             parsed.value.map_or(Value::Null, Value::from)
         };
         Ok(Self { text, is_toml, value })
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.text
     }
 
     pub(super) fn is_toml(&self) -> bool {

@@ -42,11 +42,8 @@ pub(super) struct Mistake {
 }
 
 impl Launch {
-    /// `None` for a server that is switched off, or that the client provides itself.
+    /// `None` for a server that the client provides itself.
     pub(super) fn read(entry: &Value, dialect: Dialect) -> Result<Option<Self>, Mistake> {
-        if entry["disabled"] == true || entry["enabled"] == false {
-            return Ok(None);
-        }
         // Zed once kept all three under `command`.
         let nested = entry["command"].is_object();
         let (source, key) = if nested { (&entry["command"], "path") } else { (entry, "command") };

@@ -3,10 +3,14 @@
 //! Every client's file comes down to named servers, each with a [`Launch`]. A server that `wrap` has
 //! routed through the recorder is read as the server that it was.
 
+mod copy;
 mod dialect;
 mod document;
+mod edit;
 mod launch;
+mod recorder;
 mod variables;
+mod wrapping;
 
 use std::{
     collections::BTreeSet,
@@ -20,6 +24,7 @@ use serde_json::Value;
 use dialect::Dialect;
 use document::Document;
 pub(crate) use launch::{Launch, Program, Remote};
+pub(crate) use recorder::Recorder;
 use variables::Variables;
 
 /// Where clients keep their servers.
@@ -31,6 +36,7 @@ pub(crate) struct Config {
     pub(crate) path: PathBuf,
     /// The servers that are enabled, in the file's order.
     pub(crate) servers: Vec<Configured>,
+    disabled: Vec<Configured>,
     document: Document,
     dialect: Dialect,
 }
@@ -45,6 +51,8 @@ pub(crate) struct Configured {
     pub(crate) written: Launch,
     /// The environment variables that `launch` needs and that are not set. They stay as written.
     pub(crate) unset: BTreeSet<String>,
+    /// What `wrap` has put in front of it.
+    pub(crate) recorder: Option<Recorder>,
     /// The keys that lead to its entry.
     place: Vec<String>,
 }
@@ -52,7 +60,7 @@ pub(crate) struct Configured {
 impl Config {
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
         let config = Self::of(path, Document::read(path)?)?;
-        if config.servers.is_empty() {
+        if config.servers.is_empty() && config.recorders().is_empty() {
             bail!(
                 "{} has no enabled server with a command or a URL; they are looked for under `mcpServers`, \
                  `servers`, `mcp_servers` and `context_servers`",
@@ -65,7 +73,7 @@ impl Config {
     fn of(path: &Path, document: Document) -> anyhow::Result<Self> {
         let dialect = Dialect::of(path, &document);
         let variables = Variables::new(path, dialect);
-        let mut servers = Vec::<Configured>::new();
+        let (mut servers, mut disabled) = (Vec::<Configured>::new(), Vec::new());
         for root in ROOTS {
             let root: Vec<_> = root.iter().map(ToString::to_string).collect();
             let wrong = |place: &[String], why: &str| {
@@ -78,19 +86,30 @@ impl Config {
             };
             for (name, entry) in entries {
                 let place = [&root[..], std::slice::from_ref(name)].concat();
-                let read = Launch::read(entry, dialect).map_err(|mistake| {
-                    let place = [&place[..], mistake.key.map(str::to_owned).as_slice()].concat();
-                    wrong(&place, &format!("the server `{name}` {}", mistake.why))
-                })?;
-                let Some(written) = read else { continue };
+                let is_enabled = entry["disabled"] != true && entry["enabled"] != false;
+                let written = match Launch::read(entry, dialect) {
+                    Ok(Some(written)) => written,
+                    Err(mistake) if is_enabled => {
+                        let place = [&place[..], mistake.key.map(str::to_owned).as_slice()].concat();
+                        return Err(wrong(&place, &format!("the server `{name}` {}", mistake.why)));
+                    }
+                    _ => continue,
+                };
                 if servers.iter().any(|server| server.name == *name) {
                     return Err(wrong(&place, &format!("there are two servers named `{name}`; rename one")));
                 }
+                let (recorder, inner) = Recorder::of(&written).unzip();
+                let written = inner.unwrap_or(written);
                 let (launch, unset) = variables.expand(&written, entry);
-                servers.push(Configured { name: name.clone(), launch, written, unset, place });
+                let server = Configured { name: name.clone(), launch, written, unset, recorder, place };
+                if is_enabled { &mut servers } else { &mut disabled }.push(server);
             }
         }
-        Ok(Self { path: path.to_owned(), servers, document, dialect })
+        Ok(Self { path: path.to_owned(), servers, disabled, document, dialect })
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Configured> {
+        self.servers.iter().chain(&self.disabled)
     }
 
     /// The server of this name, or an error that lists the names.

@@ -1,12 +1,18 @@
 //! The commands that serve a whole project.
 
+mod wrap;
+
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {}
+pub(super) enum Command {
+    Wrap(wrap::Args),
+}
 
 impl Command {
     pub(super) fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        match self {
+            Self::Wrap(args) => wrap::run(args),
+        }
     }
 }

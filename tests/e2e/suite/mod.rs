@@ -1,1 +1,3 @@
 //! The commands that serve a whole project.
+
+mod wrap;

@@ -1,0 +1,246 @@
+//! `mcpreel wrap`
+
+use crate::support::*;
+
+const VS_CODE: &str = r#"// The team's servers
+{
+  "inputs": [{ "id": "key", "type": "promptString", "password": true }],
+  "servers": {
+    /* local */
+    "git": {
+      "command": "uvx", // pinned elsewhere
+      "args": [
+        "mcp-server-git", // the package
+        "--repository", "${workspaceFolder}",
+      ],
+      "env": { "API_KEY": "${input:key}" },
+    },
+    "bare": {"command": "bare-server"},
+    "empty": {"command": "caf\u00e9", "args": [ ]},
+    "docs": {
+      "type": "http",
+      "url": "https://docs.example/mcp",
+      "headers": { "Authorization": "Bearer ${env:DOCS_TOKEN}" } // from the vault
+    },
+  },
+}
+"#;
+
+const CODEX: &str = r#"model = "m" # ours
+
+[mcp_servers.git]
+command = 'uvx'   # pinned elsewhere
+args = [
+  "mcp-server-git", # the package
+]
+
+[mcp_servers.git.env]
+LANG = "C"
+
+[mcp_servers."my docs"]
+url = "https://docs.example/mcp"
+http_headers = { X-Team = "a" }
+
+[mcp_servers.bare]
+command = "bare-server"
+
+[profiles.fast]
+since = 2026-01-01
+"#;
+
+/// A file of each client, in that client's own spelling.
+fn files() -> Vec<(&'static str, String)> {
+    let git = r#""git": {"command": "uvx", "args": ["mcp-server-git"]}"#;
+    let with = |root: &str, more: &str| {
+        format!("{{\n\t\"theme\": 1.10,\n\t\"{root}\": {{\n\t\t{git},\n\t\t{more}\n\t}}\n}}")
+    };
+    vec![
+        (".vscode/mcp.json", VS_CODE.into()),
+        (".vscode/mcp.json", format!("\u{feff}{}", VS_CODE.replace('\n', "\r\n"))),
+        ("config.toml", CODEX.into()),
+        ("config.toml", format!("\u{feff}{}", CODEX.trim_end().replace('\n', "\r\n"))),
+        ("claude_desktop_config.json", with("mcpServers", r#""off": {"command": "x", "disabled": true}"#)),
+        (".mcp.json", with("mcpServers", r#""r": {"type": "sse", "url": "${BASE:-http://h.example}/sse"}"#)),
+        (".cursor/mcp.json", with("mcpServers", r#""r": {"url": "https://h.example/${env:X}"}"#)),
+        (".gemini/settings.json", with("mcpServers", r#""r": {"httpUrl": "https://h.example/$X"}"#)),
+        ("mcp_config.json", with("mcpServers", r#""r": {"serverUrl": "https://h.example/mcp"}"#)),
+        (
+            ".zed/settings.json",
+            with(
+                "context_servers",
+                r#""ext": {"settings": {}}, "old": {"command": {"path": "p", "args": ["a"]}}"#,
+            ),
+        ),
+    ]
+}
+
+fn wrap(dir: &Dir, file: &str, more: &[&str]) -> Finished {
+    dir.run(&[&["wrap", file, "--cassettes", "tapes"], more].concat())
+}
+
+#[test]
+fn each_clients_file_is_wrapped_once_and_restored_byte_for_byte() {
+    for (name, original) in files() {
+        let (dir, backup) = (Dir::new(), format!("{name}.mcpreel-backup"));
+        dir.write(name, &original);
+        wrap(&dir, name, &[]).exits(0).prints("git: recorded to /");
+        let wrapped = dir.read(name);
+        assert!(wrapped.contains(MCPREEL) && wrapped.contains("tapes/git.jsonl"), "{wrapped}");
+        assert_eq!(wrapped.contains("\r\n"), original.contains("\r\n"));
+        assert_eq!(wrapped.starts_with('\u{feff}'), original.starts_with('\u{feff}'));
+        wrap(&dir, name, &[]).exits(0).prints("git: already recorded").prints("is unchanged");
+        assert_eq!((dir.read(name), dir.read(&backup)), (wrapped, original.clone()));
+
+        dir.run(&["wrap", name, "--undo"]).exits(0).prints("git: restored");
+        assert_eq!(dir.read(name), original);
+        assert!(!dir.path(&backup).exists());
+        dir.run(&["wrap", name, "--undo"]).exits(0).prints("nothing to undo");
+    }
+}
+
+#[test]
+fn comments_stay_and_variables_are_left_to_the_client() {
+    let dir = Dir::new();
+    dir.write("mcp.json", VS_CODE);
+    let mut command = dir.command(&["wrap", "mcp.json", "--cassettes", "tapes"]);
+    Process::start(command.env("DOCS_TOKEN", "made-up-token")).finish().exits(0);
+    let wrapped = dir.read("mcp.json");
+    for kept in
+        ["// The team's", "/* local */", "// pinned", "// the package", "${workspaceFolder}", "${input:key}"]
+    {
+        assert!(wrapped.contains(kept), "{kept}: {wrapped}");
+    }
+    let bridge =
+        r#""--url", "https://docs.example/mcp", "--header", "Authorization: Bearer ${env:DOCS_TOKEN}"]"#;
+    assert!(wrapped.contains(bridge) && wrapped.contains(r#""type": "stdio""#), "{wrapped}");
+}
+
+#[test]
+fn undo_keeps_edits_made_since() {
+    for (name, original) in [("mcp.json", VS_CODE), ("config.toml", CODEX)] {
+        let edit = |text: &str| {
+            text.replace("mcp-server-git", "mcp-server-git==2").replace("docs.example", "new.example")
+        };
+        let dir = Dir::new();
+        dir.write(name, original);
+        wrap(&dir, name, &[]).exits(0);
+        dir.write(name, edit(&dir.read(name)));
+        dir.run(&["wrap", name, "--undo"]).exits(0);
+
+        // An entry that was changed in place may be laid out anew, and a bridge has no room for a comment.
+        let words = |text: &str| {
+            let text =
+                text.replace("// from the vault", "").replace(r"\u00e9", "é").replace("'uvx'", "\"uvx\"");
+            text.split_whitespace().collect::<String>()
+        };
+        assert_eq!(words(&dir.read(name)), words(&edit(original)));
+    }
+}
+
+#[test]
+fn undo_needs_no_backup_and_survives_a_client_that_reformats() {
+    let original = json!({"mcpServers": {
+        "a": {"command": "npx", "args": ["-y", "--", "a"], "env": {"A": "1"}},
+        "b": {"command": "b"},
+        "c": {"type": "http", "url": "https://c.example/mcp", "headers": {"X-Team": "a: b"}},
+    }});
+    let dir = Dir::new();
+    dir.write(".mcp.json", original.to_string());
+    wrap(&dir, ".mcp.json", &[]).exits(0);
+    dir.write(".mcp.json", format!("{:#}", dir.json(".mcp.json")));
+    std::fs::remove_file(dir.path(".mcp.json.mcpreel-backup")).unwrap();
+    dir.run(&["wrap", ".mcp.json", "--undo"]).exits(0);
+    assert_eq!(dir.json(".mcp.json"), original);
+}
+
+#[test]
+fn servers_are_chosen_moved_and_undone_one_by_one() {
+    let dir = Dir::new();
+    dir.write("mcp.json", VS_CODE);
+    wrap(&dir, "mcp.json", &["--dry-run"]).exits(0).prints("git: would be recorded").prints("dry run");
+    wrap(&dir, "mcp.json", &["--server", "gti"])
+        .exits(2)
+        .says("no server `gti`; it has git, bare, empty, docs");
+    dir.run(&["wrap", "mcp.json"]).exits(2).says("--cassettes DIR");
+    assert_eq!(dir.read("mcp.json"), VS_CODE);
+    assert!(!dir.path("mcp.json.mcpreel-backup").exists());
+
+    wrap(&dir, "mcp.json", &["--server", "git"]).exits(0);
+    let only_git = dir.read("mcp.json");
+    assert_eq!(only_git.matches("\"record\"").count(), 1);
+    dir.run(&["wrap", "mcp.json", "--cassettes", "elsewhere"]).exits(0);
+    assert_eq!(dir.read("mcp.json").matches("/elsewhere/").count(), 4);
+    assert_eq!(dir.read("mcp.json").matches("\"record\"").count(), 4);
+    dir.run(&["wrap", "mcp.json", "--undo", "--server", "bare", "--server", "empty", "--server", "docs"])
+        .exits(0);
+    assert_eq!(dir.read("mcp.json"), only_git.replace("/tapes/", "/elsewhere/"));
+    dir.run(&["wrap", "mcp.json", "--undo"]).exits(0);
+    assert_eq!(dir.read("mcp.json"), VS_CODE);
+}
+
+#[test]
+fn a_server_that_the_client_signs_in_to_is_left_alone() {
+    let dir = Dir::new();
+    let original = "[mcp_servers.crm]\nurl = \"https://crm.example\"\nbearer_token_env_var = \"CRM\"\n";
+    dir.write("config.toml", original);
+    wrap(&dir, "config.toml", &[]).exits(0).prints("crm: left alone: the client signs in to it by");
+    wrap(&dir, "config.toml", &["--server", "crm"]).exits(2).says("bearer_token_env_var");
+    assert_eq!(dir.read("config.toml"), original);
+}
+
+#[test]
+fn no_name_leads_out_of_the_folder() {
+    let dir = Dir::new();
+    dir.write("mcp.json", r#"{"mcpServers": {"../up/\u001b": {"command": "x"}}}"#);
+    let done = wrap(&dir, "mcp.json", &[]).exits(0).prints("/tapes/_._up__.jsonl");
+    assert!(!done.stdout.contains('\u{1b}'));
+}
+
+#[test]
+fn an_invalid_file_is_refused_with_its_line_and_left_alone() {
+    let server = |entry: &str| format!("{{\"mcpServers\": {{\n\"a\": {{\"command\": \"a\"}},\n{entry}\n}}}}");
+    let cases = [
+        ("m.json", server(r#""b": {"command": "b" "args": []}"#), "m.json, line 3: this is not valid JSON"),
+        (
+            "m.json",
+            server("\"b\": {\"command\": \"b\",\n\"args\": \"-y\"}"),
+            "line 4: the server `b` needs a list",
+        ),
+        ("m.json", server(r#""b": {"comand": "b"}"#), "line 3: the server `b` has neither"),
+        ("m.json", server(r#""b": []"#), "line 3: the server `b` has neither"),
+        ("m.json", server(r#""a": {"command": "b"}"#), "line 3: `a` is given twice"),
+        ("m.json", server(r#""A": {"command": "b"}"#), "line 3: the servers `a` and `A` would share"),
+        ("m.json", "{\n\"mcpServers\": []}".into(), "line 2: this must map"),
+        ("m.json", "[".repeat(100_000), "line 1: this is not valid JSON"),
+        ("m.json", String::new(), "has no enabled server"),
+        ("m.json", "{\0}\0".into(), "not in UTF-8"),
+        (
+            "m.toml",
+            "[mcp_servers.a]\ncommand = made-up-secret\n".into(),
+            "m.toml, line 2: this is not valid TOML",
+        ),
+        ("m.toml", "[mcp_servers.a]\ncommand = 'a'\nenv = 1\n".into(), "line 3: the server `a` needs a map"),
+    ];
+    for (name, text, complaint) in cases {
+        let dir = Dir::new();
+        dir.write(name, &text);
+        assert!(!wrap(&dir, name, &[]).exits(2).says(complaint).stderr.contains("made-up-secret"));
+        assert_eq!(dir.read(name), text);
+        assert_eq!(std::fs::read_dir(dir.path("")).unwrap().count(), 1);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_stays_a_link_and_the_backup_is_as_private_as_the_file() {
+    use std::{fs, os::unix::fs::PermissionsExt};
+    let dir = Dir::new();
+    dir.write("dotfiles/mcp.json", VS_CODE);
+    fs::set_permissions(dir.path("dotfiles/mcp.json"), fs::Permissions::from_mode(0o640)).unwrap();
+    std::os::unix::fs::symlink("dotfiles/mcp.json", dir.path("mcp.json")).unwrap();
+    wrap(&dir, "mcp.json", &[]).exits(0);
+    assert!(dir.path("mcp.json").is_symlink() && dir.read("dotfiles/mcp.json").contains("record"));
+    for name in ["mcp.json", "mcp.json.mcpreel-backup"] {
+        assert_eq!(fs::metadata(dir.path(name)).unwrap().permissions().mode() & 0o777, 0o640);
+    }
+}
