@@ -1,59 +1,72 @@
 //! The end of a cassette, which several sessions and processes may write to at once.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{self, Read, Seek, SeekFrom, Write},
-    path::{Path, PathBuf},
+    path::Path,
+    sync::Arc,
 };
 
 use super::{Error, MAX_LINE, Reader};
+use crate::audit::{self, Chain, Sink};
 
 pub struct Appender {
-    path: PathBuf,
-    file: File,
-    had_content: bool,
+    sink: Arc<Sink>,
+    chain: Option<Arc<Chain>>,
 }
 
 impl Appender {
-    /// Opens or creates the cassette, and its folder. A file that is no cassette is left alone.
+    /// Opens or creates the cassette, and its folder. An audit file, or one that is no cassette, is
+    /// left alone.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let failed = |cause| Error::Write { path: path.to_owned(), cause };
-        if let Some(folder) = path.parent().filter(|folder| !folder.exists()) {
-            fs::create_dir_all(folder).map_err(failed)?;
+        let sink = Sink::open(path)?;
+        if sink.had_content {
+            audit::refuse(path, "; add to it with --audit, or record to another file")?;
+            Reader::new(path, &sink.file).next().transpose()?;
+            sink.attempt(end_torn_line)?;
         }
-        let mut file = File::options().read(true).append(true).create(true).open(path).map_err(failed)?;
-        let had_content = file.metadata().map_err(failed)?.len() > 0;
-        if had_content {
-            Reader::new(path, &file).next().transpose()?;
-            end_torn_line(&mut file).map_err(failed)?;
-        }
-        Ok(Self { path: path.to_owned(), file, had_content })
+        Ok(Self { sink: Arc::new(sink), chain: None })
+    }
+
+    /// Opens or creates an audit file, whose seals are signed with the private key in the file `key`.
+    /// With `sync`, a line is on the disk when its write returns.
+    pub fn open_audit(path: &Path, key: Option<&Path>, sync: bool) -> Result<Self, Error> {
+        let chain = Chain::open(path, key, sync)?;
+        Ok(Self { sink: chain.sink(), chain: Some(chain) })
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.sink.path
     }
 
     /// Whether there were sessions before ours.
     pub fn had_content(&self) -> bool {
-        self.had_content
+        self.sink.had_content
     }
 
-    /// Adds a newline to `line` and writes it in one call, which the system keeps whole and which
-    /// outlives this process from the moment it returns.
-    pub(super) fn append(&self, line: &mut Vec<u8>) -> Result<(), Error> {
-        if line.len() > MAX_LINE {
+    pub fn is_audit(&self) -> bool {
+        self.chain.is_some()
+    }
+
+    /// Ends `line` and writes it in one call, which the system keeps whole and which outlives this
+    /// process from the moment it returns.
+    pub(super) fn append(&self, session: &[u8], line: &mut Vec<u8>, is_last: bool) -> Result<(), Error> {
+        const ROOM_FOR_CHAIN: usize = 256;
+        if line.len() > MAX_LINE - ROOM_FOR_CHAIN {
             return Err(Error::Refused {
-                path: self.path.clone(),
-                why: "cannot hold a line of over 1 GiB".into(),
+                path: self.path().to_owned(),
+                why: "cannot hold a line of 1 GiB".into(),
             });
         }
+        if let Some(chain) = &self.chain {
+            return chain.append(session, line, is_last);
+        }
         line.push(b'\n');
-        (&self.file).write_all(line).map_err(|cause| Error::Write { path: self.path.clone(), cause })
+        self.sink.write(line)
     }
 }
 
-fn end_torn_line(file: &mut File) -> io::Result<()> {
+fn end_torn_line(mut file: &File) -> io::Result<()> {
     let mut last = [0];
     file.seek(SeekFrom::End(-1))?;
     file.read_exact(&mut last)?;

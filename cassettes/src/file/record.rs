@@ -14,6 +14,8 @@ pub struct Recorder {
     written: usize,
     /// How many lines had been written when the newest secret was learnt.
     written_unaware: usize,
+    /// In an audit file the end is followed by a closing seal, and so is any straggler after it.
+    has_ended: bool,
 }
 
 impl Recorder {
@@ -31,6 +33,7 @@ impl Recorder {
             line: Vec::new(),
             written: 0,
             written_unaware: 0,
+            has_ended: false,
         }
     }
 
@@ -43,7 +46,8 @@ impl Recorder {
             self.written_unaware = self.written;
         }
         self.written += 1;
-        self.appender.append(&mut self.line)
+        self.has_ended |= matches!(event, Event::End(_));
+        self.appender.append(&self.session, &mut self.line, self.has_ended)
     }
 
     /// A warning that names the lines written before a value in them proved to be a secret.
@@ -54,17 +58,23 @@ impl Recorder {
         let is_ours =
             |line: &[u8]| memchr::memmem::find(&line[..line.len().min(mark.len() + 16)], &mark).is_some();
         let lines = BufReader::new(file).split(b'\n').map_while(Result::ok).zip(1usize..);
-        let ours = lines.filter(|(line, _)| is_ours(line)).take(self.written_unaware);
+        let seal = [b"{", &*mark, b",\"seal\":"].concat();
+        let ours =
+            lines.filter(|(line, _)| is_ours(line) && !line.starts_with(&seal)).take(self.written_unaware);
         let leaks = ours
             .filter(|(line, _)| json::Json::parse(line).is_some_and(|line| self.redactor.finds_known(line)));
         let numbers: Vec<_> = leaks.map(|(_, number)| number.to_string()).collect();
         let path = path.to_string_lossy();
+        let remedy = if self.appender.is_audit() {
+            "an audit file is never rewritten, so treat that secret as exposed".into()
+        } else {
+            format!("remove it with `mcpreel tidy {}`", text::shell_word(&path))
+        };
         (!numbers.is_empty()).then(|| {
             format!(
-                "{path}, line{} {}: a value there proved to be a secret only later; remove it with `mcpreel tidy {}`",
+                "{path}, line{} {}: a value there proved to be a secret only later; {remedy}",
                 if numbers.len() == 1 { "" } else { "s" },
                 numbers.join(", "),
-                text::shell_word(&path),
             )
         })
     }

@@ -10,7 +10,7 @@ use std::{
 use sha2::{Digest, Sha256};
 
 use super::{Error, Reader};
-use crate::{Calls, Event, Kind, Side, json::Json, mcp, text};
+use crate::{Calls, Event, Kind, Side, audit, json::Json, mcp, text};
 
 /// A file beside a cassette, which collects what may replace it.
 #[derive(Clone, Debug)]
@@ -48,8 +48,17 @@ impl Staging {
         &self.path
     }
 
+    /// Refuses a cassette that must never be replaced. Ask before recording anything.
+    pub fn check(&self) -> Result<(), Error> {
+        audit::refuse(
+            &self.target,
+            ", which is never rewritten; add to it with --audit, or write to another file",
+        )
+    }
+
     /// Puts a recording that ended cleanly in the cassette's place, if it is worth it.
     pub fn commit(&self) -> Result<Commit, Error> {
+        self.check()?;
         if self.path.exists()
             && self.target.exists()
             && Summary::of(&self.target).ok() == Some(Summary::of(&self.path)?)
@@ -62,6 +71,7 @@ impl Staging {
 
     /// Like [`Self::commit`], even if the calls are the same: for a rewrite of the cassette itself.
     pub fn replace(&self) -> Result<Commit, Error> {
+        self.check()?;
         let new = if self.path.exists() { Summary::of(&self.path)? } else { Summary::default() };
         if new.calls.is_empty() {
             self.discard();

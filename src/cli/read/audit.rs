@@ -1,0 +1,142 @@
+//! `mcpreel audit keygen` and `mcpreel audit verify`
+
+use std::{
+    fs::File,
+    io::{self, BufReader, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use anyhow::Context;
+use mcpreel_cassettes::{
+    audit::{self, Hash, PublicKey, Verdict, Verifier},
+    text::{count, printable},
+};
+use serde::Serialize;
+
+use super::input;
+use crate::cli::status;
+
+/// Make signing keys, and check that an audit file has not been changed
+#[derive(clap::Subcommand)]
+pub(in crate::cli) enum Command {
+    /// Write a new Ed25519 private key to FILE, and its public key to FILE.pub
+    #[command(after_help = "Example:
+  mcpreel audit keygen audit.key
+  mcpreel record git.jsonl --audit --key audit.key -- mcp-server-git")]
+    Keygen {
+        file: PathBuf,
+    },
+    Verify(Verify),
+}
+
+/// Check the chain and the seals of an audit file, and print its head
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  mcpreel audit verify git.jsonl --key audit.key.pub")]
+pub(in crate::cli) struct Verify {
+    /// Audit files, or folders of them
+    #[arg(value_name = "CASSETTE", required = true)]
+    paths: Vec<PathBuf>,
+    /// Require that the seals were signed with the private key of this public key
+    #[arg(long, value_name = "FILE.pub")]
+    key: Option<PathBuf>,
+    /// Require this head, kept from an earlier check, to be in the chain; for several files, give one for each
+    #[arg(long, value_name = "HASH")]
+    head: Vec<Hash>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    version: u8,
+    passed: bool,
+    cassettes: Vec<Checked>,
+    missing_heads: Vec<Hash>,
+}
+
+#[derive(Serialize)]
+struct Checked {
+    path: String,
+    #[serde(flatten)]
+    verdict: Verdict,
+}
+
+impl Command {
+    pub(super) fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Verify(args) => verify(args),
+            Self::Keygen { file } => {
+                let public = audit::generate_key(&file)?;
+                let (file, public) = (file.display(), public.display());
+                writeln!(io::stdout(), "{file} signs, with `--audit --key`; keep it secret")?;
+                writeln!(io::stdout(), "{public} checks, with `audit verify --key`; give it to anyone")?;
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}
+
+fn verify(args: Verify) -> anyhow::Result<ExitCode> {
+    let key = args.key.as_deref().map(PublicKey::load).transpose()?;
+    let paths = args.paths.iter().map(|path| input::some_cassettes(path));
+    let paths = paths.collect::<Result<Vec<_>, _>>()?.concat();
+    let progress = input::progress(&paths);
+    let mut cassettes = Vec::new();
+    for path in &paths {
+        let mut verifier = Verifier::new(key.clone(), args.head.clone());
+        File::open(path)
+            .and_then(|file| verifier.read(&mut BufReader::with_capacity(1 << 16, progress.wrap_read(file))))
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        cassettes.push(Checked { path: path.display().to_string(), verdict: verifier.verdict() });
+    }
+    progress.finish_and_clear();
+    let mut found = cassettes.iter().flat_map(|checked| &checked.verdict.kept_heads).map(|kept| kept.head);
+    let mut missing_heads = args.head;
+    found.by_ref().for_each(|found| missing_heads.retain(|head| *head != found));
+    let passed =
+        missing_heads.is_empty() && cassettes.iter().all(|checked| checked.verdict.problem.is_none());
+    let report = Report { version: 1, passed, cassettes, missing_heads };
+    let text =
+        if args.json { serde_json::to_string_pretty(&report)? } else { describe(&report, key.is_some()) };
+    // The status must tell of a broken chain even if nobody reads on.
+    writeln!(io::stdout(), "{text}").or_else(|error| if passed { Err(error) } else { Ok(()) })?;
+    Ok(status(passed))
+}
+
+fn describe(report: &Report, has_key: bool) -> String {
+    let mut lines = Vec::new();
+    for Checked { path, verdict } in &report.cassettes {
+        let path = printable(path);
+        lines.push(match &verdict.problem {
+            Some(problem) => format!("{path}: FAILED at {problem}"),
+            None => {
+                let (amount, sessions) = (count(verdict.lines, "line"), count(verdict.sessions, "session"));
+                format!("{path}: the chain is whole: {amount}, {sessions}, {}", count(verdict.seals, "seal"))
+            }
+        });
+        let Some(head) = verdict.head else { continue };
+        lines.push(format!("  head {head}"));
+        lines.push(match &verdict.signer {
+            Some(_) if has_key => "  signed with the given key".into(),
+            Some(signer) => {
+                format!("  signed with the key {signer}; to check that it is yours, give --key FILE.pub")
+            }
+            None => {
+                "  not signed: anyone could have made this chain anew, which only a kept --head shows".into()
+            }
+        });
+        let kept = verdict.kept_heads.iter();
+        lines.extend(
+            kept.map(|kept| format!("  nothing has changed up to the kept head, at line {}", kept.line)),
+        );
+        lines.extend(verdict.notes().map(|note| format!("  note: {note}")));
+    }
+    lines.extend(report.missing_heads.iter().map(|head| {
+        format!(
+            "FAILED: the kept head {head} is not in the chain: the end was cut off, or the file was replaced"
+        )
+    }));
+    lines.join("\n")
+}
