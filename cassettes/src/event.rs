@@ -61,7 +61,7 @@ pub struct Header {
     /// The server's name in the client's configuration.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// How the server was reached: `stdio`, `http`, `sse` or `websocket`.
+    /// How the server was reached: `stdio`, `http` or `websocket`.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub transport: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]

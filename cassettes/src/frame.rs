@@ -264,6 +264,10 @@ impl Frame {
         edited.map_or_else(|| self.clone(), |bytes| self.with_bytes(bytes))
     }
 
+    pub fn in_exchange_of(self, other: &Frame) -> Self {
+        Self { exchange: other.exchange, ..self }
+    }
+
     /// A copy that does not keep a whole read buffer alive.
     pub fn detached(&self) -> Self {
         Self { bytes: Bytes::copy_from_slice(&self.bytes), ..self.clone() }

@@ -4,6 +4,8 @@
 
 use std::{fmt, ops::Range};
 
+use crate::json::{self, Json};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
     /// A secret of the client or of the server's settings. In replay it is a variable.
@@ -50,7 +52,8 @@ pub(crate) fn is_name_byte(byte: u8) -> bool {
 
 /// Everything in `text` that opens like a placeholder, up to and with the colon.
 pub(crate) fn openings(text: &[u8]) -> impl Iterator<Item = (Range<usize>, Origin)> {
-    memchr::memchr_iter(b'{', text).filter(|&at| text.get(at + 1) == Some(&b'{')).filter_map(|at| {
+    // Pairs of braces are found without overlap, so a third brace may come first.
+    memchr::memmem::find_iter(text, "{{").flat_map(|at| [at, at + 1]).filter_map(|at| {
         let origin =
             Origin::ALL.into_iter().find(|origin| text[at..].starts_with(origin.opening().as_bytes()))?;
         Some((at..at + origin.opening().len(), origin))
@@ -69,5 +72,23 @@ pub fn marks(text: &[u8]) -> impl Iterator<Item = (Range<usize>, Mark)> {
             let placeholder = Placeholder { origin, name: String::from_utf8_lossy(name).into_owned() };
             (opening.start..opening.end + name.len() + 2, Mark::Placeholder(placeholder))
         })
+    })
+}
+
+/// Stored JSON as it would be on the wire: look-alikes are themselves again, and each placeholder that
+/// `value_of` knows gives way to its value. `None` if nothing changes.
+pub fn substitute(
+    stored: Json,
+    mut value_of: impl FnMut(&Placeholder) -> Option<Vec<u8>>,
+) -> Option<Vec<u8>> {
+    marks(stored.bytes()).next()?;
+    json::rewrite(stored, &mut |_, scalar| {
+        let text = scalar.text()?;
+        let replace = |(span, mark)| match mark {
+            Mark::Escape => Some((span, Vec::new())),
+            Mark::Placeholder(placeholder) => Some((span, value_of(&placeholder)?)),
+        };
+        let edits: Vec<_> = marks(&text).filter_map(replace).collect();
+        (!edits.is_empty()).then(|| json::quote(json::splice(&text, edits)))
     })
 }

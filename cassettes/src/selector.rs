@@ -106,4 +106,4 @@ impl fmt::Display for Selector {
     }
 }
 
-crate::deserialize_from_str!(Selector);
+crate::serde_as_text!(Selector);

@@ -83,17 +83,17 @@ impl<R: Read> Reader<R> {
 
     fn read(&mut self) -> Result<Option<Line>, Error> {
         loop {
-            self.number += 1;
             let mut text = match self.lines.read(&mut self.source) {
                 Ok(Some(text)) => text,
                 Ok(None) => return Ok(None),
                 Err(cause) if cause.get_ref().is_some_and(|cause| cause.is::<TooLong>()) => {
                     return Err(
-                        self.damaged(self.number, "it is longer than 1 GiB, the most that a line may be")
+                        self.damaged(self.number + 1, "it is longer than 1 GiB, the most that a line may be")
                     );
                 }
                 Err(cause) => return Err(Error::Read { path: self.path.clone(), cause }),
             };
+            self.number += 1;
             self.offset += text.len() as u64;
             let content = text.strip_prefix(BOM).unwrap_or(&text).trim_ascii_start();
             text.advance(text.len() - content.len());

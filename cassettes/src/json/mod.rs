@@ -5,6 +5,7 @@ mod compare;
 mod escape;
 mod location;
 pub(crate) mod scan;
+mod walk;
 
 use std::{borrow::Cow, fmt, ops::Range};
 
@@ -13,6 +14,8 @@ pub(crate) use escape::source_offset;
 pub use escape::{escape, quote, unescape};
 pub use location::{Edit, Location, Step};
 use serde_json::Value;
+pub use walk::rewrite;
+pub(crate) use walk::{Token, tokens};
 
 /// Walks go no deeper, and treat what lies below as one opaque value. This bounds the stack.
 pub const MAX_DEPTH: usize = 100;
@@ -176,31 +179,4 @@ pub fn splice<T: AsRef<[u8]>>(bytes: &[u8], mut edits: Vec<(Range<usize>, T)>) -
     }
     spliced.extend_from_slice(&bytes[at..]);
     spliced
-}
-
-/// Visits every key, string and number in order, at any depth, without recursion.
-pub fn tokens(json: Json<'_>) -> impl Iterator<Item = Token<'_>> {
-    let (bytes, mut at) = (json.0, 0);
-    std::iter::from_fn(move || {
-        at += bytes[at..].iter().position(|byte| !matches!(byte, b',' | b':' | ..=b' '))?;
-        let start = at;
-        at += 1;
-        Some(match bytes[start] {
-            b'{' | b'[' => Token::Open,
-            b'}' | b']' => Token::Close,
-            _ => {
-                at = scan::value(bytes, start).ok()?;
-                let is_key = bytes.get(scan::skip_space(bytes, at)) == Some(&b':');
-                (if is_key { Token::Key } else { Token::Scalar })(Json(&bytes[start..at]))
-            }
-        })
-    })
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Token<'a> {
-    Open,
-    Close,
-    Key(Json<'a>),
-    Scalar(Json<'a>),
 }

@@ -80,6 +80,13 @@ impl Redactor {
         }
     }
 
+    /// Takes note of a value that is known by other means to be a secret.
+    pub fn add_secret(&mut self, name: &str, value: &[u8]) {
+        if !self.rules.off && !self.is_exempt(value) {
+            self.learn(value, name, Origin::Secret);
+        }
+    }
+
     /// How many values have been learnt.
     pub fn known(&self) -> usize {
         self.placeholders.len()
@@ -116,7 +123,7 @@ impl Redactor {
     }
 
     /// Hides the word after a flag such as `--api-key`, which only its neighbour shows to be a secret.
-    pub(crate) fn hide_flags(&mut self, command: &mut [String]) {
+    pub fn hide_flags(&mut self, command: &mut [String]) {
         for at in 1..command.len() {
             let (flag, value) = (&command[at - 1], &command[at]);
             if flag.starts_with('-')

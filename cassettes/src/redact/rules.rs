@@ -82,5 +82,11 @@ impl FromStr for Var {
     }
 }
 
-crate::deserialize_from_str!(Rule);
-crate::deserialize_from_str!(Var);
+impl fmt::Display for Var {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}={}", self.name, self.value)
+    }
+}
+
+crate::serde_as_text!(Rule);
+crate::serde_as_text!(Var);
