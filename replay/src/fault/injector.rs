@@ -1,0 +1,243 @@
+//! Stands between one client and whatever answers it, and fires the faults.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Duration,
+};
+
+use mcpreel_cassettes::{FaultNote, Frame, Id, json::Json};
+
+use super::{Fault, Faults, Kind, kinds::Script, when::Luck};
+use crate::{Action, Delivery, Entry, Fired, Ledger, Play, Time, verdict::milliseconds};
+
+/// What becomes of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passage {
+    /// No fault touches it.
+    Clear,
+    /// It goes on, and its answer will be tampered with.
+    Watched(Play),
+    /// It goes no further.
+    Stopped,
+}
+
+#[derive(Default)]
+pub struct Injector {
+    /// Requests that have gone on, until their answers come.
+    watched: HashMap<Id, Hit>,
+    running: Vec<Running>,
+    /// While a message goes out in parts, the index of its script and all that must wait for it.
+    dripping: Option<(u64, VecDeque<Delivery>)>,
+    started: u64,
+    client_has_left: bool,
+}
+
+/// A request, and the faults that hit it.
+struct Hit {
+    request: Frame,
+    since: Time,
+    faults: Vec<(Fault, Luck)>,
+}
+
+struct Running {
+    number: u64,
+    id: Option<Id>,
+    due: Time,
+    next: Delivery,
+    rest: Script,
+    /// The answer is whole but late, so its recording counts as used only once it has gone out.
+    confirms: bool,
+}
+
+impl Injector {
+    /// Counts one start of the server, and says whether a fault prevents it.
+    pub fn is_unavailable(faults: &Faults, now: Time, ledger: &mut Ledger) -> bool {
+        let mut is_hit = false;
+        for fault in faults.list.iter().filter(|fault| matches!(fault.kind, Kind::Unavailable)) {
+            if fault.count(b"", faults.seed, ledger).is_some() {
+                fire(fault, None, now, ledger);
+                is_hit = true;
+            }
+        }
+        is_hit
+    }
+
+    /// `line` is that of the recording which the request matches.
+    pub fn handle_request(
+        &mut self,
+        request: &Frame,
+        line: Option<u32>,
+        faults: &Faults,
+        now: Time,
+        ledger: &mut Ledger,
+        actions: &mut Vec<Action>,
+    ) -> Passage {
+        let (seed, selecting) =
+            (faults.seed, faults.list.iter().filter(|fault| fault.selects(request, line)));
+        let mut faults: Vec<_> = selecting
+            .filter_map(|fault| Some((fault.clone(), fault.count(&request.key(), seed, ledger)?)))
+            .collect();
+        // Delays and patches add to anything. Of the other kinds, the first that was given wins.
+        let mut is_decided = false;
+        faults.retain(|(fault, _)| {
+            matches!(fault.kind, Kind::Delay(_) | Kind::Patch(..))
+                || !std::mem::replace(&mut is_decided, true)
+        });
+        let Some(id) = request.id().filter(|_| !faults.is_empty()) else { return Passage::Clear };
+        // A patch has fired only once it finds something to change.
+        for (fault, _) in faults.iter().filter(|(fault, _)| !matches!(fault.kind, Kind::Patch(..))) {
+            fire(fault, Some(request), now, ledger);
+        }
+        let hit = Hit { request: request.detached(), since: now, faults };
+        if hit.faults.iter().any(|(fault, _)| !fault.forward) {
+            self.start(hit, Frame::success(id, "{}"), now, ledger, actions);
+            return Passage::Stopped;
+        }
+        let is_sure = hit.delivers_the_answer() && hit.delay().is_zero();
+        self.watched.insert(id.into(), hit);
+        Passage::Watched(if is_sure { Play::Use } else { Play::Lend })
+    }
+
+    /// A cancelled request gets no late answer.
+    pub fn handle_cancellation(&mut self, id: &Id) {
+        self.watched.remove(id);
+        let dripping = self.dripping.as_ref().map(|(number, _)| *number);
+        self.running.retain(|running| running.id.as_ref() != Some(id) || Some(running.number) == dripping);
+    }
+
+    /// Late answers still go out, but nobody may be reading them.
+    pub fn handle_client_end(&mut self) {
+        self.client_has_left = true;
+    }
+
+    pub fn handle_server(
+        &mut self,
+        delivery: Delivery,
+        now: Time,
+        ledger: &mut Ledger,
+        actions: &mut Vec<Action>,
+    ) {
+        if !self.watched.is_empty()
+            && let Delivery::Message { frame, answers: 1 } = &delivery
+            && let Some(hit) = frame.id().and_then(|id| self.watched.remove(&id.into()))
+        {
+            return self.start(hit, frame.clone(), now, ledger, actions);
+        }
+        match &mut self.dripping {
+            Some((_, held)) => held.push_back(delivery),
+            None => actions.push(Action::Deliver(delivery)),
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        self.next().map(|place| self.running[place].due)
+    }
+
+    pub fn handle_time(&mut self, now: Time, actions: &mut Vec<Action>) {
+        while let Some(place) = self.next().filter(|&place| self.running[place].due <= now) {
+            let Running { number, id, next, mut rest, confirms, .. } = self.running.remove(place);
+            let following = rest.next();
+            let is_unfinished = following.is_some() && matches!(next, Delivery::Part { is_last: false, .. });
+            actions.extend(
+                id.clone()
+                    .filter(|_| confirms && following.is_none() && !self.client_has_left)
+                    .map(Action::Confirm),
+            );
+            actions.push(Action::Deliver(next));
+            if is_unfinished {
+                self.dripping.get_or_insert((number, VecDeque::new()));
+            } else if let Some((_, held)) = self.dripping.take() {
+                actions.extend(held.into_iter().map(Action::Deliver));
+            }
+            self.running.extend(following.map(|(pause, next)| Running {
+                number,
+                id,
+                due: now + pause,
+                next,
+                rest,
+                confirms,
+            }));
+        }
+    }
+
+    /// The script that is due first, among those that may speak.
+    fn next(&self) -> Option<usize> {
+        let may_speak =
+            |running: &Running| self.dripping.as_ref().is_none_or(|(number, _)| *number == running.number);
+        let running = self.running.iter().enumerate().filter(|(_, running)| may_speak(running));
+        running.min_by_key(|(_, running)| (running.due, running.number)).map(|(place, _)| place)
+    }
+
+    fn start(
+        &mut self,
+        mut hit: Hit,
+        answer: Frame,
+        now: Time,
+        ledger: &mut Ledger,
+        actions: &mut Vec<Action>,
+    ) {
+        let mut answer = answer.in_exchange_of(&hit.request);
+        hit.faults.retain(|(fault, _)| {
+            let Kind::Patch(path, change) = &fault.kind else { return true };
+            let Some(patched) = change.apply(path, &answer) else { return false };
+            fire(fault, Some(&hit.request), now, ledger);
+            answer = patched;
+            true
+        });
+        let decisive = hit
+            .faults
+            .iter()
+            .map(|(fault, _)| &fault.kind)
+            .find(|kind| !matches!(kind, Kind::Delay(_) | Kind::Patch(..)));
+        let script = || {
+            decisive
+                .unwrap_or(&Kind::Delay(Duration::ZERO..=Duration::ZERO))
+                .script(&hit.request, answer.clone())
+        };
+        actions.extend(hit.faults.iter().map(|(fault, _)| Action::Note(note(fault, &hit.request, script()))));
+        let mut rest = script();
+        if let Some((pause, next)) = rest.next() {
+            // The time that the server took counts towards a delay.
+            let due = now.max(hit.since + hit.delay()) + pause;
+            let (id, confirms) = (hit.request.id().map(Id::from), hit.delivers_the_answer());
+            self.started += 1;
+            self.running.push(Running { number: self.started, id, due, next, rest, confirms });
+        }
+        self.handle_time(now, actions);
+    }
+}
+
+impl Hit {
+    fn delivers_the_answer(&self) -> bool {
+        self.faults.iter().all(|(fault, _)| fault.kind.delivers_the_answer())
+    }
+
+    fn delay(&self) -> Duration {
+        let delays = self.faults.iter().map(|(fault, luck)| match &fault.kind {
+            Kind::Delay(range) => {
+                *range.start() + (*range.end() - *range.start()).mul_f64(luck.draw("delay"))
+            }
+            _ => Duration::ZERO,
+        });
+        delays.sum()
+    }
+}
+
+fn fire(fault: &Fault, request: Option<&Frame>, now: Time, ledger: &mut Ledger) {
+    let (method, tool) =
+        (request.map(|request| request.method().into()), request.and_then(Frame::tool).map(Into::into));
+    ledger.enter(Entry::Fired(Fired { fault: fault.to_string(), time_ms: milliseconds(now), method, tool }));
+}
+
+fn note(fault: &Fault, request: &Frame, script: Script) -> FaultNote {
+    // These change only when the answer arrives, and it is in the cassette already.
+    let is_unchanged = matches!(fault.kind, Kind::Delay(_) | Kind::Drip { .. });
+    let delivered = script.take_while(|_| !is_unchanged).filter_map(|(_, delivery)| match delivery {
+        Delivery::Message { frame, .. } | Delivery::Part { frame, .. } => {
+            Some(String::from_utf8_lossy(&frame.body()).into())
+        }
+        _ => None,
+    });
+    let id = request.id().unwrap_or(Json::NULL).to_value();
+    FaultNote { spec: fault.to_string(), id, call: request.title(), delivered: delivered.collect() }
+}

@@ -1,0 +1,161 @@
+//! What each kind of fault makes of an answer.
+
+use std::{sync::Arc, time::Duration};
+
+use mcpreel_cassettes::{
+    End, Frame, Http,
+    json::{self, Edit, Json, Location, Step},
+    mcp,
+};
+use serde_json::json;
+
+use super::{Change, Kind, Malformation, Moment};
+use crate::Delivery;
+
+/// What the client gets, each after a pause.
+pub(super) type Script = Box<dyn Iterator<Item = (Duration, Delivery)> + Send>;
+
+impl Kind {
+    /// Whether the client gets an answer that it can use, so that it has no cause to ask again.
+    pub(super) fn delivers_the_answer(&self) -> bool {
+        match self {
+            Self::Delay(_) | Self::Duplicate | Self::Noise(_) | Self::Drip { .. } | Self::Patch(..) => true,
+            Self::Exit { at, .. } | Self::Disconnect { at } => *at == Moment::After,
+            _ => false,
+        }
+    }
+
+    /// Whether what the client gets is made from the real answer.
+    pub(super) fn uses_the_answer(&self) -> bool {
+        match self {
+            Self::Exit { at, .. } | Self::Disconnect { at } => *at != Moment::Before,
+            _ => self.delivers_the_answer() || matches!(self, Self::Malformed(_) | Self::WrongId),
+        }
+    }
+
+    pub(super) fn script(&self, request: &Frame, answer: Frame) -> Script {
+        let id = request.id().unwrap_or(Json::NULL);
+        let send =
+            |frame: Frame, answers| Delivery::Message { frame: frame.in_exchange_of(request), answers };
+        let deliveries = match self {
+            Self::Delay(_) | Self::Patch(..) | Self::Unavailable => vec![send(answer, 1)],
+            Self::Hang => vec![],
+            Self::Malformed(way) => vec![send(malformed(*way, request, &answer), 1)],
+            Self::Exit { code, at } => cut_off(
+                *at,
+                answer,
+                Delivery::Exit(End { exit: Some((*code).into()), died: true, ..End::default() }),
+            ),
+            Self::Disconnect { at } => {
+                cut_off(*at, answer, Delivery::Disconnect { exchange: request.exchange })
+            }
+            Self::Error { code, message } => vec![send(Frame::failure(id, *code, message), 1)],
+            Self::ToolError(text) => vec![send(tool_result(request, text, true), 1)],
+            Self::Status { code, retry_after } => vec![send(status(id, *code, *retry_after), 1)],
+            Self::WrongId => vec![send(wrong_id(id, &answer), 1)],
+            Self::Duplicate => vec![send(answer.clone(), 0), send(answer, 1)],
+            Self::Noise(text) => vec![send(Frame::new(text.clone()), 0), send(answer, 1)],
+            Self::Drip { pause, bytes } => return drip(answer, *pause, *bytes),
+        };
+        Box::new(deliveries.into_iter().map(|delivery| (Duration::ZERO, delivery)))
+    }
+}
+
+fn malformed(way: Malformation, request: &Frame, answer: &Frame) -> Frame {
+    let body = answer.compact();
+    match way {
+        Malformation::Cut => Frame::new(first_half(&body).to_vec()),
+        Malformation::Garbage => Frame::new("<<< this is not JSON >>>"),
+        Malformation::Utf8 => Frame::new([&body[..body.len() - 1], b",\"\xFF\xFE\":0}"].concat()),
+        Malformation::Shape => Frame::success(request.id().unwrap_or(Json::NULL), r#""not an object""#),
+        Malformation::Text => {
+            broken_text(answer).unwrap_or_else(|| tool_result(request, r#"{"result": "cut o"#, false))
+        }
+    }
+}
+
+/// Cuts the JSON of the first text block, or makes its text the start of some.
+fn broken_text(answer: &Frame) -> Option<Frame> {
+    let mut blocks = answer.result()?.get("content")?.items().enumerate();
+    let (index, text) = blocks.find_map(|(index, block)| Some((index, block.get("text")?.text()?)))?;
+    let broken = if Json::parse_embedded(&text).is_some() {
+        first_half(&text).to_vec()
+    } else {
+        [b"{\"", &*text].concat()
+    };
+    let location =
+        Location::of(&["result", "content"]).join(Step::Index(index)).join(Step::Key("text".into()));
+    Some(answer.edit(&location, Edit::Set(&json::quote(broken))))
+}
+
+/// Ends between two characters, so that what is wrong is the JSON and not the encoding.
+fn first_half(bytes: &[u8]) -> &[u8] {
+    let is_start = |at: &usize| bytes.get(*at).is_none_or(|byte| byte & 0xC0 != 0x80);
+    &bytes[..(0..=bytes.len() / 2).rfind(is_start).unwrap_or(0)]
+}
+
+fn cut_off(at: Moment, answer: Frame, ending: Delivery) -> Vec<Delivery> {
+    match at {
+        Moment::Before => vec![ending],
+        Moment::Halfway => vec![
+            Delivery::Part { frame: part(&answer, first_half(&answer.compact())), is_last: false },
+            ending,
+        ],
+        Moment::After => vec![answer.into(), ending],
+    }
+}
+
+fn part(answer: &Frame, bytes: &[u8]) -> Frame {
+    Frame::new(bytes.to_vec()).in_exchange_of(answer)
+}
+
+fn tool_result(request: &Frame, text: &str, is_error: bool) -> Frame {
+    let mut result = json!({"content": [{"type": "text", "text": text}], "isError": is_error});
+    if request.is_stateless() {
+        result["resultType"] = "complete".into();
+    }
+    Frame::success(request.id().unwrap_or(Json::NULL), result)
+}
+
+fn status(id: Json, code: u16, retry_after: Option<u64>) -> Frame {
+    let message = format!("HTTP {code}, injected by mcpreel");
+    let headers = [
+        Some(("content-type", "text/plain".to_owned())),
+        retry_after.map(|seconds| ("retry-after", seconds.to_string())),
+        (code == 401).then(|| ("www-authenticate", r#"Bearer error="invalid_token""#.to_owned())),
+    ];
+    let headers = headers.into_iter().flatten().map(|(name, value)| (name.to_owned(), value)).collect();
+    let mut frame = Frame::failure(id, mcp::TRANSPORT_ERROR, &message);
+    frame.http = Some(Arc::new(Http { status: Some(code), headers, body: Some(message) }));
+    frame
+}
+
+/// An id of the same type that no client is likely to reach.
+fn wrong_id(id: Json, answer: &Frame) -> Frame {
+    let other = match id.as_number::<u32>() {
+        Some(number) => (u64::from(number) + 1_000_000).to_string().into_bytes(),
+        None => json::quote([b"not-", &*id.plain()].concat()),
+    };
+    answer.with_id(Json::parse(&other).unwrap_or(Json::NULL))
+}
+
+fn drip(answer: Frame, pause: Duration, size: usize) -> Script {
+    let body = answer.compact();
+    Box::new((0..body.len()).step_by(size).map(move |start| {
+        let end = body.len().min(start.saturating_add(size));
+        let delivery = Delivery::Part { frame: part(&answer, &body[start..end]), is_last: end == body.len() };
+        (if start == 0 { Duration::ZERO } else { pause }, delivery)
+    }))
+}
+
+impl Change {
+    /// The changed answer, or `None` if the path selects nothing in it.
+    pub(super) fn apply(&self, path: &mcpreel_cassettes::Selector, answer: &Frame) -> Option<Frame> {
+        let edit = match self {
+            Self::Set(json) => Edit::Set(json.as_bytes()),
+            Self::Remove => Edit::Remove,
+            Self::Rename(name) => Edit::Rename(name),
+        };
+        Some(answer.with_bytes(path.edit(answer.json()?, edit)?))
+    }
+}

@@ -1,0 +1,102 @@
+//! Faults: what they are, when they fire, and what the client sees. `docs/faults.md` is the manual.
+
+mod injector;
+mod kinds;
+mod syntax;
+mod when;
+
+use std::{fmt, ops::RangeInclusive, time::Duration};
+
+pub use injector::{Injector, Passage};
+use mcpreel_cassettes::Selector;
+use when::When;
+
+/// The faults in force, and the seed of their luck.
+#[derive(Clone, Debug, Default)]
+pub struct Faults {
+    pub list: Vec<Fault>,
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    /// As the user wrote it, which is also its name in reports and counters.
+    spec: String,
+    kind: Kind,
+    when: When,
+    /// Whether the request reaches the server.
+    forward: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Kind {
+    Delay(RangeInclusive<Duration>),
+    Hang,
+    Malformed(Malformation),
+    Exit { code: u8, at: Moment },
+    Disconnect { at: Moment },
+    Unavailable,
+    Error { code: i64, message: String },
+    ToolError(String),
+    Status { code: u16, retry_after: Option<u64> },
+    WrongId,
+    Duplicate,
+    Noise(String),
+    Drip { pause: Duration, bytes: usize },
+    Patch(Selector, Change),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Malformation {
+    Cut,
+    Garbage,
+    Utf8,
+    Shape,
+    Text,
+}
+
+/// When, measured against the answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Moment {
+    Before,
+    Halfway,
+    After,
+}
+
+#[derive(Clone, Debug)]
+enum Change {
+    Set(String),
+    Remove,
+    Rename(String),
+}
+
+impl Fault {
+    /// Whether the `server` selector admits this name.
+    pub fn is_for(&self, server: &str) -> bool {
+        self.when.server.as_ref().is_none_or(|glob| glob.matches(server))
+    }
+
+    /// Whether it can show only on a listener.
+    pub fn needs_http(&self) -> bool {
+        matches!(self.kind, Kind::Status { .. })
+    }
+
+    /// Whether the seed matters to it.
+    pub fn is_random(&self) -> bool {
+        self.when.probability.is_some()
+            || matches!(&self.kind, Kind::Delay(range) if range.start() != range.end())
+    }
+
+    /// Whether the server is never to be there at all.
+    pub fn is_always_unavailable(&self) -> bool {
+        matches!(self.kind, Kind::Unavailable) && !self.when.counts() && self.when.probability.is_none()
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.spec)
+    }
+}
+
+mcpreel_cassettes::serde_as_text!(Fault);

@@ -1,0 +1,80 @@
+//! Which requests a fault hits.
+
+use mcpreel_cassettes::{Frame, Selector, mcp};
+use wildmatch::WildMatch;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::{Fault, Kind, Malformation};
+use crate::{Entry, Ledger};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct When {
+    pub(super) server: Option<WildMatch>,
+    pub(super) method: Option<WildMatch>,
+    pub(super) tool: Option<WildMatch>,
+    pub(super) condition: Option<Selector>,
+    pub(super) line: Option<u32>,
+    pub(super) nth: Option<u64>,
+    pub(super) first: Option<u64>,
+    pub(super) every: Option<u64>,
+    pub(super) probability: Option<f64>,
+}
+
+impl When {
+    pub(super) fn counts(&self) -> bool {
+        self.nth.or(self.first).or(self.every).is_some()
+    }
+}
+
+/// The luck of one request under one fault.
+#[derive(Clone, Copy)]
+pub(super) struct Luck(u64);
+
+impl Luck {
+    /// A number from 0 up to 1. Each `purpose` gets its own.
+    pub(super) fn draw(self, purpose: &str) -> f64 {
+        (xxh3_64_with_seed(purpose.as_bytes(), self.0) >> 11) as f64 / (1u64 << 53) as f64
+    }
+}
+
+impl Fault {
+    pub(super) fn selects(&self, request: &Frame, line: Option<u32>) -> bool {
+        let When { method, tool, condition, .. } = &self.when;
+        let (own_method, own_tool) = (request.method(), request.tool());
+        let can_apply = match self.kind {
+            Kind::Unavailable => false,
+            Kind::ToolError(_) | Kind::Malformed(Malformation::Text) => own_tool.is_some(),
+            // A message on a WebSocket has no status.
+            Kind::Status { .. } => request.http.is_some(),
+            _ => true,
+        };
+        can_apply
+            && self.when.line.is_none_or(|wanted| line == Some(wanted))
+            && method
+                .as_ref()
+                .map_or(self.when.line.is_some() || !mcp::is_housekeeping(&own_method), |glob| {
+                    glob.matches(&own_method)
+                })
+            && tool.as_ref().is_none_or(|glob| own_tool.is_some_and(|tool| glob.matches(&tool)))
+            && condition
+                .as_ref()
+                .is_none_or(|path| request.json().is_some_and(|json| !path.select(json).is_empty()))
+    }
+
+    /// Counts a selected request, and says whether this is one to hit. Its luck depends on the seed,
+    /// on the request and on how often that has come, but on no other request.
+    pub(super) fn count(&self, key: &[u8], seed: u64, ledger: &mut Ledger) -> Option<Luck> {
+        let When { nth, first, every, probability, .. } = self.when;
+        // Only luck tells requests apart, and without it a long run need not remember them.
+        let request = if self.is_random() { xxh3_64(key) } else { 0 };
+        ledger.enter(Entry::Selected { fault: self.spec.clone(), request });
+        let counts = &ledger.counts[&self.spec];
+        let salt = [seed, request, counts.by_request[&request]].map(u64::to_le_bytes).concat();
+        let luck = Luck(xxh3_64_with_seed(self.spec.as_bytes(), xxh3_64(&salt)));
+        let is_hit = nth.is_none_or(|nth| counts.all == nth)
+            && first.is_none_or(|first| counts.all <= first)
+            && every.is_none_or(|every| counts.all.is_multiple_of(every))
+            && probability.is_none_or(|probability| luck.draw("hit") < probability);
+        is_hit.then_some(luck)
+    }
+}

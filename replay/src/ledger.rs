@@ -1,0 +1,267 @@
+//! All that outlives one client: positions, variables, fault counters and the report.
+//!
+//! It changes only by [`Entry`], so processes share it by reading each other's entries.
+
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    sync::Arc,
+};
+
+use mcpreel_cassettes::{Frame, Redaction, Redactor, Side, json::Json, mcp};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Call, Fired, Miss, Note, Tape, Time,
+    variables::{Bindings, Fresh, Value, Variable},
+};
+
+/// Names a position. Clients with the same lane share one.
+pub type Lane = Arc<str>;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    /// What the first process decided for all: whether to record, and how much of the cassette there
+    /// is to play. What is appended later belongs to the next run.
+    Opened {
+        records: bool,
+        length: u64,
+    },
+    Played {
+        lane: Lane,
+        recording: u32,
+    },
+    /// It was answered so late that the client may have given up, so it may be played once more.
+    Spared {
+        lane: Lane,
+        recording: u32,
+    },
+    Bound {
+        lane: Lane,
+        variable: Variable,
+        value: Value,
+    },
+    /// Every position goes back to the start, and every fault counts from nothing.
+    Rewound,
+    Call(Call),
+    Miss(Miss),
+    Repeat(Note),
+    Synthesised(Note),
+    OutOfOrder(Note),
+    /// A fault's selectors took a request with this digest.
+    Selected {
+        fault: String,
+        request: u64,
+    },
+    Fired(Fired),
+}
+
+/// How far one lane has come.
+#[derive(Default)]
+pub(crate) struct Position {
+    pub(crate) played: Played,
+    pub(crate) spare: HashSet<u32>,
+    pub(crate) bindings: Bindings,
+    /// For a queue, by its first recording, one before which all are played. It only saves time.
+    pub(crate) cursors: HashMap<u32, u32>,
+    /// Likewise: every call before this recording that changes something has been played.
+    pub(crate) writes_played: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Played(Vec<u64>);
+
+impl Played {
+    pub(crate) fn has(&self, index: u32) -> bool {
+        self.0.get(index as usize / 64).is_some_and(|word| word >> (index % 64) & 1 == 1)
+    }
+
+    fn add(&mut self, index: u32) {
+        let word = index as usize / 64;
+        self.0.resize(self.0.len().max(word + 1), 0);
+        self.0[word] |= 1 << (index % 64);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Counts {
+    pub(crate) all: u64,
+    pub(crate) by_request: HashMap<u64, u64>,
+}
+
+/// The newest of a kind of note. Without a report to write, a long session need not keep them all.
+pub(crate) struct Recent<T> {
+    pub(crate) notes: VecDeque<T>,
+    pub(crate) total: usize,
+}
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self { notes: VecDeque::new(), total: 0 }
+    }
+}
+
+impl<T> Recent<T> {
+    fn push(&mut self, note: T, most: usize) {
+        self.total += 1;
+        self.notes.push_back(note);
+        if self.notes.len() > most {
+            self.notes.pop_front();
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    redaction: Redaction,
+    /// Made when first needed: a replay with no miss and no report never needs it.
+    redactor: Option<Redactor>,
+    /// Secrets that variables took before there was a redactor to tell.
+    secrets: Fresh,
+    /// How many notes of each kind to keep.
+    most: usize,
+    keeps_calls: bool,
+    /// The entries made here that other processes have yet to be told; `None` if there are none such.
+    unshared: Option<Vec<u8>>,
+    opened: Option<(bool, u64)>,
+    positions: HashMap<Lane, Position>,
+    pub(crate) ever_played: Played,
+    pub(crate) counts: HashMap<String, Counts>,
+    pub(crate) fired_faults: HashSet<String>,
+    /// Whether this process has had a discovery probe, and whether it has had any other request.
+    pub(crate) was_probed: bool,
+    pub(crate) was_used: bool,
+    pub(crate) calls: Recent<Call>,
+    pub(crate) misses: Recent<Miss>,
+    pub(crate) repeats: Recent<Note>,
+    pub(crate) synthesised: Recent<Note>,
+    pub(crate) out_of_order: Recent<Note>,
+    pub(crate) fired: Recent<Fired>,
+}
+
+impl Ledger {
+    /// A ledger that keeps no calls, and only the last few thousand of other notes.
+    pub fn new(redaction: Redaction) -> Self {
+        Self { redaction, most: 10_000, ..Self::default() }
+    }
+
+    /// Keeps calls too, for whoever asks while we run.
+    pub fn keep_calls(&mut self) {
+        self.keeps_calls = true;
+    }
+
+    /// Keeps everything, for a report.
+    pub fn keep_all(&mut self) {
+        (self.keeps_calls, self.most) = (true, usize::MAX);
+    }
+
+    /// From now on, writes down each entry for other processes.
+    pub fn share(&mut self) {
+        self.keep_all();
+        self.unshared = Some(Vec::new());
+    }
+
+    /// The entries made since the last call, as JSON Lines.
+    pub fn take_unshared(&mut self) -> Vec<u8> {
+        self.unshared.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// Whether to record and how many bytes to play, as the first process to ask has proposed.
+    pub fn open(&mut self, records: bool, length: u64) -> (bool, u64) {
+        self.opened.unwrap_or_else(|| {
+            self.enter(Entry::Opened { records, length });
+            (records, length)
+        })
+    }
+
+    pub fn enter(&mut self, entry: Entry) {
+        // A secret's value stays in this process.
+        let is_secret = matches!(&entry, Entry::Bound { variable, .. } if variable.is_secret);
+        if let Some(lines) = self.unshared.as_mut().filter(|_| !is_secret)
+            && let Ok(line) = serde_json::to_vec(&entry)
+        {
+            lines.extend(line.into_iter().chain([b'\n']));
+        }
+        self.apply(entry);
+    }
+
+    /// Takes in an entry that another process made.
+    pub fn apply(&mut self, entry: Entry) {
+        match entry {
+            Entry::Opened { records, length } => self.opened = Some((records, length)),
+            Entry::Played { lane, recording } => {
+                self.ever_played.add(recording);
+                let position = self.position(&lane);
+                position.played.add(recording);
+                position.spare.remove(&recording);
+            }
+            Entry::Spared { lane, recording } => _ = self.position(&lane).spare.insert(recording),
+            Entry::Bound { lane, variable, value } => self.position(&lane).bindings.bind(variable, value),
+            Entry::Rewound => (self.positions, self.counts) = <_>::default(),
+            Entry::Call(call) => self.calls.push(call, self.most),
+            Entry::Miss(miss) => self.misses.push(miss, self.most),
+            Entry::Repeat(note) => self.repeats.push(note, self.most),
+            Entry::Synthesised(note) => self.synthesised.push(note, self.most),
+            Entry::OutOfOrder(note) => self.out_of_order.push(note, self.most),
+            Entry::Selected { fault, request } => {
+                let counts = self.counts.entry(fault).or_default();
+                counts.all += 1;
+                *counts.by_request.entry(request).or_default() += 1;
+            }
+            Entry::Fired(fired) => {
+                self.fired_faults.insert(fired.fault.clone());
+                self.fired.push(fired, self.most);
+            }
+        }
+    }
+
+    pub(crate) fn position(&mut self, lane: &Lane) -> &mut Position {
+        self.positions.entry(lane.clone()).or_default()
+    }
+
+    /// Drops the position of a lane that no client can dial again.
+    pub fn forget(&mut self, lane: &Lane) {
+        self.positions.remove(lane);
+    }
+
+    /// A replayed call that a live server would have had to see, if there was one.
+    pub(crate) fn replayed_write(&mut self, lane: &Lane, tape: &Tape) -> Option<u32> {
+        let played = &self.position(lane).played;
+        tape.indices().find(|&index| played.has(index) && !tape.is_read_only(index))
+    }
+
+    pub fn keeps_calls(&self) -> bool {
+        self.keeps_calls
+    }
+
+    /// Takes note of a request that has come in, and of the line of the recording that it matches.
+    pub fn requested(&mut self, request: &Frame, line: Option<u32>, now: Time) {
+        let method = request.method();
+        *(if method == "server/discover" { &mut self.was_probed } else { &mut self.was_used }) = true;
+        if self.keeps_calls && !mcp::is_housekeeping(&method) {
+            let call = Call::new(&self.redacted(&request.key()), line, now);
+            self.enter(Entry::Call(call));
+        }
+    }
+
+    /// Makes sure that reports hide the values which secret variables have taken.
+    pub(crate) fn hide(&mut self, fresh: &Fresh) {
+        self.secrets.extend(fresh.iter().filter(|(variable, _)| variable.is_secret).cloned());
+    }
+
+    /// A message as a report may show it.
+    pub(crate) fn redacted(&mut self, message: &[u8]) -> Frame {
+        let redactor = self.redactor.get_or_insert_with(|| {
+            // Only secrets are hidden here: a test may well want to see its temporary folder.
+            let mut redactor = Redactor::new(Redaction { vars: Vec::new(), ..self.redaction.clone() });
+            self.redaction.vars.iter().for_each(|var| _ = redactor.setting(&var.name, &var.value));
+            redactor.reserve(b"");
+            redactor
+        });
+        for (variable, value) in self.secrets.drain(..) {
+            redactor.add_secret(&variable.name, value.text.as_bytes());
+        }
+        let redacted = Json::parse(message).map(|json| redactor.message(Side::Client, json).into_owned());
+        Frame::new(redacted.unwrap_or_default())
+    }
+}

@@ -1,0 +1,112 @@
+//! Carries an answer across protocol revisions, where that can be done truthfully.
+
+use mcpreel_cassettes::{
+    Error, Frame,
+    json::{Edit, Json, Location},
+    mcp,
+    text::excerpt,
+};
+
+use crate::{
+    Tape,
+    tape::{Context, Handshake, Role},
+};
+
+/// Why this recording cannot be played to this client, if it cannot.
+pub(super) fn obstacle(
+    tape: &Tape,
+    index: u32,
+    context: Context,
+    client: &Handshake,
+) -> Result<Option<String>, Error> {
+    let recording = tape.get(index);
+    for step in recording.steps.iter().take_while(|step| step.role != Role::Response) {
+        let Role::Reply(asked) = step.role else { continue };
+        let ask = tape.load(recording.steps[asked as usize].source)?;
+        if ask.method() != "ping" && !can_take(&ask, context, client) {
+            let why = match context.is_stateless {
+                true => "which the stateless protocol of this client has no way to do",
+                false => "and this client did not declare that capability",
+            };
+            return Ok(Some(format!("the server asks the client for {}, {why}", excerpt(&ask.method(), 80))));
+        }
+    }
+    if recording.context.is_stateless
+        && !context.is_stateless
+        && let Some(response) = tape.response(index)?
+        && let Some(kind) =
+            response.result().and_then(|result| result.get("resultType")).filter(|kind| !kind.is("complete"))
+    {
+        let kind = excerpt(&kind.to_string(), 80);
+        return Ok(Some(format!(
+            "the result is of type {kind}, which the handshake protocol of this client lacks"
+        )));
+    }
+    Ok(None)
+}
+
+/// Whether the client can be sent this request of the server.
+pub(super) fn can_take(ask: &Frame, context: Context, client: &Handshake) -> bool {
+    let method = ask.method();
+    let needed =
+        ["sampling", "elicitation", "roots"].into_iter().find(|capability| method.starts_with(capability));
+    !context.is_stateless && needed.is_none_or(|capability| client.allows(capability))
+}
+
+/// Whether a notification of no subscription may go to the client that made this request.
+pub(super) fn wants(notification: &Frame, request: &Frame, recorded: Context, context: Context) -> bool {
+    const LEVELS: [&str; 8] =
+        ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+    let rank = |level: Option<Json>| LEVELS.iter().position(|name| level.is_some_and(|level| level.is(name)));
+    if !context.is_stateless || recorded == context {
+        return true;
+    }
+    match &*notification.method() {
+        "notifications/message" => rank(request.meta(mcp::LOG_LEVEL))
+            .is_some_and(|least| rank(notification.param("level")) >= Some(least)),
+        _ => recorded.is_stateless,
+    }
+}
+
+/// Gives a response the envelope that the client's era expects.
+pub(super) fn adjust(response: Frame, request: &Frame, was_stateless: bool) -> Frame {
+    let method = request.method();
+    let has_result = response.result().is_some_and(Json::is_object);
+    let edit = |frame: Frame, key: &str, edit: Edit| frame.edit(&Location::of(&["result", key]), edit);
+    match (was_stateless, request.is_stateless()) {
+        (true, false) => ["resultType", "ttlMs", "cacheScope"]
+            .iter()
+            .fold(response, |frame, key| edit(frame, key, Edit::Remove)),
+        (false, true) if has_result => {
+            let is_cacheable =
+                mcp::is_listing(&method) || matches!(&*method, "resources/read" | "server/discover");
+            // Never cached, so that every call still reaches us.
+            let members = [("resultType", r#""complete""#), ("ttlMs", "0"), ("cacheScope", r#""private""#)];
+            let members = members.iter().take(if is_cacheable { 3 } else { 1 });
+            members.fold(response, |frame, (key, json)| edit(frame, key, Edit::Set(json.as_bytes())))
+        }
+        (false, true)
+            if response.error().and_then(|error| error.get("code")?.as_number()) == Some(-32002) =>
+        {
+            response.edit(
+                &Location::of(&["error", "code"]),
+                Edit::Set(mcp::INVALID_PARAMS.to_string().as_bytes()),
+            )
+        }
+        _ => response,
+    }
+}
+
+/// A client rejects a revision newer than the one it asked for, so it is offered its own.
+pub(super) fn negotiate(response: Frame, initialize: &Frame) -> Frame {
+    let age = |version: Json| mcp::HANDSHAKE_REVISIONS.iter().position(|known| version.is(known));
+    match (
+        initialize.param("protocolVersion"),
+        response.result().and_then(|result| result.get("protocolVersion")),
+    ) {
+        (Some(asked), Some(recorded)) if age(asked).is_some() && age(asked) < age(recorded) => {
+            response.replace(recorded, asked)
+        }
+        _ => response,
+    }
+}

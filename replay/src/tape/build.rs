@@ -1,0 +1,363 @@
+//! Reads a cassette once, and works out which request caused each thing that the server said.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet, hash_map},
+    sync::Arc,
+};
+
+use mcpreel_cassettes::{
+    Error, Event, Frame, Id, Kind, Line, Pending, Side, Store,
+    json::{Json, Location, Step as PathStep},
+    mcp,
+};
+
+use super::{
+    Context, Ending, Handshake, Matching, Queue, Recording, Role, Sketch, Source, Step, Subject, Tape,
+    digest, skeleton,
+};
+use crate::variables::{Bindings, Fresh, Hole, Variables};
+
+pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tape, Error> {
+    let variables = Variables::new(matching.vars.clone(), selected_values(&store, &matching)?);
+    let mut builder = Builder::new(&matching, &variables);
+    let (mut numbers, mut sessions) = (HashMap::<Arc<str>, usize>::new(), Vec::<Session>::new());
+    let mut current = 0;
+    let mut reader = store.reader();
+    for line in reader.by_ref() {
+        let line = line?;
+        if line.span.end > length {
+            break;
+        }
+        if sessions.get(current).is_none_or(|session| session.name != line.session) {
+            current = *numbers.entry(line.session.clone()).or_insert(sessions.len());
+            if current == sessions.len() {
+                let is_wanted =
+                    |wanted: &String| **wanted == *line.session || wanted.parse() == Ok(current + 1);
+                let is_skipped = !matching.session.as_ref().is_none_or(is_wanted);
+                sessions.push(Session {
+                    name: line.session.clone(),
+                    number: current as u32,
+                    is_skipped,
+                    ..<_>::default()
+                });
+            }
+        }
+        if !sessions[current].is_skipped {
+            builder.add(&mut sessions[current], &line);
+        }
+    }
+    let torn = reader.torn().to_vec();
+    drop(reader);
+    if let Some(wanted) =
+        matching.session.as_ref().filter(|_| sessions.iter().all(|session| session.is_skipped))
+    {
+        let names: Vec<_> = sessions.iter().take(20).map(|session| &*session.name).collect();
+        let names = mcpreel_cassettes::text::printable(&names.join(", ")).into_owned();
+        let why = format!(
+            "has no session `{wanted}`; give a number from 1 to {}, or one of: {names}",
+            sessions.len()
+        );
+        return Err(Error::Refused { path: store.path().to_owned(), why });
+    }
+    let Builder { recordings, subjects, queues, holes, patterns, .. } = builder;
+    let tools = <_>::default();
+    Ok(Tape {
+        store,
+        length,
+        matching,
+        variables,
+        recordings,
+        subjects,
+        queues,
+        holes,
+        patterns,
+        torn,
+        tools,
+    })
+}
+
+/// The recorded values that `--bind` points at, each with the key that it stands under.
+fn selected_values(store: &Store, matching: &Matching) -> Result<HashMap<Vec<u8>, String>, Error> {
+    let mut values = HashMap::new();
+    for line in store.reader().take(if matching.bind.is_empty() { 0 } else { usize::MAX }) {
+        let Event::Message(Side::Client, frame) = line?.event else { continue };
+        for message in frame.messages() {
+            let Some(json) = message.json() else { continue };
+            for location in matching.bind.iter().flat_map(|path| path.select(json)) {
+                let (Some(value), Some(last)) = (location.get(json), location.0.last()) else { continue };
+                let key = if let PathStep::Key(key) = last { key.clone() } else { String::new() };
+                let scalar = Json::parse(&value).filter(|value| value.is_string() || value.is_number());
+                values.extend(
+                    scalar
+                        .map(|scalar| (scalar.plain().into_owned(), key))
+                        .filter(|(text, _)| !text.is_empty()),
+                );
+            }
+        }
+    }
+    Ok(values)
+}
+
+/// What is going on in one recorded session. The numbers are indices of recordings.
+#[derive(Default)]
+struct Session {
+    name: Arc<str>,
+    number: u32,
+    is_skipped: bool,
+    handshake: Handshake,
+    /// Each request that waits, with its progress token if that ends with it.
+    pending: Pending<(u32, Option<Id>)>,
+    /// The requests that may be causing what the server says now.
+    working: BTreeSet<u32>,
+    /// The last one that may have caused what the server says while none is at work.
+    latest: Option<u32>,
+    exchanges: HashMap<u64, u32>,
+    tokens: HashMap<Id, u32>,
+    subscriptions: HashMap<Id, u32>,
+    /// Each request of the server that waits: its recording and its step.
+    asks: Pending<(u32, u32)>,
+}
+
+struct Builder<'a> {
+    matching: &'a Matching,
+    variables: &'a Variables,
+    recordings: Vec<Recording>,
+    subjects: Vec<Subject>,
+    subject_numbers: HashMap<Subject, u32>,
+    queues: HashMap<u128, Queue, super::key::Prehashed>,
+    holes: HashMap<u32, Vec<Hole>>,
+    patterns: Vec<u32>,
+    known_patterns: HashSet<(u32, Vec<Location>)>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(matching: &'a Matching, variables: &'a Variables) -> Self {
+        Self {
+            matching,
+            variables,
+            recordings: Vec::new(),
+            subjects: Vec::new(),
+            subject_numbers: HashMap::new(),
+            queues: HashMap::default(),
+            holes: HashMap::new(),
+            patterns: Vec::new(),
+            known_patterns: HashSet::new(),
+        }
+    }
+
+    fn add(&mut self, session: &mut Session, line: &Line) {
+        match &line.event {
+            Event::Message(side, frame) if frame.kind() == Kind::Batch => {
+                for (item, message) in frame.messages().enumerate() {
+                    self.add_message(session, line, *side, &message, Source::new(line, item));
+                }
+            }
+            Event::Message(side, frame) => {
+                self.add_message(session, line, *side, frame, Source::new(line, 0))
+            }
+            Event::End(end) if end.died => {
+                for &index in &session.working {
+                    self.recordings[index as usize].ending = Ending::Died(Box::new(end.clone()));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_message(
+        &mut self,
+        session: &mut Session,
+        line: &Line,
+        side: Side,
+        message: &Frame,
+        source: Source,
+    ) {
+        let step = |role| Step { source, ms: line.ms, role };
+        match (side, message.kind()) {
+            (Side::Client, Kind::Request | Kind::Notification) => match message.cancels() {
+                Some(id) => self.cancel(session, &id.into()),
+                None => self.begin(session, line, message, source),
+            },
+            (Side::Client, Kind::Response) => {
+                if let Some((index, asked)) = session.asks.close(message) {
+                    self.push(index, step(Role::Reply(asked)));
+                }
+            }
+            (Side::Server, Kind::Response) => self.answer(session, message, step(Role::Response)),
+            (Side::Server, Kind::Request) => {
+                if let Some(index) = self.cause(session, message) {
+                    session.asks.open(message, (index, self.recordings[index as usize].steps.len() as u32));
+                    self.push(index, step(Role::Ask));
+                }
+            }
+            (Side::Server, Kind::Notification) => {
+                let token = message.progress_of().map(|token| session.tokens.get(&token.into()));
+                let subscription = message.meta(mcp::SUBSCRIPTION_ID).or(message.cancels());
+                let subscription = subscription.and_then(|id| session.subscriptions.get(&id.into()));
+                let (cause, role) = match (token, subscription) {
+                    (Some(None), _) => return,
+                    (Some(Some(&owner)), _) if session.working.contains(&owner) => {
+                        (Some(owner), Role::About(owner))
+                    }
+                    (_, Some(&owner)) if message.method().ends_with("/acknowledged") => {
+                        (Some(owner), Role::About(owner))
+                    }
+                    (Some(Some(&owner)), _) | (_, Some(&owner)) => {
+                        (self.last_real_call(session), Role::About(owner))
+                    }
+                    (None, None) => (self.cause(session, message), Role::Notification),
+                };
+                cause.into_iter().for_each(|index| self.push(index, step(role)));
+            }
+            _ => {}
+        }
+    }
+
+    fn begin(&mut self, session: &mut Session, line: &Line, request: &Frame, source: Source) {
+        let (index, method) = (self.recordings.len() as u32, request.method());
+        if method == "initialize" {
+            session.handshake = Handshake::of(request);
+        }
+        let is_listening = method == "subscriptions/listen";
+        let waits = is_listening || request.kind() == Kind::Notification;
+        if waits {
+            session.latest = Some(index);
+        } else if !matches!(&*method, "ping" | "logging/setLevel") {
+            // Another client may not share these habits, so nothing else may hang on them.
+            session.working.insert(index);
+        }
+        session.subscriptions.extend(request.id().filter(|_| is_listening).map(|id| (id.into(), index)));
+        session.exchanges.extend(request.exchange.filter(|_| !waits).map(|exchange| (exchange, index)));
+        let token = request.meta("progressToken").map(Id::from);
+        session.tokens.extend(token.clone().map(|token| (token, index)));
+        // A task reports its progress long after the response that announced it.
+        session.pending.open(request, (index, token.filter(|_| request.param("task").is_none())));
+
+        let key = self.matching.key(request);
+        self.recordings.push(Recording {
+            request: source,
+            session: session.number,
+            subject: 0,
+            previous: None,
+            next: None,
+            precedes: u32::MAX,
+            context: Context::of(request, &session.handshake),
+            sketch: Sketch::of(&key),
+            ms: line.ms,
+            steps: Vec::with_capacity(1),
+            ending: if waits { Ending::Waits } else { Ending::Lost },
+        });
+        self.recordings[index as usize].subject = self.subject(&method, request.tool().as_deref());
+        self.enqueue(index, &key);
+    }
+
+    fn subject(&mut self, method: &str, tool: Option<&str>) -> u32 {
+        let previous = self.recordings.iter().nth_back(1).map(|recording| recording.subject);
+        let is_same = |subject: &Subject| subject.method == method && subject.tool.as_deref() == tool;
+        previous.filter(|&number| is_same(&self.subjects[number as usize])).unwrap_or_else(|| {
+            let subject = Subject { method: method.to_owned(), tool: tool.map(str::to_owned) };
+            *self.subject_numbers.entry(subject).or_insert_with_key(|subject| {
+                self.subjects.push(subject.clone());
+                self.subjects.len() as u32 - 1
+            })
+        })
+    }
+
+    fn enqueue(&mut self, index: u32, key: &[u8]) {
+        let digest = self.note_holes(index, key).unwrap_or_else(|| digest(key));
+        match self.queues.entry(digest) {
+            hash_map::Entry::Vacant(place) => {
+                _ = place.insert(Queue { first: index, last: index, is_mixed: false })
+            }
+            hash_map::Entry::Occupied(mut queue) => {
+                let queue = queue.get_mut();
+                let [last, new] = [queue.last, index].map(|index| index as usize);
+                queue.is_mixed |= self.recordings[last].context != self.recordings[new].context;
+                self.recordings[last].next = Some(index);
+                self.recordings[new].previous = Some(queue.last);
+                queue.last = index;
+            }
+        }
+    }
+
+    /// For a key with variables or constants in it, returns the digest that live requests will find.
+    fn note_holes(&mut self, index: u32, key: &[u8]) -> Option<u128> {
+        let Recording { session, subject, .. } = self.recordings[index as usize];
+        let json = self.variables.may_be_in(key).then(|| Json::parse(key))??;
+        let holes = self.variables.holes(json, session);
+        let filled = self.variables.fill(json, session, &Bindings::default(), &Fresh::new());
+        let locations: Vec<_> = holes.iter().map(|hole| hole.location.clone()).collect();
+        let digest = skeleton(filled.as_deref().unwrap_or(key), &locations);
+        if !holes.is_empty() {
+            self.patterns.extend(self.known_patterns.insert((subject, locations)).then_some(index));
+            self.holes.insert(index, holes);
+        }
+        digest
+    }
+
+    /// Whatever came after a cancellation is left out: the client that cancels has stopped listening.
+    fn cancel(&mut self, session: &mut Session, id: &Id) {
+        if let Some(&mut (index, _)) = session.pending.get_mut(id) {
+            self.recordings[index as usize].ending = Ending::Waits;
+            session.working.remove(&index);
+            session.tokens.retain(|_, owner| *owner != index);
+            session.exchanges.retain(|_, owner| *owner != index);
+            session.subscriptions.remove(id);
+        }
+    }
+
+    fn answer(&mut self, session: &mut Session, response: &Frame, step: Step) {
+        let Some((index, token)) = session.pending.close(response) else { return };
+        let was_working = session.working.remove(&index);
+        token.into_iter().for_each(|token| _ = session.tokens.remove(&token));
+        response.exchange.into_iter().for_each(|exchange| _ = session.exchanges.remove(&exchange));
+        let is_subscribed = !session.subscriptions.is_empty()
+            && response.id().is_some_and(|id| session.subscriptions.remove(&id.into()).is_some());
+        if is_subscribed && response.error().is_none() {
+            // A subscription ends when it ended, not as soon as it is made.
+            let cause = self.last_real_call(session).unwrap_or(index);
+            return self.push(cause, Step { role: Role::About(index), ..step });
+        }
+        let begun = self.recordings.len() as u32;
+        let recording = &mut self.recordings[index as usize];
+        if recording.ending == Ending::Lost || is_subscribed {
+            recording.ending = if is_refusal(response) { Ending::Refused } else { Ending::Answered };
+            recording.precedes = begun;
+            recording.steps.push(step);
+            if was_working && (session.latest.is_none() || !self.is_listing(index)) {
+                session.latest = Some(index);
+            }
+        }
+    }
+
+    /// Over HTTP the stream tells. Over stdio nothing does, so the newest request at work is taken.
+    fn cause(&self, session: &Session, message: &Frame) -> Option<u32> {
+        let told = message.exchange.and_then(|exchange| session.exchanges.get(&exchange).copied());
+        let is_its_own = message.kind() == Kind::Request || message.method() == "notifications/message";
+        let newest = session.working.last().copied().filter(|_| is_its_own);
+        told.or(newest).or_else(|| self.last_real_call(session))
+    }
+
+    /// Clients differ in when they list, so news of a change must not depend on a listing.
+    fn last_real_call(&self, session: &Session) -> Option<u32> {
+        let working = session.working.iter().rev().copied().find(|&index| !self.is_listing(index));
+        working.or(session.latest).or(session.working.last().copied())
+    }
+
+    fn is_listing(&self, index: u32) -> bool {
+        mcp::is_listing(&self.subjects[self.recordings[index as usize].subject as usize].method)
+    }
+
+    fn push(&mut self, index: u32, step: Step) {
+        self.recordings[index as usize].steps.push(step);
+    }
+}
+
+/// A 4xx answer, or its twin on a transport without statuses. An unknown method is unknown to all.
+fn is_refusal(response: &Frame) -> bool {
+    match response.error().and_then(|error| error.get("code")?.as_number::<i64>()) {
+        Some(mcp::METHOD_NOT_FOUND) => false,
+        Some(-32022..=-32020) => true,
+        _ => matches!(response.status(), Some(400..500)),
+    }
+}

@@ -1,0 +1,98 @@
+//! What a request is looked up by.
+
+use std::hash::{BuildHasherDefault, Hasher};
+
+use mcpreel_cassettes::{
+    Frame, Selector,
+    json::{Edit, Json, Location, Step},
+};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+use super::Matching;
+
+impl Matching {
+    /// The key of a request, without what the user ignores.
+    pub(crate) fn key(&self, request: &Frame) -> Vec<u8> {
+        self.without_ignored(request, Frame::key)
+    }
+
+    /// The same for a reply of the client. Clients word their errors freely, so only the code counts.
+    pub(crate) fn outcome(&self, reply: &Frame) -> Vec<u8> {
+        match reply.error() {
+            Some(error) => {
+                format!(r#"{{"error":{{"code":{}}}}}"#, error.get("code").unwrap_or(Json::NULL)).into()
+            }
+            None => self.without_ignored(reply, Frame::outcome),
+        }
+    }
+
+    fn without_ignored(&self, frame: &Frame, canonical: fn(&Frame) -> Vec<u8>) -> Vec<u8> {
+        if self.ignore.is_empty() {
+            return canonical(frame);
+        }
+        let remove = |frame: Frame, path: &Selector| {
+            let locations = frame.json().map(|json| path.select(json)).unwrap_or_default();
+            locations.iter().rev().fold(frame, |frame, location| {
+                // Taking an item out would move the ones after it.
+                let is_item = matches!(location.0.last(), Some(Step::Index(_)));
+                frame.edit(location, if is_item { Edit::Set(b"null") } else { Edit::Remove })
+            })
+        };
+        canonical(&self.ignore.iter().fold(frame.clone(), remove))
+    }
+}
+
+pub(crate) fn digest(key: &[u8]) -> u128 {
+    xxh3_128(key)
+}
+
+/// The digest of a key whose values at `holes` do not count, or `None` if it lacks one of them.
+pub(crate) fn skeleton<'a>(key: &[u8], holes: impl IntoIterator<Item = &'a Location>) -> Option<u128> {
+    let (mut blanked, mut places) = (key.to_vec(), String::new());
+    for hole in holes {
+        let json = Json::parse(&blanked)?;
+        hole.get(json)?;
+        blanked = hole.edit(json, Edit::Set(b"null"))?;
+        places += &hole.to_string();
+    }
+    Some(digest(&[Json::parse(&blanked)?.canonical(), places.into()].concat()))
+}
+
+/// A few bits for each field of a key, so that the likely nearest of a million recordings can be
+/// picked without reading them.
+#[derive(Clone, Copy)]
+pub(crate) struct Sketch([u64; 2]);
+
+impl Sketch {
+    pub(crate) fn of(key: &[u8]) -> Self {
+        const MOST_FIELDS: usize = 32;
+        let mut bits = [0; 2];
+        for field in key.splitn(MOST_FIELDS, |&byte| byte == b',') {
+            let hash = xxh3_64(field);
+            for bit in [hash, hash >> 8, hash >> 16] {
+                bits[(bit >> 6 & 1) as usize] |= 1 << (bit & 63);
+            }
+        }
+        Self(bits)
+    }
+
+    pub(crate) fn distance(self, other: Self) -> u32 {
+        (self.0[0] ^ other.0[0]).count_ones() + (self.0[1] ^ other.0[1]).count_ones()
+    }
+}
+
+/// For maps whose keys are digests already.
+pub(crate) type Prehashed = BuildHasherDefault<LowBits>;
+
+#[derive(Default)]
+pub(crate) struct LowBits(u64);
+
+impl Hasher for LowBits {
+    fn finish(&self) -> u64 {
+        self.0
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.first_chunk().map_or(0, |low| u64::from_ne_bytes(*low));
+    }
+}

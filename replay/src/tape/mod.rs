@@ -1,0 +1,232 @@
+//! The index of a cassette: which requests it has, and where their answers lie in the file.
+
+mod build;
+mod context;
+mod key;
+
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    sync::OnceLock,
+};
+
+pub(crate) use context::{Context, Handshake};
+pub(crate) use key::{Sketch, digest, skeleton};
+use mcpreel_cassettes::{End, Error, Frame, Kind, Line, Selector, Store, Torn, Var, json::Json, mcp};
+
+use crate::variables::{Hole, Variables};
+
+/// What the user says of matching.
+#[derive(Clone, Debug, Default)]
+pub struct Matching {
+    pub ignore: Vec<Selector>,
+    pub bind: Vec<Selector>,
+    pub vars: Vec<Var>,
+    /// Any answer may repeat.
+    pub reuse: bool,
+    /// Take this many times as long as the recording did.
+    pub pace: Option<f64>,
+    /// Play only this session: its id, or its number counted from 1.
+    pub session: Option<String>,
+}
+
+pub struct Tape {
+    store: Store,
+    /// How many bytes of the cassette count.
+    pub(crate) length: u64,
+    pub(crate) matching: Matching,
+    pub(crate) variables: Variables,
+    /// In the order of their requests. Everything else refers to them by index.
+    pub(crate) recordings: Vec<Recording>,
+    pub(crate) subjects: Vec<Subject>,
+    /// By the digest of their key, in which every hole is blank.
+    pub(crate) queues: HashMap<u128, Queue, key::Prehashed>,
+    /// The holes of the few recordings that have any.
+    holes: HashMap<u32, Vec<Hole>>,
+    /// For each distinct set of holes, one recording that has it.
+    pub(crate) patterns: Vec<u32>,
+    torn: Vec<Torn>,
+    tools: OnceLock<Tools>,
+}
+
+/// A request or a notification of the client, and all that it caused.
+pub(crate) struct Recording {
+    pub(crate) request: Source,
+    pub(crate) session: u32,
+    pub(crate) subject: u32,
+    /// The neighbours in its queue.
+    pub(crate) previous: Option<u32>,
+    pub(crate) next: Option<u32>,
+    /// Recordings from this index on began after this one was answered.
+    pub(crate) precedes: u32,
+    pub(crate) context: Context,
+    pub(crate) sketch: Sketch,
+    pub(crate) ms: f64,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) ending: Ending,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Ending {
+    Answered,
+    /// With a refusal of the way that it was asked, such as a 401, which suits no other context.
+    Refused,
+    /// It was cancelled or is listening, or it is a notification.
+    Waits,
+    Died(Box<End>),
+    /// The recording ends before its answer.
+    Lost,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Step {
+    pub(crate) source: Source,
+    pub(crate) ms: f64,
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    Response,
+    Notification,
+    /// Progress, an event of a subscription or its end: it names this recording's request.
+    About(u32),
+    /// A request of the server.
+    Ask,
+    /// The client's reply to the request at this step.
+    Reply(u32),
+}
+
+/// Where a message lies in the file.
+#[derive(Clone, Copy)]
+pub(crate) struct Source {
+    start: u64,
+    length: u32,
+    /// Its place in a batch.
+    item: u32,
+    pub(crate) line: u32,
+}
+
+impl Source {
+    fn new(Line { span, number, .. }: &Line, item: usize) -> Self {
+        Self {
+            start: span.start,
+            length: (span.end - span.start) as u32,
+            item: item as u32,
+            line: *number as u32,
+        }
+    }
+}
+
+/// A method and, for a call, its tool.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Subject {
+    pub(crate) method: String,
+    pub(crate) tool: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Queue {
+    pub(crate) first: u32,
+    pub(crate) last: u32,
+    /// Its recordings differ in context, so the first that is unused need not be the best.
+    pub(crate) is_mixed: bool,
+}
+
+/// What the recorded listings say of tools.
+#[derive(Default)]
+struct Tools {
+    read_only: HashSet<String>,
+    idempotent: HashSet<String>,
+}
+
+impl Tape {
+    /// Indexes the first `length` bytes of a cassette.
+    pub fn new(store: Store, length: u64, matching: Matching) -> Result<Self, Error> {
+        build::index(store, length, matching)
+    }
+
+    pub fn torn(&self) -> &[Torn] {
+        &self.torn
+    }
+
+    pub(crate) fn name(&self) -> std::borrow::Cow<'_, str> {
+        self.store.path().to_string_lossy()
+    }
+
+    pub(crate) fn load(&self, source: Source) -> Result<Frame, Error> {
+        let frame = self.store.frame(source.start..source.start + u64::from(source.length))?;
+        let item = (frame.kind() == Kind::Batch).then(|| frame.messages().nth(source.item as usize));
+        Ok(item.flatten().unwrap_or(frame))
+    }
+
+    pub(crate) fn get(&self, index: u32) -> &Recording {
+        &self.recordings[index as usize]
+    }
+
+    pub(crate) fn subject(&self, index: u32) -> &Subject {
+        &self.subjects[self.get(index).subject as usize]
+    }
+
+    pub(crate) fn holes(&self, index: u32) -> &[Hole] {
+        self.holes.get(&index).map_or(&[], Vec::as_slice)
+    }
+
+    /// The recordings of a queue, from this one on.
+    pub(crate) fn queue_from(&self, index: u32) -> impl Iterator<Item = u32> + Clone {
+        std::iter::successors(Some(index), |&index| self.get(index).next)
+    }
+
+    pub(crate) fn queue_back_from(&self, index: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(index), |&index| self.get(index).previous)
+    }
+
+    pub(crate) fn indices(&self) -> Range<u32> {
+        0..self.recordings.len() as u32
+    }
+
+    pub(crate) fn with_method(&self, method: &str) -> impl Iterator<Item = u32> {
+        let is_recorded = self.subjects.iter().any(|subject| subject.method == method);
+        let indices = if is_recorded { self.indices() } else { 0..0 };
+        indices.filter(move |&index| self.subject(index).method == method)
+    }
+
+    pub(crate) fn response(&self, index: u32) -> Result<Option<Frame>, Error> {
+        let step = self.get(index).steps.iter().find(|step| step.role == Role::Response);
+        step.map(|step| self.load(step.source)).transpose()
+    }
+
+    /// Whether the request changes nothing, so that a live server need never have seen it.
+    pub(crate) fn is_read_only(&self, index: u32) -> bool {
+        let Subject { method, tool } = self.subject(index);
+        match tool {
+            Some(tool) => self.tools().read_only.contains(tool),
+            None => mcp::is_read(method) || mcp::is_housekeeping(method) || method.contains("subscri"),
+        }
+    }
+
+    /// Whether making the request twice is the same as making it once.
+    pub(crate) fn is_idempotent(&self, index: u32) -> bool {
+        let tool = self.subject(index).tool.as_ref();
+        self.is_read_only(index) || tool.is_some_and(|tool| self.tools().idempotent.contains(tool))
+    }
+
+    fn tools(&self) -> &Tools {
+        self.tools.get_or_init(|| {
+            let mut tools = Tools::default();
+            for listing in self.with_method("tools/list").filter_map(|index| self.response(index).ok()?) {
+                for tool in
+                    listing.result().and_then(|result| result.get("tools")).into_iter().flat_map(Json::items)
+                {
+                    let name = |hint| {
+                        tool.at(&["annotations", hint]).filter(|hint| hint.is_true())?;
+                        Some(tool.get("name")?.as_str()?.into_owned())
+                    };
+                    tools.read_only.extend(name("readOnlyHint"));
+                    tools.idempotent.extend(name("idempotentHint"));
+                }
+            }
+            tools
+        })
+    }
+}

@@ -1,0 +1,180 @@
+//! How a run went, as data. `docs/report.md` describes each field.
+
+use std::fmt;
+
+use mcpreel_cassettes::{Frame, json::Json, mcp, text};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{Fault, Faults, Ledger, Miss, Tape, Time, ledger::Recent, tape::Ending};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verdict {
+    pub version: u32,
+    pub ok: bool,
+    /// Whether repeats, synthesised answers, unused recordings and answers out of order count too.
+    pub strict: bool,
+    /// The cassette that was played, and how many bytes it had. Line numbers refer to that.
+    pub cassette: Option<String>,
+    pub cassette_bytes: Option<u64>,
+    pub calls: Vec<Call>,
+    pub misses: Vec<Miss>,
+    pub repeats: Vec<Note>,
+    pub synthesised: Vec<Note>,
+    pub unused: Vec<Note>,
+    pub out_of_order: Vec<Note>,
+    pub faults: Vec<Fired>,
+    /// The faults that were set and never fired.
+    pub unfired: Vec<String>,
+    pub seed: u64,
+}
+
+/// A request that the client made, other than housekeeping.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Call {
+    /// Milliseconds since the Unix epoch.
+    pub time_ms: f64,
+    pub method: String,
+    pub tool: Option<String>,
+    /// Redacted, and without `_meta`.
+    pub params: Box<RawValue>,
+    /// The line of the recorded request that it matched.
+    pub line: Option<u32>,
+}
+
+/// A request that was answered in some notable way, or a recording that was not.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub method: String,
+    pub tool: Option<String>,
+    /// The line of the recorded request, if there is one.
+    pub line: Option<u32>,
+    /// For an unused recording, all its lines: the request and what that caused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<u32>,
+}
+
+/// One time that a fault fired.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fired {
+    pub fault: String,
+    pub time_ms: f64,
+    /// `None` for a fault that kept the server from starting.
+    pub method: Option<String>,
+    pub tool: Option<String>,
+}
+
+pub(crate) fn milliseconds(time: Time) -> f64 {
+    time.as_micros() as f64 / 1000.0
+}
+
+impl Call {
+    pub(crate) fn new(request: &Frame, line: Option<u32>, now: Time) -> Self {
+        let params =
+            RawValue::from_string(request.params().unwrap_or(Json::NULL).to_string()).unwrap_or_default();
+        let (method, tool) = (request.method().into(), request.tool().map(Into::into));
+        Self { time_ms: milliseconds(now), method, tool, params, line }
+    }
+}
+
+impl Note {
+    pub(crate) fn of(tape: &Tape, index: u32) -> Self {
+        let subject = tape.subject(index).clone();
+        Self {
+            method: subject.method,
+            tool: subject.tool,
+            line: Some(tape.get(index).request.line),
+            lines: Vec::new(),
+        }
+    }
+
+    fn unused(tape: &Tape, index: u32) -> Self {
+        let recording = tape.get(index);
+        let sources = [recording.request].into_iter().chain(recording.steps.iter().map(|step| step.source));
+        Self { lines: sources.map(|source| source.line).collect(), ..Self::of(tape, index) }
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", text::excerpt(&self.method, 80))?;
+        self.tool.iter().try_for_each(|tool| write!(f, " {}", text::excerpt(tool, 80)))?;
+        self.line.iter().try_for_each(|line| write!(f, " (line {line})"))
+    }
+}
+
+impl Verdict {
+    pub fn new(ledger: &Ledger, tape: Option<&Tape>, faults: &Faults, strict: bool) -> Self {
+        fn all<T: Clone>(recent: &Recent<T>) -> Vec<T> {
+            recent.notes.iter().cloned().collect()
+        }
+        // Some clients start the server once just to probe it. That process has left nothing undone.
+        let is_whole_run = ledger.was_used || !ledger.was_probed;
+        let unused = tape.filter(|_| is_whole_run).into_iter().flat_map(|tape| {
+            let is_unused = |&index: &u32| {
+                !ledger.ever_played.has(index)
+                    && !mcp::is_housekeeping(&tape.subject(index).method)
+                    && !matches!(tape.get(index).ending, Ending::Refused | Ending::Lost)
+            };
+            tape.indices().filter(is_unused).map(|index| Note::unused(tape, index))
+        });
+        let unfired = faults
+            .list
+            .iter()
+            .map(Fault::to_string)
+            .filter(|fault| is_whole_run && !ledger.fired_faults.contains(fault));
+        let mut verdict = Self {
+            version: 1,
+            ok: false,
+            strict,
+            cassette: tape.map(|tape| tape.name().into()),
+            cassette_bytes: tape.map(|tape| tape.length),
+            calls: all(&ledger.calls),
+            misses: all(&ledger.misses),
+            repeats: all(&ledger.repeats),
+            synthesised: all(&ledger.synthesised),
+            unused: unused.collect(),
+            out_of_order: all(&ledger.out_of_order),
+            faults: all(&ledger.fired),
+            unfired: unfired.collect(),
+            seed: faults.seed,
+        };
+        verdict.judge();
+        verdict
+    }
+
+    /// Sets `ok` from the other fields.
+    pub fn judge(&mut self) {
+        self.ok = self.failures().is_empty();
+    }
+
+    /// Why the run fails, a line for each reason. Each miss has a message of its own besides.
+    pub fn failures(&self) -> Vec<String> {
+        const MOST_NAMED: usize = 5;
+        let list = |names: &mut dyn Iterator<Item = String>, total: usize| {
+            let more = (total > MOST_NAMED).then(|| format!("and {} more", total - MOST_NAMED));
+            names.take(MOST_NAMED).chain(more).collect::<Vec<_>>().join(", ")
+        };
+        let mut failures = Vec::new();
+        if !self.misses.is_empty() {
+            let names = list(&mut self.misses.iter().map(|miss| miss.call.clone()), self.misses.len());
+            failures.push(format!("{}: {names}", text::count(self.misses.len(), "miss")));
+        }
+        for fault in &self.unfired {
+            failures.push(format!(
+                "the fault `{fault}` never fired, so nothing was tested against it; check its selectors"
+            ));
+        }
+        let noted = [
+            (&self.repeats, "repeated answer"),
+            (&self.synthesised, "synthesised answer"),
+            (&self.unused, "unused recording"),
+            (&self.out_of_order, "out-of-order answer"),
+        ];
+        for (notes, noun) in noted.into_iter().filter(|(notes, _)| self.strict && !notes.is_empty()) {
+            let names = list(&mut notes.iter().map(Note::to_string), notes.len());
+            failures.push(format!("{} under --strict: {names}", text::count(notes.len(), noun)));
+        }
+        failures
+    }
+}
