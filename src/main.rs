@@ -3,6 +3,8 @@
 mod cli;
 mod clients;
 mod demo;
+mod job;
+mod report;
 mod scenario;
 mod settings;
 mod suite;

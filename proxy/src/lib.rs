@@ -1,10 +1,35 @@
 //! Transports, child processes, and the pipeline between them.
 //!
 //! This crate is internal to mcpreel and changes without notice: depend on `mcpreel` instead.
+//!
+//! A [`Pipeline`] says what lies between clients and their answers. Each client gets a session of it.
+//! A *front* feeds the session what a client sends, and a *back* what a server sends; each also has
+//! an outlet for the other direction. Neither knows of the other, so any two can be paired.
 
-use std::{fmt::Display, io::Write};
+mod back;
+mod front;
+mod outlet;
+mod pipeline;
+pub mod platform;
+mod session;
+mod state;
+
+use std::{
+    fmt::Display,
+    io::Write,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+pub use back::{Program, Server};
+pub use front::{Connection, serve_stdio};
+pub use pipeline::{DEFAULT_MAX_MESSAGE, Pipeline, Plan};
+pub use state::State;
 
 /// Says something to the user on stderr, in one write, and does not mind if nobody listens.
 pub fn tell(message: impl Display) {
     _ = std::io::stderr().write_all(format!("mcpreel: {message}\n").as_bytes());
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

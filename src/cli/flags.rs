@@ -1,10 +1,13 @@
 //! Flags that mean the same in every command. Each group adds itself to a [`Settings`].
 
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
 
 use mcpreel_cassettes::{Rule, Selector, Var};
 
-use crate::settings::Settings;
+use mcpreel_proxy::{Program, Server};
+use mcpreel_replay::Fault;
+
+use crate::settings::{Mode, Pace, Settings, Size};
 
 #[derive(clap::Args, Clone)]
 pub(crate) struct SettingsFile {
@@ -66,5 +69,114 @@ pub(crate) struct Judging {
 impl Judging {
     pub(crate) fn onto(self, flags: Settings) -> Settings {
         Settings { error_when: self.error_when, ..flags }
+    }
+}
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Replaying")]
+pub(crate) struct Replaying {
+    /// When to record, given the server
+    #[arg(long, value_name = "MODE", env = "MCPREEL_RECORD")]
+    record: Option<Mode>,
+    #[command(flatten)]
+    ignoring: Ignoring,
+    /// Let what this JSONPath selects, such as a fresh UUID, take any value, and echo that in answers
+    #[arg(long, value_name = "PATH")]
+    bind: Vec<Selector>,
+    /// Let any answer repeat, and not only those that are safe to
+    #[arg(long)]
+    reuse: bool,
+    /// Also fail on repeats, synthesised answers, unused recordings and answers out of order
+    #[arg(long)]
+    strict: bool,
+    /// Take as long as the recording did, times FACTOR
+    #[arg(long, value_name = "FACTOR", num_args = 0..=1, default_missing_value = "1")]
+    pace: Option<Pace>,
+}
+
+impl Replaying {
+    pub(crate) fn onto(self, flags: Settings) -> Settings {
+        let Self { record, ignoring, bind, reuse, strict, pace } = self;
+        let (reuse, strict) = (reuse.then_some(true), strict.then_some(true));
+        Settings { record, bind, reuse, strict, pace, ..ignoring.onto(flags) }
+    }
+}
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Faults")]
+pub(crate) struct Breaking {
+    /// Inject a fault: KIND[=VALUE] and selectors, as in delay=2s,tool=search or exit,first=2
+    ///
+    /// Kinds: delay, hang, malformed, exit, disconnect, unavailable, error, tool-error, status, wrong-id,
+    /// duplicate, noise, drip, patch. Selectors: server, method, tool, when, line, nth, first, every, p.
+    #[arg(long, value_name = "FAULT")]
+    fault: Vec<Fault>,
+    /// The seed for p= and for ranges of delay [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+}
+
+impl Breaking {
+    pub(crate) fn onto(self, flags: Settings) -> Settings {
+        Settings { fault: self.fault, seed: self.seed, ..flags }
+    }
+}
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Audit")]
+pub(crate) struct Auditing {
+    /// Chain each line to the one before by its hash, and seal each session
+    #[arg(long)]
+    audit: bool,
+    /// Sign the seals with this key from `mcpreel audit keygen`
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Have each message on the disk before it is forwarded, so that it survives a loss of power
+    #[arg(long)]
+    sync: bool,
+}
+
+impl Auditing {
+    pub(crate) fn onto(self, flags: Settings) -> Settings {
+        Settings {
+            audit: self.audit.then_some(true),
+            key: self.key,
+            sync: self.sync.then_some(true),
+            ..flags
+        }
+    }
+}
+
+/// `SERVER`, wherever a command takes one.
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Server")]
+pub(crate) struct Reaching {
+    /// The command that starts the server, after --
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+impl Reaching {
+    pub(crate) fn server(self, _settings: &Settings) -> anyhow::Result<Option<Server>> {
+        Ok((!self.command.is_empty())
+            .then(|| Server::Program(Program { command: self.command, ..Program::default() })))
+    }
+
+    pub(crate) fn required_server(self, settings: &Settings) -> anyhow::Result<Server> {
+        let missing = "no server is given; end with `-- COMMAND ARGS…`, or use --url URL";
+        self.server(settings)?.ok_or_else(|| anyhow::anyhow!(missing))
+    }
+}
+
+#[derive(clap::Args, Clone)]
+pub(crate) struct Limiting {
+    /// Refuse a message that is longer than this [default: 64MiB]
+    #[arg(long, value_name = "SIZE")]
+    max_message: Option<Size>,
+}
+
+impl Limiting {
+    pub(crate) fn onto(self, flags: Settings) -> Settings {
+        Settings { max_message: self.max_message, ..flags }
     }
 }

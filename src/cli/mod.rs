@@ -3,7 +3,11 @@
 mod demo;
 mod drift;
 pub(crate) mod flags;
+mod proxy;
 mod read;
+mod record;
+mod replay;
+pub(crate) mod serve;
 mod suite;
 
 use std::{io, process::ExitCode};
@@ -24,6 +28,9 @@ pub(crate) const TROUBLE: u8 = 2;
 )]
 enum Command {
     Demo(demo::Args),
+    Record(record::Args),
+    Replay(replay::Args),
+    Proxy(proxy::Args),
     #[command(flatten)]
     Suite(suite::Command),
     #[command(flatten)]
@@ -35,6 +42,9 @@ enum Command {
 pub(crate) fn run() -> anyhow::Result<ExitCode> {
     match Command::parse() {
         Command::Demo(args) => demo::run(args),
+        Command::Record(args) => record::run(args),
+        Command::Replay(args) => replay::run(args),
+        Command::Proxy(args) => proxy::run(args),
         Command::Suite(command) => command.run(),
         Command::Drift(command) => command.run(),
         Command::Read(command) => command.run(),

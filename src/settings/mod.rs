@@ -1,5 +1,7 @@
 //! `mcpreel.yaml`. Each key is the twin of the flag with its name.
 
+mod values;
+
 use std::{
     collections::BTreeMap,
     fs,
@@ -8,23 +10,43 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use mcpreel_cassettes::{Redaction, Rule, Selector, Var};
-use serde::Deserialize;
+use mcpreel_replay::Fault;
+use serde::{Deserialize, Serialize};
+pub(crate) use values::{Mode, Pace, Size};
 
 const FILE_NAME: &str = "mcpreel.yaml";
 
 /// Settings at one level: the file's top, one of its servers, or the command line.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Settings {
     pub(crate) config: Option<PathBuf>,
     pub(crate) cassettes: Option<PathBuf>,
+    pub(crate) record: Option<Mode>,
     pub(crate) ignore: Vec<Selector>,
+    pub(crate) bind: Vec<Selector>,
+    pub(crate) reuse: Option<bool>,
+    pub(crate) strict: Option<bool>,
+    pub(crate) pace: Option<Pace>,
+    pub(crate) session: Option<String>,
+    pub(crate) fault: Vec<Fault>,
+    pub(crate) seed: Option<u64>,
+    pub(crate) state: Option<PathBuf>,
+    pub(crate) report: Option<PathBuf>,
+    pub(crate) max_message: Option<Size>,
+    pub(crate) audit: Option<bool>,
+    pub(crate) key: Option<PathBuf>,
+    pub(crate) sync: Option<bool>,
+    pub(crate) ca_cert: Option<PathBuf>,
     pub(crate) var: Vec<Var>,
     pub(crate) redact: Vec<Rule>,
     pub(crate) keep: Vec<Rule>,
     pub(crate) no_redact: Option<bool>,
     pub(crate) error_when: Vec<Selector>,
     pub(crate) servers: BTreeMap<String, Settings>,
+    /// Environment variables that may be secret, besides this process's own. Not a key of the file.
+    #[serde(skip)]
+    pub(crate) environment: Vec<(String, String)>,
 }
 
 impl Settings {
@@ -45,7 +67,17 @@ impl Settings {
 
     /// Paths in the file are relative to the file.
     fn anchor(&mut self, folder: &Path) {
-        for path in [&mut self.config, &mut self.cassettes].into_iter().flatten() {
+        for path in [
+            &mut self.config,
+            &mut self.cassettes,
+            &mut self.state,
+            &mut self.report,
+            &mut self.key,
+            &mut self.ca_cert,
+        ]
+        .into_iter()
+        .flatten()
+        {
             *path = folder.join(&path);
         }
         self.servers.values_mut().for_each(|server| server.anchor(folder));
@@ -58,10 +90,27 @@ impl Settings {
     }
 
     /// Lists add up; any other value of `top` wins.
-    fn under(self, top: Self) -> Self {
+    fn under(mut self, top: Self) -> Self {
+        self.var.retain(|own| top.var.iter().all(|var| var.name != own.name));
+        self.fault.retain(|own| top.fault.iter().all(|fault| fault.to_string() != own.to_string()));
         Self {
             config: top.config.or(self.config),
             cassettes: top.cassettes.or(self.cassettes),
+            record: top.record.or(self.record),
+            bind: [self.bind, top.bind].concat(),
+            reuse: top.reuse.or(self.reuse),
+            strict: top.strict.or(self.strict),
+            pace: top.pace.or(self.pace),
+            session: top.session.or(self.session),
+            fault: [top.fault, self.fault].concat(),
+            seed: top.seed.or(self.seed),
+            state: top.state.or(self.state),
+            report: top.report.or(self.report),
+            max_message: top.max_message.or(self.max_message),
+            audit: top.audit.or(self.audit),
+            key: top.key.or(self.key),
+            sync: top.sync.or(self.sync),
+            ca_cert: top.ca_cert.or(self.ca_cert),
             ignore: [self.ignore, top.ignore].concat(),
             var: [top.var, self.var].concat(),
             redact: [self.redact, top.redact].concat(),
@@ -69,7 +118,19 @@ impl Settings {
             no_redact: top.no_redact.or(self.no_redact),
             error_when: [self.error_when, top.error_when].concat(),
             servers: BTreeMap::new(),
+            environment: [self.environment, top.environment].concat(),
         }
+    }
+
+    /// A CI machine records only when it is told to.
+    pub(crate) fn mode(&self) -> Mode {
+        let is_ci = std::env::var("CI").is_ok_and(|value| !matches!(&*value, "" | "0" | "false"));
+        self.record.unwrap_or(if is_ci { Mode::None } else { Mode::Once })
+    }
+
+    /// `key` and `sync` mean nothing without `audit`, so they imply it.
+    pub(crate) fn is_audited(&self) -> bool {
+        self.audit.unwrap_or(self.key.is_some() || self.sync == Some(true))
     }
 
     /// The rules of redaction, which look for secrets in this process's environment too.
@@ -78,6 +139,7 @@ impl Settings {
         let mut settings: Vec<_> =
             std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
         settings.sort();
+        settings.splice(..0, self.environment.iter().cloned());
         Redaction {
             off: self.no_redact.unwrap_or(false),
             redact: self.redact.clone(),

@@ -1,0 +1,27 @@
+//! The client's side of a session.
+
+mod memory;
+mod stdio;
+
+use bytes::Bytes;
+use mcpreel_cassettes::End;
+use mcpreel_replay::Delivery;
+pub use memory::Connection;
+pub use stdio::serve_stdio;
+
+/// How a server ends that a fault keeps from starting.
+fn unavailable() -> End {
+    crate::tell("the server is unavailable, as a fault demands");
+    End { exit: Some(1), died: true, ..End::default() }
+}
+
+/// What a delivery puts on a line-based stream, or `None` if it ends the stream.
+fn line_of(delivery: &Delivery) -> Option<Bytes> {
+    match delivery {
+        Delivery::Message { frame, .. } => Some(frame.to_line()),
+        Delivery::Part { frame, is_last } => {
+            Some([frame.bytes(), &b"\n"[..usize::from(*is_last)]].concat().into())
+        }
+        Delivery::Disconnect { .. } | Delivery::Exit(_) => None,
+    }
+}

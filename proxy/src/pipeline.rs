@@ -1,0 +1,134 @@
+//! What all the sessions of one server have in common.
+
+use std::{
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    time::{Instant, SystemTime},
+};
+
+use mcpreel_cassettes::{Appender, Event, Header, Recorder, Redaction, Redactor};
+use mcpreel_replay::{Fault, Faults, Injector, Lane, Tape, Time, Verdict};
+use tokio::sync::SetOnce;
+
+use crate::{Server, State, lock};
+
+pub const DEFAULT_MAX_MESSAGE: usize = 64 << 20;
+
+/// `proxy` has a server. `record` has a server and a cassette. `replay` has a tape, and with the other
+/// two as well it records what the tape lacks.
+pub struct Plan {
+    /// The server's name in the client's configuration.
+    pub name: Option<String>,
+    pub server: Option<Server>,
+    pub cassette: Option<Arc<Appender>>,
+    pub tape: Option<Arc<Tape>>,
+    pub redaction: Redaction,
+    pub faults: Faults,
+    pub strict: bool,
+    pub max_message: usize,
+    pub state: State,
+}
+
+pub struct Pipeline {
+    pub(crate) plan: Plan,
+    /// The plan's faults, until the control routes change them.
+    faults: Mutex<Arc<Faults>>,
+    /// Each session's redactor starts as a copy of this.
+    redactor: OnceLock<Redactor>,
+    started: (Instant, Time),
+    sessions: AtomicU64,
+    has_unclean_end: AtomicBool,
+    /// Set when a message could not be stored. Nothing may be forwarded after that.
+    pub(crate) failure: SetOnce<String>,
+}
+
+impl Pipeline {
+    pub fn new(plan: Plan) -> Arc<Self> {
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Arc::new(Self {
+            faults: Mutex::new(Arc::new(plan.faults.clone())),
+            plan,
+            redactor: OnceLock::new(),
+            started: (Instant::now(), since_epoch),
+            sessions: AtomicU64::new(0),
+            has_unclean_end: AtomicBool::new(false),
+            failure: SetOnce::new(),
+        })
+    }
+
+    pub fn verdict(&self) -> anyhow::Result<Verdict> {
+        let Plan { tape, strict, state, .. } = &self.plan;
+        state.with(|ledger| Verdict::new(ledger, tape.as_deref(), &self.faults(), *strict))
+    }
+
+    /// Whether sessions go to the end of a cassette that had some already.
+    pub fn is_appending(&self) -> bool {
+        self.plan.cassette.as_ref().is_some_and(|cassette| cassette.had_content())
+    }
+
+    /// Whether any client has come.
+    pub fn was_reached(&self) -> bool {
+        self.sessions.load(Relaxed) > 0
+    }
+
+    /// Whether every session so far has ended well, so that its recording may replace another.
+    pub fn is_clean(&self) -> bool {
+        !self.has_unclean_end.load(Relaxed) && !self.failure.initialized()
+    }
+
+    pub(crate) fn note_unclean_end(&self) {
+        self.has_unclean_end.store(true, Relaxed);
+    }
+
+    pub(crate) fn faults(&self) -> Arc<Faults> {
+        lock(&self.faults).clone()
+    }
+
+    pub(crate) fn change_faults(&self, change: impl FnOnce(&mut Vec<Fault>)) {
+        change(&mut Arc::make_mut(&mut lock(&self.faults)).list);
+    }
+
+    /// Counts a client's coming, and says whether a fault turns it away.
+    pub(crate) fn turns_away(&self) -> anyhow::Result<bool> {
+        self.sessions.fetch_add(1, Relaxed);
+        let faults = self.faults();
+        if faults.list.is_empty() {
+            return Ok(false);
+        }
+        self.plan.state.with(|ledger| Injector::is_unavailable(&faults, self.now(), ledger))
+    }
+
+    /// The lane of a client that names none: its own, unless state is shared.
+    pub(crate) fn new_lane(&self) -> Lane {
+        if self.plan.state.is_shared() {
+            "".into()
+        } else {
+            format!("#{}", self.sessions.fetch_add(1, Relaxed)).into()
+        }
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.started.1 + self.started.0.elapsed()
+    }
+
+    /// Opens a session in the cassette, if there is one.
+    pub(crate) fn recorder(&self) -> Result<Option<Recorder>, mcpreel_cassettes::Error> {
+        let (Some(cassette), Some(server)) = (&self.plan.cassette, &self.plan.server) else {
+            return Ok(None);
+        };
+        let redactor = self.redactor.get_or_init(|| {
+            let mut redaction = self.plan.redaction.clone();
+            redaction.settings.splice(..0, server.settings());
+            Redactor::new(redaction)
+        });
+        let mut recorder = Recorder::new(cassette.clone(), redactor.clone());
+        let started = jiff::Timestamp::from_millisecond(self.now().as_millis() as i64).ok();
+        recorder.write(
+            0.0,
+            &Event::Start(Box::new(Header { started, name: self.plan.name.clone(), ..server.header() })),
+        )?;
+        Ok(Some(recorder))
+    }
+}

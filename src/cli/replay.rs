@@ -1,0 +1,44 @@
+//! `mcpreel replay`
+
+use std::{path::PathBuf, process::ExitCode};
+
+use super::{
+    flags::{Reaching, Replaying},
+    serve::Serving,
+};
+use crate::{
+    job::{Job, Task},
+    settings::{Mode, Settings},
+};
+
+/// Be the server: answer from a cassette, and fail on a request that it lacks
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mcpreel replay git.jsonl
+  mcpreel replay git.jsonl --listen 0 --fault 'delay=2s,tool=git_log'
+  mcpreel replay git.jsonl --record new -- mcp-server-git")]
+pub(super) struct Args {
+    /// The file to play
+    cassette: PathBuf,
+    /// Play only this session: its id, or its number counted from 1
+    #[arg(long, value_name = "SESSION")]
+    session: Option<String>,
+    #[command(flatten)]
+    serving: Serving,
+    #[command(flatten)]
+    replaying: Replaying,
+    #[command(flatten)]
+    reaching: Reaching,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let Args { cassette, session, serving, replaying, reaching } = args;
+    let flags = replaying.onto(Settings { session, ..Settings::default() });
+    // The environment speaks to every replay of a test suite, also to those that have no server.
+    let must_record =
+        flags.record.is_some_and(|mode| mode != Mode::None) && std::env::var_os("MCPREEL_RECORD").is_none();
+    let (name, settings) = serving.settings(Some(&cassette), flags)?;
+    let server =
+        if must_record { Some(reaching.required_server(&settings)?) } else { reaching.server(&settings)? };
+    serving.serve(Job::new(&name, Task::Replay(cassette, server), &settings)?)
+}

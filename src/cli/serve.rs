@@ -1,0 +1,83 @@
+//! What `record`, `replay` and `proxy` share: they serve clients until the end, and give a verdict.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{bail, ensure};
+use mcpreel_cassettes::End;
+use mcpreel_proxy::{serve_stdio, tell};
+use mcpreel_replay::{Fault, Verdict};
+
+use super::flags::{Breaking, Limiting, Redacting, SettingsFile};
+use crate::{
+    job::Job,
+    settings::{Settings, server_name},
+};
+
+#[derive(clap::Args)]
+pub(super) struct Serving {
+    /// The server's name, for its entry in mcpreel.yaml and for server= [default: the cassette's]
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+    /// Share positions, variables, fault counters and the report with other processes through DIR
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// Write the verdict to FILE as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    limiting: Limiting,
+    #[command(flatten)]
+    file: SettingsFile,
+    #[command(flatten)]
+    breaking: Breaking,
+    #[command(flatten)]
+    redacting: Redacting,
+}
+
+impl Serving {
+    /// The server's name, and all that holds for it. `flags` are the command's own.
+    pub(super) fn settings(
+        &self,
+        cassette: Option<&Path>,
+        flags: Settings,
+    ) -> anyhow::Result<(String, Settings)> {
+        let name = self.name.clone().or(cassette.map(server_name)).unwrap_or_else(|| "server".into());
+        let flags = Settings { state: self.state.clone(), report: self.report.clone(), ..flags };
+        let flags =
+            self.redacting.clone().onto(self.breaking.clone().onto(self.limiting.clone().onto(flags)));
+        if let Some(fault) = flags.fault.iter().find(|fault| !fault.is_for(&name)) {
+            bail!(
+                "the fault `{fault}` can never fire: this server is named `{name}`; change the selector or --name"
+            );
+        }
+        let mut settings = self.file.load()?.resolve(Some(&name), &flags);
+        settings.fault.retain(|fault| fault.is_for(&name));
+        if let Some(fault) = settings.fault.iter().find(|fault| fault.needs_http()) {
+            bail!("the fault `{fault}` needs a client on HTTP; add --listen, or use error=CODE over stdio");
+        }
+        if settings.fault.iter().any(Fault::is_random) {
+            tell(format_args!("faults are drawn with --seed {}", settings.seed.unwrap_or(0)));
+        }
+        Ok((name, settings))
+    }
+
+    pub(super) fn serve(self, job: Job) -> anyhow::Result<ExitCode> {
+        let pipeline = job.pipeline.clone();
+        let served = super::block_on(serve_stdio(&pipeline));
+        let verdict = job.finish()?;
+        verdict.failures().into_iter().for_each(tell);
+        exit_status(served?, &verdict)
+    }
+}
+
+/// Over stdio a server's own status is passed on. Where it is 0, the verdict decides.
+pub(crate) fn exit_status(end: End, verdict: &Verdict) -> anyhow::Result<ExitCode> {
+    ensure!(end.error.is_none(), end.error.unwrap_or_default());
+    Ok(match end.exit.or(end.signal.map(|signal| 128 + signal)) {
+        Some(0) | None => super::status(verdict.ok),
+        Some(code) => ExitCode::from(u8::try_from(code).unwrap_or(u8::MAX)),
+    })
+}
