@@ -1,5 +1,6 @@
 //! The command line: one thin file a command.
 
+mod adopt;
 mod demo;
 mod drift;
 pub(crate) mod flags;
@@ -37,6 +38,8 @@ enum Command {
     Drift(drift::Command),
     #[command(flatten)]
     Read(read::Command),
+    #[command(flatten)]
+    Adopt(adopt::Command),
 }
 
 pub(crate) fn run() -> anyhow::Result<ExitCode> {
@@ -48,6 +51,7 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
         Command::Suite(command) => command.run(),
         Command::Drift(command) => command.run(),
         Command::Read(command) => command.run(),
+        Command::Adopt(command) => command.run(),
     }
 }
 

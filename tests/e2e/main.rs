@@ -1,7 +1,10 @@
 //! Tests through the real binary. They need only Rust and a POSIX shell.
 
+mod bindings;
 mod demo;
 mod drift;
+mod http;
 mod read;
+mod stdio;
 mod suite;
 mod support;

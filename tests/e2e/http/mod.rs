@@ -1,0 +1,1 @@
+//! Streamable HTTP, legacy HTTP+SSE and WebSocket.
