@@ -50,6 +50,7 @@ CLIENTS = {
     "py1": (_PYTHON1, "handshake"),
     "py2": (_PYTHON2, "negotiate"),
     "py2-handshake": (_PYTHON2, "handshake"),
+    "py2-stateless": (_PYTHON2, "stateless"),
     "ts1": (_TYPESCRIPT1, "handshake"),
     "ts2": (_TYPESCRIPT2, "handshake"),
     "ts2-negotiate": (_TYPESCRIPT2, "negotiate"),

@@ -48,7 +48,7 @@ def server():
 
 
 async def connect_and_play():
-    mode = {"handshake": "legacy", "negotiate": "auto"}[job["mode"]]
+    mode = {"handshake": "legacy", "negotiate": "auto", "stateless": "2026-07-28"}[job["mode"]]
     async with Client(server(), mode=mode, read_timeout_seconds=job.get("timeout"), **callbacks(types)) as client:
         output["protocol_version"] = client.protocol_version
         await play_steps(partial(play_step, client), MCPError)

@@ -14,7 +14,7 @@ handle(client, (method) => schemas.find((schema) => schema.shape.method.value ==
 
 async function callAsTask({ params }) {
   const statuses = new Set();
-  for await (const message of client.experimental.tasks.callToolStream(params, undefined, { task: { ttl: 60000 } })) {
+  for await (const message of client.experimental.tasks.callToolStream(params, undefined, { task: {} })) {
     if (message.type === "taskStatus") statuses.add(message.task.status);
     if (message.type === "result") return { result: message.result, statuses: [...statuses] };
     if (message.type === "error") throw message.error;
