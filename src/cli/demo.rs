@@ -2,22 +2,30 @@
 
 use std::process::ExitCode;
 
+use super::block_on;
 use crate::demo;
 
+/// Record, replay and break a built-in server, step by step, and leave its cassette here
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mcpreel demo
+  mcpreel record queue.jsonl -- mcpreel demo --serve")]
 pub(super) struct Args {
-    /// Run only the demo server, on stdio
-    #[arg(long, required = true)]
+    /// Run only the built-in server, on stdio
+    #[arg(long)]
     serve: bool,
-    /// Serve the server after drift: a renamed field, a dropped field and an extra tool
+    /// Make it the same server after drift: a renamed field, a dropped field and an extra tool
     #[arg(long, requires = "serve")]
     changed: bool,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(demo::serve(args.changed));
-    // A read of stdin that is still waiting would block an ordinary shutdown.
-    runtime.shutdown_background();
-    outcome.map(|()| ExitCode::SUCCESS)
+    if args.serve {
+        block_on(demo::serve(args.changed))?;
+    } else {
+        // rmcp hands each notification to a new task. As a task itself, the tour queues behind those,
+        // and so sees a call's progress before its answer.
+        block_on(async { tokio::spawn(demo::tour()).await? })?;
+    }
+    Ok(ExitCode::SUCCESS)
 }

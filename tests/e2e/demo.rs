@@ -1,4 +1,4 @@
-//! `mcpreel demo`: the server, through rmcp's client.
+//! `mcpreel demo`: the tour, and the server through rmcp's client.
 
 use std::process::Stdio;
 
@@ -8,7 +8,35 @@ use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient};
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
-const MCPREEL: &str = env!("CARGO_BIN_EXE_mcpreel");
+use crate::support::{Dir, MCPREEL, Process, tool};
+
+#[test]
+fn the_tour_records_replays_misses_and_crashes() {
+    let dir = Dir::new();
+    // Neither the user's settings file nor their variables reach the tour.
+    dir.write("mcpreel.yaml", "not a setting: 1");
+    let tour = Process::start(dir.command(&["demo"]).env("MCPREEL_RECORD", "not a mode")).finish().exits(0);
+    tour.prints("progress: checked, stored, closed")
+        .prints("All 5 answers are the same")
+        .prints("$.params.arguments.title")
+        .prints("exit status 1")
+        .prints("the server died");
+
+    let mut replay = dir.start(&["replay", "demo.jsonl"]);
+    let answer = replay.ask(1, "tools/call", tool("status", json!({"task_id": "task-1"})));
+    assert!(answer["result"]["content"][0]["text"].as_str().unwrap().contains(r#""state":"done""#));
+}
+
+#[test]
+fn the_tour_overwrites_nothing_and_leaves_only_its_cassette() {
+    let dir = Dir::new();
+    dir.write("demo.jsonl", "mine");
+    dir.run(&["demo"]).exits(0).prints("show demo-2.jsonl");
+    let first = dir.read("demo-2.jsonl");
+    dir.run(&["demo"]).exits(0).prints("show demo-3.jsonl");
+    assert_eq!((dir.read("demo.jsonl"), dir.read("demo-2.jsonl")), ("mine".to_owned(), first));
+    assert_eq!(std::fs::read_dir(dir.path(".")).unwrap().count(), 3);
+}
 
 struct Server {
     client: RunningService<RoleClient, ()>,
