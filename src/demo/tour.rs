@@ -123,8 +123,13 @@ impl Tour<'_> {
         let (program, cassette) = (program.to_string_lossy(), self.cassette);
         let mcpreel = shell_word(&program);
         say!("\nThe cassette is {cassette}. To try next:");
-        for (purpose, arguments) in [("Read the transcript", format!("show {cassette}"))] {
-            say!("\n   # {purpose}\n   {mcpreel} {arguments}");
+        let params = json!({"name": "status", "arguments": {"task_id": "task-1"}});
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        for (purpose, command) in [
+            ("Read the transcript", format!("{mcpreel} show {cassette}")),
+            ("Be the client yourself", format!("echo '{request}' | {mcpreel} replay {cassette}")),
+        ] {
+            say!("\n   # {purpose}\n   {command}");
         }
         say!(
             "\nTo record a server of your own, put `mcpreel record FILE --` before its command in your client."

@@ -8,7 +8,7 @@ use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient};
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
-use crate::support::{Dir, MCPREEL, Process, tool};
+use crate::support::{Dir, MCPREEL, Process};
 
 #[test]
 fn the_tour_records_replays_misses_and_crashes() {
@@ -21,10 +21,21 @@ fn the_tour_records_replays_misses_and_crashes() {
         .prints("$.params.arguments.title")
         .prints("exit status 1")
         .prints("the server died");
+}
 
-    let mut replay = dir.start(&["replay", "demo.jsonl"]);
-    let answer = replay.ask(1, "tools/call", tool("status", json!({"task_id": "task-1"})));
-    assert!(answer["result"]["content"][0]["text"].as_str().unwrap().contains(r#""state":"done""#));
+#[test]
+fn the_commands_that_the_tour_suggests_work() {
+    let dir = Dir::new();
+    let tour = dir.run(&["demo"]).exits(0).stdout;
+    let suggestions = tour.split("\n   # ").skip(1);
+    let commands: Vec<_> = suggestions.map(|suggestion| suggestion.lines().nth(1).unwrap()).collect();
+    let expected = [(0, "Resize photos"), (0, r#"\"state\":\"done\""#)];
+    assert_eq!(commands.len(), expected.len(), "{commands:?}");
+    for (command, (status, words)) in commands.into_iter().zip(expected) {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", command]).current_dir(dir.path(".")).env_clear();
+        Process::start(&mut shell).finish().exits(status).prints(words);
+    }
 }
 
 #[test]
