@@ -1,0 +1,57 @@
+//! JUnit XML, which CI systems show as a list of tests.
+
+use std::{fs, path::Path, time::Duration};
+
+use anyhow::Context;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+pub(crate) struct Case {
+    /// Cases are grouped by this, in the order in which each group first comes.
+    pub(crate) suite: String,
+    pub(crate) name: String,
+    pub(crate) time: Option<Duration>,
+    pub(crate) outcome: Outcome,
+}
+
+/// The first line of a reason is its summary.
+pub(crate) enum Outcome {
+    Passed,
+    Failed(String),
+    Skipped(String),
+}
+
+pub(crate) fn write(path: &Path, name: &str, cases: impl IntoIterator<Item = Case>) -> anyhow::Result<()> {
+    let mut suites: Vec<TestSuite> = Vec::new();
+    for case in cases {
+        let suite = TestSuite::new(legal(&case.suite));
+        let known = suites.iter().position(|known| known.name == suite.name);
+        match known {
+            Some(index) => &mut suites[index],
+            None => suites.push_mut(suite),
+        }
+        .add_test_case(case.into());
+    }
+    let xml = Report::new(name).add_test_suites(suites).to_string()?;
+    let folder = fs::create_dir_all(path.parent().unwrap_or(Path::new("")));
+    folder.and_then(|()| fs::write(path, xml)).with_context(|| format!("cannot write to {}", path.display()))
+}
+
+impl From<Case> for TestCase {
+    fn from(case: Case) -> Self {
+        let (mut status, reason) = match case.outcome {
+            Outcome::Passed => (TestCaseStatus::success(), String::new()),
+            Outcome::Failed(why) => (TestCaseStatus::non_success(NonSuccessKind::Failure), legal(&why)),
+            Outcome::Skipped(why) => (TestCaseStatus::skipped(), legal(&why)),
+        };
+        status.set_message(reason.lines().next().unwrap_or_default()).set_description(&reason);
+        let mut test = Self::new(legal(&case.name), status);
+        test.set_classname(legal(&case.suite));
+        test.time = case.time;
+        test
+    }
+}
+
+/// XML has no spelling for these two. The library drops control characters itself.
+fn legal(text: &str) -> String {
+    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
