@@ -84,6 +84,11 @@ impl Job {
                 }
             }
         };
+        anyhow::ensure!(
+            replacement.is_none() || !settings.is_audited(),
+            "an audit file is only ever added to, so --audit does not go with --overwrite, or with the record \
+             modes once and all"
+        );
         // Behind a player the server may never be needed, and so need not be there.
         server.iter().filter(|_| tape.is_none()).try_for_each(Server::check)?;
         let pipeline = Pipeline::new(Plan {
@@ -113,12 +118,9 @@ impl Job {
 
 impl Replacement {
     fn new(cassette: &Path, shared: Option<PathBuf>, is_spoilt_by_faults: bool) -> anyhow::Result<Self> {
-        Ok(Self {
-            cassette: cassette.to_owned(),
-            staging: Staging::beside(cassette),
-            shared,
-            is_spoilt_by_faults,
-        })
+        let staging = Staging::beside(cassette);
+        staging.check()?;
+        Ok(Self { cassette: cassette.to_owned(), staging, shared, is_spoilt_by_faults })
     }
 
     fn path(&self) -> PathBuf {
@@ -172,7 +174,7 @@ fn open(cassette: &Path, could_record: bool) -> anyhow::Result<Store> {
 
 fn append_to(path: &Path, settings: &Settings) -> anyhow::Result<Appender> {
     Ok(match settings.is_audited() {
-        true => anyhow::bail!("this build cannot write audit files"),
+        true => Appender::open_audit(path, settings.key.as_deref(), settings.sync == Some(true))?,
         false => Appender::open(path)?,
     })
 }

@@ -1,9 +1,18 @@
 //! Writes one session.
 
-use std::{fs::File, io::BufRead, io::BufReader, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    fs::File,
+    io::{BufRead, BufReader},
+    sync::Arc,
+};
 
 use super::{Appender, Error, format};
-use crate::{Event, Redactor, json, text};
+use crate::{
+    Event, Redactor,
+    json::{self, Json, Location, Step},
+    text,
+};
 
 pub struct Recorder {
     appender: Arc<Appender>,
@@ -61,14 +70,29 @@ impl Recorder {
         let seal = [b"{", &*mark, b",\"seal\":"].concat();
         let ours =
             lines.filter(|(line, _)| is_ours(line) && !line.starts_with(&seal)).take(self.written_unaware);
-        let leaks = ours
-            .filter(|(line, _)| json::Json::parse(line).is_some_and(|line| self.redactor.finds_known(line)));
-        let numbers: Vec<_> = leaks.map(|(_, number)| number.to_string()).collect();
+        let leaks =
+            ours.filter(|(line, _)| Json::parse(line).is_some_and(|line| self.redactor.finds_known(line)));
+        let (mut numbers, mut places) = (Vec::new(), BTreeSet::new());
+        for (line, number) in leaks {
+            numbers.push(number.to_string());
+            let message = Json::parse(&line).and_then(|line| line.get("client").or(line.get("server")));
+            let place = message.filter(|json| json.is_object() && self.holds_secret(*json));
+            // Outside a message no path reaches, but a pattern for the value does.
+            places.insert(
+                place.map_or("REGEX".into(), |json| self.locate(json, Location::default()).to_string()),
+            );
+        }
         let path = path.to_string_lossy();
         let remedy = if self.appender.is_audit() {
             "an audit file is never rewritten, so treat that secret as exposed".into()
         } else {
-            format!("remove it with `mcpreel tidy {}`", text::shell_word(&path))
+            let flags =
+                places.iter().map(|place| format!(" --redact {}", text::shell_word(&text::printable(place))));
+            format!(
+                "remove it with `mcpreel tidy {}{}`",
+                text::shell_word(&path),
+                flags.take(8).collect::<String>()
+            )
         };
         (!numbers.is_empty()).then(|| {
             format!(
@@ -77,5 +101,24 @@ impl Recorder {
                 numbers.join(", "),
             )
         })
+    }
+
+    fn holds_secret(&self, json: Json) -> bool {
+        Json::parse(&[b"{\"\":", json.bytes(), b"}"].concat())
+            .is_some_and(|line| self.redactor.finds_known(line))
+    }
+
+    /// The first value within `json`, which is `at`, that holds a secret.
+    fn locate(&self, json: Json, at: Location) -> Location {
+        let text = json.text();
+        let json = text.as_deref().and_then(Json::parse_embedded).unwrap_or(json);
+        let members =
+            json.members().map(|(key, value)| (Step::Key(key.as_str().unwrap_or_default().into()), value));
+        let children =
+            members.chain(json.items().enumerate().map(|(index, item)| (Step::Index(index), item)));
+        match children.filter(|_| at.0.len() < json::MAX_DEPTH).find(|(_, child)| self.holds_secret(*child)) {
+            Some((step, child)) => self.locate(child, at.join(step)),
+            None => at,
+        }
     }
 }
