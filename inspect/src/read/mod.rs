@@ -1,18 +1,25 @@
 //! What a cassette holds: transcripts, statistics and exports.
 //!
 //! A [`Merge`] reads cassettes into one stream of [`Entry`] values, in which each answer is paired
-//! with its call. Everything else here consumes that stream.
+//! with its call. A transcript and statistics consume that stream as it passes. Exports and the viewer
+//! need another order, so they keep an [`Index`] and fetch each payload again when they want it.
 
 mod entry;
+pub mod export;
 mod filter;
 mod gist;
+mod index;
 mod merge;
 mod pairing;
+pub mod stats;
+mod summary;
 mod tail;
 mod transcript;
 mod units;
 
 pub use entry::{Call, Entry, Place, Session, Status, What};
 pub use filter::Filter;
+pub use index::{Content, Index, Row};
 pub use merge::{Merge, Source};
+pub use summary::{Detail, Summary};
 pub use transcript::Transcript;

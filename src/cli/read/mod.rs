@@ -1,14 +1,20 @@
 //! The commands that read cassettes.
 
 mod audit;
+mod export;
 mod input;
 mod show;
+mod stats;
+mod view;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     Show(show::Args),
+    Stats(stats::Args),
+    View(view::Args),
+    Export(export::Args),
     #[command(subcommand)]
     Audit(audit::Command),
 }
@@ -17,6 +23,9 @@ impl Command {
     pub(super) fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Show(args) => show::run(args),
+            Self::Stats(args) => stats::run(args),
+            Self::View(args) => view::run(args),
+            Self::Export(args) => export::run(args),
             Self::Audit(command) => command.run(),
         }
     }

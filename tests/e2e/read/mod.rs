@@ -1,6 +1,9 @@
 //! The commands that read cassettes.
 
+mod audit;
+mod export;
 mod show;
+mod stats;
 
 use crate::support::{Value, json, request, text, tool};
 

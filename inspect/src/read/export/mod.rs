@@ -1,0 +1,59 @@
+//! Calls in the formats of other programs.
+
+pub mod csv;
+pub mod json;
+pub mod otlp;
+
+use std::borrow::Cow;
+
+use mcpreel_cassettes::{Frame, Side, json::Json};
+
+use super::{Content, Row, Status};
+
+/// One call of the log.
+pub struct Logged {
+    row: Row,
+    side: Side,
+    request: Frame,
+    response: Option<Frame>,
+}
+
+impl Logged {
+    /// `None` for a row that is no call.
+    pub fn new(row: Row, content: Content) -> Option<Self> {
+        let Content::Call { side, request, response } = content else { return None };
+        Some(Self { row, side, request, response })
+    }
+
+    fn time(&self) -> Option<String> {
+        self.row.session.time(self.row.ms).map(|time| format!("{time:.6}"))
+    }
+
+    fn status(&self) -> Status {
+        self.row.status.unwrap_or(Status::Unanswered)
+    }
+
+    /// The arguments of a tool, and the params of any other method.
+    fn arguments(&self) -> Option<Json<'_>> {
+        if self.request.method() == "tools/call" {
+            self.request.param("arguments")
+        } else {
+            self.request.params()
+        }
+    }
+
+    /// The error or the result.
+    fn answer(&self) -> Option<Json<'_>> {
+        self.response.as_ref().and_then(|response| response.error().or(response.result()))
+    }
+}
+
+/// The same JSON, with the control characters that JSON allows in a string spelt as escapes.
+fn inert(json: &str) -> Cow<'_, str> {
+    let steers =
+        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !json.contains(steers) {
+        return Cow::Borrowed(json);
+    }
+    json.chars().map(|c| if steers(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }).collect()
+}

@@ -1,0 +1,151 @@
+//! Where each call and event is in its cassette, without what it says.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    fs::File,
+    hash::{BuildHasher, RandomState},
+    io::{Read, Seek, SeekFrom},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use mcpreel_cassettes::{Error, Event, Frame, Kind, Reader, Side};
+
+use super::{Entry, Place, Session, Source, Status, What};
+
+/// A call with its outcome, or any other entry.
+#[derive(Clone)]
+pub struct Row {
+    pub session: Arc<Session>,
+    pub place: Place,
+    pub ms: f64,
+    pub is_call: bool,
+    /// `None` while a call waits.
+    pub status: Option<Status>,
+    pub duration: Option<f64>,
+    pub faulted: bool,
+    response: Option<Place>,
+}
+
+/// What a row's lines say.
+pub enum Content {
+    Call { side: Side, request: Frame, response: Option<Frame> },
+    Other(Event),
+}
+
+#[derive(Default)]
+pub struct Index {
+    /// Kept open, so that replacing a cassette does not disturb us.
+    files: Vec<(PathBuf, File)>,
+    rows: Vec<Row>,
+    /// The rows of unanswered calls, by source, offset and item.
+    waiting: HashMap<(usize, u64, usize), usize>,
+    /// The latest row for the hash of all that a fault says of its call.
+    named: HashMap<u64, usize>,
+    hasher: RandomState,
+    /// The last batches that were fetched, by source and offset, since each holds many rows.
+    batches: VecDeque<((usize, u64), Side, Vec<Frame>)>,
+}
+
+impl Index {
+    /// Opens the source that a merge knows, or is about to know, by `number`.
+    pub fn add(&mut self, number: usize, source: &Source) -> Result<(), Error> {
+        if source.path.exists() && !source.path.is_file() {
+            let why = "cannot be read twice; save it to a file first".into();
+            return Err(Error::Refused { path: source.path.clone(), why });
+        }
+        self.files.truncate(number);
+        self.files.push((source.path.clone(), source.open()?));
+        Ok(())
+    }
+
+    /// Returns the numbers of the rows that the entry added or changed.
+    pub fn take(&mut self, entry: Entry) -> impl Iterator<Item = usize> + use<> {
+        let Entry { session, place, ms, what } = entry;
+        let key = |place: &Place| (session.source, place.span.start, place.item);
+        let name = |id: &str, title: &str| self.hasher.hash_one((session.source, &session.id, id, title));
+        let (number, mut changed) = (self.rows.len(), None);
+        match &what {
+            What::Outcome(call, status, response) => {
+                changed = self.waiting.remove(&key(&call.place));
+                if let Some(row) = changed.map(|number| &mut self.rows[number]) {
+                    row.status = Some(*status);
+                    row.duration = response.as_ref().map(|_| call.until(ms));
+                    row.response = response.as_ref().map(|_| place);
+                }
+                return changed.into_iter().chain(None);
+            }
+            What::Request(call, _) => {
+                self.waiting.insert(key(&place), number);
+                if call.side == Side::Client {
+                    self.named.insert(name(&call.id, &call.title), number);
+                }
+            }
+            What::Fault(note) => {
+                changed = self.named.get(&name(&note.id.to_string(), &note.call)).copied();
+                changed.inspect(|&number| self.rows[number].faulted = true);
+            }
+            _ => {}
+        }
+        let is_call = matches!(what, What::Request(..));
+        let (status, duration, response) = (None, None, None);
+        self.rows.push(Row { session, place, ms, is_call, status, duration, faulted: false, response });
+        changed.into_iter().chain(Some(number))
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    /// The numbers of all rows, by the time at which each began.
+    pub fn in_time_order(&self) -> Vec<usize> {
+        let mut numbers: Vec<_> = (0..self.rows.len()).collect();
+        numbers.sort_by_key(|&number| self.rows[number].session.micros(self.rows[number].ms));
+        numbers
+    }
+
+    /// Reads a row's lines again.
+    pub fn fetch(&mut self, number: usize) -> Result<(Row, Content), Error> {
+        let row = self.rows[number].clone();
+        let source = row.session.source;
+        let response = row.response.as_ref().map(|place| self.event(source, place)).transpose()?;
+        let content = match (self.event(source, &row.place)?, response) {
+            (event, _) if !row.is_call => Content::Other(event),
+            (Event::Message(side, request), None) => Content::Call { side, request, response: None },
+            (Event::Message(side, request), Some(Event::Message(_, response))) => {
+                Content::Call { side, request, response: Some(response) }
+            }
+            _ => return Err(self.changed(source)),
+        };
+        Ok((row, content))
+    }
+
+    fn event(&mut self, source: usize, place: &Place) -> Result<Event, Error> {
+        const BATCHES_KEPT: usize = 4;
+        let key = (source, place.span.start);
+        if let Some((_, side, messages)) = self.batches.iter().find(|(own, ..)| *own == key) {
+            let message = messages.get(place.item).ok_or_else(|| self.changed(source))?;
+            return Ok(Event::Message(*side, message.clone()));
+        }
+        let (path, file) = &mut self.files[source];
+        file.seek(SeekFrom::Start(place.span.start))
+            .map_err(|cause| Error::Read { path: path.clone(), cause })?;
+        let line =
+            Reader::new(path, file.take(place.span.end - place.span.start)).next().and_then(Result::ok);
+        match line.ok_or_else(|| self.changed(source))?.event {
+            Event::Message(side, batch) if batch.kind() == Kind::Batch => {
+                self.batches.truncate(BATCHES_KEPT - 1);
+                self.batches.push_front((key, side, batch.messages().collect()));
+                self.event(source, place)
+            }
+            event => Ok(event),
+        }
+    }
+
+    fn changed(&self, source: usize) -> Error {
+        Error::Refused {
+            path: self.files[source].0.clone(),
+            why: "was changed while it was being read".into(),
+        }
+    }
+}
