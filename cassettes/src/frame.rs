@@ -51,6 +51,9 @@ pub struct Http {
     /// for it on transports that have no status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<String>,
+    /// The other headers, which may be credentials. Redaction learns from them; they are never stored.
+    #[serde(skip)]
+    pub private: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -176,6 +179,11 @@ impl Frame {
     /// What to write to a line-based stream.
     pub fn to_line(&self) -> Bytes {
         if self.is_line { self.bytes.clone() } else { [&self.compact(), &b"\n"[..]].concat().into() }
+    }
+
+    /// What to send where a message needs no line ending.
+    pub fn to_message(&self) -> Bytes {
+        if self.is_line { self.body() } else { self.bytes.clone() }
     }
 
     /// Whether anything but JSON and white space is there, which most peers would trip on.

@@ -17,6 +17,7 @@ pub mod mcp;
 pub mod placeholder;
 mod redact;
 mod selector;
+pub mod sse;
 pub mod text;
 
 pub use calls::{Call, Calls, Pending};

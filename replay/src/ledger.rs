@@ -43,6 +43,8 @@ pub enum Entry {
     },
     /// Every position goes back to the start, and every fault counts from nothing.
     Rewound,
+    /// One fault has been set anew, and counts from nothing.
+    Recounted(String),
     Call(Call),
     Miss(Miss),
     Repeat(Note),
@@ -198,6 +200,7 @@ impl Ledger {
             Entry::Spared { lane, recording } => _ = self.position(&lane).spare.insert(recording),
             Entry::Bound { lane, variable, value } => self.position(&lane).bindings.bind(variable, value),
             Entry::Rewound => (self.positions, self.counts) = <_>::default(),
+            Entry::Recounted(fault) => _ = self.counts.remove(&fault),
             Entry::Call(call) => self.calls.push(call, self.most),
             Entry::Miss(miss) => self.misses.push(miss, self.most),
             Entry::Repeat(note) => self.repeats.push(note, self.most),

@@ -55,7 +55,7 @@ pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Reda
             if let Some(exchange) = frame.exchange {
                 member(&["exchange"], exchange.to_string().as_bytes());
             }
-            if let Some(http) = http {
+            if let Some(http) = http.filter(|http| http != b"{}") {
                 member(&["http"], &http);
             }
         }

@@ -111,6 +111,7 @@ impl Redactor {
     }
 
     pub(crate) fn http(&mut self, side: Side, http: &Http) -> Vec<u8> {
+        http.private.iter().for_each(|(name, value)| _ = self.setting(name, value));
         self.json(side, Json(&crate::file::to_json(http))).into_owned()
     }
 

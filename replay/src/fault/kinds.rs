@@ -126,7 +126,7 @@ fn status(id: Json, code: u16, retry_after: Option<u64>) -> Frame {
     ];
     let headers = headers.into_iter().flatten().map(|(name, value)| (name.to_owned(), value)).collect();
     let mut frame = Frame::failure(id, mcp::TRANSPORT_ERROR, &message);
-    frame.http = Some(Arc::new(Http { status: Some(code), headers, body: Some(message) }));
+    frame.http = Some(Arc::new(Http { status: Some(code), headers, body: Some(message), ..Http::default() }));
     frame
 }
 
