@@ -1,1 +1,94 @@
 //! Recording, replaying and faults over stdio.
+#![cfg(unix)]
+
+mod bad_input;
+mod bytes;
+mod fault_kinds;
+mod fault_rules;
+mod ids;
+mod modes;
+mod processes;
+mod recording;
+mod replaying;
+mod secrets;
+mod settings;
+mod variables;
+
+use crate::support::*;
+
+/// Answers each request with its params and with how many it has had. It leaves a line in `starts`
+/// when it starts, and all that it is sent in `seen`.
+const ECHO: &str = r#"
+echo >> starts
+n=0
+while IFS= read -r line; do
+  printf '%s\n' "$line" >> seen
+  case $line in *'"id":'*'"method":'*) ;; *) continue ;; esac
+  id=${line#*\"id\":}
+  params=${line#*\"params\":}
+  n=$((n + 1))
+  printf '{"jsonrpc":"2.0","id":%s,"result":{"n":%s,"echo":%s}}\n' "${id%%,*}" "$n" "${params%\}*}"
+done
+"#;
+
+/// A folder with the server `sh echo.sh` in it.
+fn folder() -> Dir {
+    let dir = Dir::new();
+    dir.write("echo.sh", ECHO);
+    dir.write("starts", "");
+    dir.write("seen", "");
+    dir
+}
+
+/// A command line in which no word holds a space.
+fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().map(|word| if word == "MCPREEL" { MCPREEL } else { word }).collect()
+}
+
+fn call(id: impl Into<Value>, name: &str, arguments: Value) -> Value {
+    request(id, "tools/call", tool(name, arguments))
+}
+
+fn lines(messages: &[Value]) -> String {
+    messages.iter().map(|message| format!("{message}\n")).collect()
+}
+
+/// A call of each tool with no arguments, with ids from 1.
+fn calls(tools: &str) -> String {
+    lines(&tools.split_whitespace().zip(1..).map(|(name, id)| call(id, name, json!({}))).collect::<Vec<_>>())
+}
+
+fn opening() -> [Value; 2] {
+    let client = json!({"name": "test", "version": "1"});
+    let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+    [request(0, "initialize", params), json!({"jsonrpc": "2.0", "method": "notifications/initialized"})]
+}
+
+fn cancel(id: impl Into<Value>) -> Value {
+    json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id.into()}})
+}
+
+/// A folder in which `c.jsonl` holds these requests, as the echo server answered them.
+fn recorded(requests: impl AsRef<[u8]>) -> Dir {
+    let dir = folder();
+    dir.pipe(&words("record c.jsonl -- sh echo.sh"), requests).exits(0);
+    dir.write("starts", "");
+    dir.write("seen", "");
+    dir
+}
+
+/// The value of one field on each line of a cassette that has it.
+fn events(dir: &Dir, cassette: &str, field: &str) -> Vec<Value> {
+    let parse = |line| serde_json::from_str::<Value>(line).unwrap();
+    dir.read(cassette).lines().filter_map(|line| parse(line).get(field).cloned()).collect()
+}
+
+/// What a JSON Pointer finds in each message, as an array.
+fn each(messages: &[Value], pointer: &str) -> Value {
+    messages.iter().map(|message| message.pointer(pointer).cloned().unwrap_or_default()).collect()
+}
+
+fn staging_files(dir: &Dir) -> Vec<String> {
+    let names = dir.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names.filter(|name| name.ends_with(".staging")).collect()
+}

@@ -1,0 +1,103 @@
+//! Bad input gets an error that names the cause, and nothing is lost.
+
+use std::process::Command;
+
+use super::*;
+
+#[test]
+fn a_wrong_command_line_is_refused_before_anything_starts() {
+    let dir = recorded(calls("a"));
+    dir.write("notes.txt", "not a cassette\n");
+    let cases = [
+        ("record new.jsonl", "no server is given"),
+        ("record new.jsonl -- no-such-server", "cannot start `no-such-server`"),
+        ("record new.jsonl -- ./echo.sh", "not executable"),
+        ("record notes.txt/c.jsonl -- sh echo.sh", "cannot write to notes.txt/c.jsonl"),
+        ("record . -- sh echo.sh", "cannot write to ."),
+        ("record notes.txt -- sh echo.sh", "no cassette"),
+        ("record new.jsonl --redact $[ -- sh echo.sh", "not a valid JSONPath"),
+        ("record new.jsonl --redact (a -- sh echo.sh", "not a valid regular expression"),
+        ("record new.jsonl --keep $[?match(@,'(')] -- sh echo.sh", "not a valid JSONPath"),
+        ("record new.jsonl --max-message 1TB -- sh echo.sh", "up to 512MiB"),
+        ("replay new.jsonl", "mcpreel record new.jsonl"),
+        ("replay .", "cannot read ."),
+        ("replay c.jsonl --ignore params.id", "A path looks like"),
+        ("replay c.jsonl --bind $.a..", "not a valid JSONPath"),
+        ("replay c.jsonl --var DIR", "NAME=VALUE"),
+        ("replay c.jsonl --pace fast", "give a factor"),
+        ("replay c.jsonl --record all", "no server is given"),
+        ("replay c.jsonl --session 2", "has no session `2`"),
+        ("replay c.jsonl --state notes.txt", "cannot keep state in notes.txt"),
+        ("replay c.jsonl --report notes.txt/r.json", "cannot write notes.txt/r.json"),
+    ];
+    for (command, cause) in cases {
+        assert_eq!(dir.run(&words(command)).says(cause).exits(2).stdout, "", "{command}");
+    }
+    assert_eq!((dir.read("starts"), dir.read("notes.txt")), (String::new(), "not a cassette\n".into()));
+    assert!(!dir.path("new.jsonl").exists());
+}
+
+#[test]
+fn damage_is_reported_with_its_line() {
+    let dir = recorded(calls("a b"));
+    let good: Vec<_> = dir.read("c.jsonl").lines().map(str::to_owned).collect();
+    let cases = [
+        (good[2].replacen(':', ";", 1), "not valid JSON at column 11"),
+        (good[2][..40].to_owned(), "cut short"),
+        ("<<<<<<< HEAD".into(), "merge conflict"),
+        (r#"{"mcpreel":2,"session":"new"}"#.into(), "upgrade mcpreel"),
+        (r#"{"ms":"soon","stderr":""}"#.into(), "\"ms\" must be a number"),
+        (r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#.into(), "mcpreel import"),
+    ];
+    for (line, cause) in cases {
+        dir.write("c.jsonl", [&good[..2], &[line], &good[3..]].concat().join("\n"));
+        dir.run(&words("replay c.jsonl")).says("c.jsonl, line 3: ").says(cause).exits(2);
+    }
+}
+
+#[test]
+fn a_torn_line_is_skipped_and_swallows_nothing() {
+    let dir = recorded(calls("a"));
+    dir.write("c.jsonl", dir.read("c.jsonl") + r#"{"session":"dead","ms":1.0,"server":{"jsonrpc":"2."#);
+    dir.pipe(&words("record c.jsonl -- sh echo.sh"), calls("b")).exits(0);
+    dir.pipe(&words("replay c.jsonl --strict"), calls("a b")).exits(0).says("line 5: skipped an unfinished line");
+}
+
+#[test]
+fn when_the_disk_is_full_nothing_passes_that_is_not_stored() {
+    let dir = folder();
+    let mut command = Command::new("sh");
+    let script = r#"ulimit -f 4; exec "$0" record c.jsonl -- sh echo.sh"#;
+    let mut recorder = Process::start(command.args(["-c", script, MCPREEL]).current_dir(dir.path("")));
+    let received = std::iter::from_fn(|| {
+        recorder.write(calls("a"));
+        recorder.line()
+    });
+    let received: Vec<_> = received.take(1000).collect();
+    recorder.wait().exits(2).says("cannot write to c.jsonl");
+    assert!(!received.is_empty() && dir.read("seen").lines().count() <= received.len() + 1);
+    let replayed = dir.pipe(&words("replay c.jsonl"), calls("a").repeat(received.len())).exits(0);
+    assert_eq!(replayed.bytes, received.concat());
+}
+
+#[test]
+fn a_message_past_the_limit_is_refused_before_it_ends() {
+    let dir = recorded(calls("a"));
+    for command in ["replay c.jsonl --max-message 1KiB", "record d.jsonl --max-message 1KiB -- sh echo.sh"] {
+        let mut client = dir.start(&words(command));
+        client.write(format!("{:1024}\n", calls("a").trim_end()));
+        assert_eq!(client.receive()["id"], 1);
+        client.write([b'x'; 1025]);
+        client.wait().exits(2).says("limit of 1024 bytes").says("--max-message").prints("-32600");
+    }
+    dir.pipe(&words("replay d.jsonl"), calls("a")).exits(0);
+}
+
+#[test]
+fn a_server_may_send_64_mib_a_message_by_default() {
+    let dir = Dir::new();
+    dir.write("server.sh", "dd if=/dev/zero bs=1048576 count=65 2> /dev/null; cat");
+    let refused = dir.start(&words("record c.jsonl -- sh server.sh")).wait().exits(2).says("67108864 bytes");
+    assert_eq!(refused.stdout, "");
+    assert!(events(&dir, "c.jsonl", "end")[0]["error"].as_str().unwrap().contains("limit"));
+}

@@ -1,0 +1,177 @@
+//! No recognised secret reaches the disk, and replay does without it.
+
+use std::path::Path;
+
+use super::*;
+
+/// Its first word is the same in every encoding.
+const SECRET: &str = "Zq9xW7vK/\"é&+ 4";
+const MARK: &str = "Zq9xW7vK";
+const ENCODED: &str = "Zq9xW7vK%2F%22%C3%A9%26%2B%204";
+
+fn assert_nowhere_in(folder: &Path) {
+    for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            assert_nowhere_in(&path);
+        } else {
+            let content = String::from_utf8_lossy(&std::fs::read(&path).unwrap()).into_owned();
+            assert!(!content.contains(MARK), "{}: {content}", path.display());
+        }
+    }
+}
+
+fn with_secret(dir: &Dir, args: &[&str], input: &str) -> Finished {
+    let mut process = Process::start(dir.command(args).env("SERVICE_TOKEN", SECRET));
+    process.write(input);
+    process.finish()
+}
+
+fn everywhere() -> Value {
+    json!({
+        "plain": format!("use {SECRET} here"),
+        "url": format!("https://me:{ENCODED}@example.com/?q={ENCODED}"),
+        "text": json!({"inner": SECRET}).to_string(),
+        "headers": {"Authorization": format!("Bearer {SECRET}"), "Cookie": format!("sid={ENCODED}")},
+    })
+}
+
+#[test]
+fn a_secret_of_the_environment_is_in_no_file_and_no_miss() {
+    let dir = folder();
+    dir.write("server.sh", r#"printf 'using %s\n' "$SERVICE_TOKEN" >&2; printf '%s\n' "$SERVICE_TOKEN"; sh echo.sh"#);
+    let error = json!({"jsonrpc": "2.0", "id": 9, "error": {"code": 1, "message": format!("bad: {SECRET}")}});
+    let input = lines(&[call(1, "a", everywhere()), error]) + &lines(&[call(2, "b", everywhere())]).replace('é', "\\u00e9");
+    let commands = [
+        "record out/c.jsonl --report out/1.json",
+        "record out/c.jsonl --state out/state",
+        "record out/faulted.jsonl --fault duplicate",
+        "replay out/staged.jsonl --record all --fault noise",
+    ];
+    for command in commands {
+        let live = with_secret(&dir, &[words(command), words("-- sh server.sh"), vec![SECRET]].concat(), &input);
+        live.exits(0).says(SECRET).prints(ENCODED);
+    }
+    let changed = lines(&[call(1, "a", json!({"other": everywhere()})), request(2, "resources/read", json!({"uri": everywhere()["url"]}))]);
+    let missed = with_secret(&dir, &words("replay out/c.jsonl --report out/2.json --state out/state2"), &changed);
+    let missed = missed.exits(1).says("{{secret:SERVICE_TOKEN}}");
+    assert!(!missed.stdout.contains(MARK) && !missed.stderr.contains(MARK), "{}", missed.stderr);
+    assert_nowhere_in(&dir.path("out"));
+}
+
+#[test]
+fn a_secret_on_the_command_line_is_hidden_wherever_it_recurs() {
+    let secret = "Zq9xW7vKZq9xW7vK";
+    let spellings = [
+        format!("--api-key {secret}"),
+        format!("--password={secret}"),
+        format!("postgres://me:{secret}@db/x"),
+        format!("https://example.com/?access_token={secret}"),
+        format!("-e API_TOKEN={secret}"),
+    ];
+    for spelling in spellings {
+        let (dir, command) = (folder(), format!("record out/c.jsonl -- sh echo.sh {spelling}"));
+        dir.pipe(&words(&command), lines(&[call(1, "a", json!({"q": secret}))])).exits(0).prints(secret);
+        assert_nowhere_in(&dir.path("out"));
+    }
+}
+
+#[test]
+fn a_secret_that_a_fault_cuts_in_two_is_not_stored() {
+    let (dir, secret) = (folder(), MARK.repeat(40));
+    for fault in ["malformed", "disconnect,at=halfway"] {
+        let command = format!("record out/c.jsonl --fault {fault} -- sh echo.sh");
+        dir.pipe(&words(&command), lines(&[call(1, "a", json!({"password": secret}))])).exits(0).prints(MARK);
+    }
+    assert_nowhere_in(&dir.path("out"));
+}
+
+#[test]
+fn a_secret_that_a_variable_takes_stays_out_of_the_state() {
+    let login = |password: &str| lines(&[call(1, "login", json!({"password": password}))]);
+    let dir = recorded(login("the recorded one"));
+    for flags in ["--state out/1", "--state out/2 --bind $.params.arguments.password"] {
+        let command = format!("replay c.jsonl --report out/r.json {flags}");
+        dir.pipe(&words(&command), login(MARK)).exits(0).prints(MARK);
+        assert_nowhere_in(&dir.path("out"));
+    }
+}
+
+#[test]
+fn cursors_counters_and_schemas_stay_whole() {
+    let schema = json!({"type": "object", "properties": {"password": {"type": "string"}}, "required": ["password"]});
+    let params = json!({
+        "_meta": {"progressToken": "abcdefgh12345678"}, "page_token": "ijklmnop12345678", "max_tokens": 12345678,
+        "key": "qrstuvwx12345678", "idempotency_key": "yzabcdef12345678", "about": "devops_control_tower",
+        "tools": [{"name": "login", "inputSchema": schema}],
+    });
+    let (dir, message) = (folder(), request(1, "tools/list", params));
+    let mut command = dir.command(&words("record c.jsonl -- sh echo.sh"));
+    command.envs([("DB_PASSWORD", "password"), ("PGPASSWORD", "devops"), ("GIT_AUTHOR_NAME", "qrstuvwx12345678")]);
+    let mut recorder = Process::start(&mut command);
+    recorder.send(&message);
+    let answers = recorder.finish().exits(0).messages();
+    assert_eq!(events(&dir, "c.jsonl", "client"), [message]);
+    assert_eq!(events(&dir, "c.jsonl", "server"), answers);
+}
+
+#[test]
+fn an_issued_token_matches_when_the_key_is_another() {
+    let dir = folder();
+    dir.write("server.sh", r#"read -r l; echo '{"jsonrpc":"2.0","id":1,"result":{"token":"Zq9xW7vK01"}}'; sh echo.sh"#);
+    let converse = |command: &str, key: &str, forged: Option<&str>| {
+        let mut client = dir.start(&words(command));
+        let token = client.ask(1, "tools/call", tool("login", json!({"api_key": key})))["result"]["token"].clone();
+        client.send(&call(2, "query", json!({"session": forged.map_or(token, Value::from), "as": key})));
+        client.finish()
+    };
+    converse("record out/c.jsonl -- sh server.sh", "Zq9xW7vK02", None).exits(0);
+    assert_nowhere_in(&dir.path("out"));
+    converse("replay out/c.jsonl --strict", "dummy", None).exits(0).prints(r#""as":"dummy""#);
+    converse("replay out/c.jsonl", "dummy", Some("forged")).exits(1).says("$.params.arguments.session");
+}
+
+#[test]
+fn a_good_and_a_bad_password_must_be_told_apart() {
+    let login = |id: u8, password: &str| lines(&[call(id, "login", json!({"password": password}))]);
+    let dir = recorded(login(1, "good one") + &login(2, "bad one"));
+    dir.pipe(&words("replay c.jsonl"), login(1, "no")).exits(1).says("--var password_2=VALUE").says("--keep");
+    let told = dir.pipe(&words("replay c.jsonl --var password=yes --var password_2=no"), login(1, "no") + &login(2, "yes"));
+    assert_eq!(each(&told.exits(0).messages(), "/result/n"), json!([2, 1]));
+}
+
+#[test]
+fn rules_add_exempt_and_switch_off() {
+    let arguments = json!({"pin": 4711, "owner": "Ada", "note": "see case-123456", "password": "test"});
+    let stored = |flags: &str| {
+        let (dir, input) = (folder(), lines(&[call(1, "a", arguments.clone())]));
+        let live = dir.pipe(&words(&format!("record c.jsonl {flags} -- sh echo.sh")), &input).exits(0);
+        assert_eq!(live.messages()[0]["result"]["echo"]["arguments"], arguments);
+        assert_eq!(dir.pipe(&words("replay c.jsonl"), &input).exits(0).stdout, live.stdout, "{flags}");
+        events(&dir, "c.jsonl", "client")[0]["params"]["arguments"].clone()
+    };
+    assert_eq!(stored("")["password"], "{{secret:password}}");
+    assert_eq!(stored("--redact $..pin")["pin"], "{{secret:pin}}");
+    assert_eq!(stored("--redact owner")["owner"], "{{secret:owner}}");
+    assert_eq!(stored(r"--redact case-(\d+)")["note"], "see case-{{secret:pattern}}");
+    for flags in ["--keep password", "--keep $..password", "--keep ^test$", "--no-redact"] {
+        assert_eq!(stored(flags), arguments, "{flags}");
+    }
+}
+
+#[test]
+fn text_that_looks_like_a_placeholder_is_only_text() {
+    let say = |text: &str| lines(&[call(1, "say", json!({"text": text}))]);
+    let text = "{{secret:password}} {{var::x}} {{{issued:y}}}";
+    let dir = recorded(say(text));
+    dir.pipe(&words("replay c.jsonl --var password=other"), say(text)).exits(0).prints(text);
+    dir.pipe(&words("replay c.jsonl"), say("anything {{var::x}} {{{issued:y}}}")).exits(1);
+}
+
+#[test]
+fn a_secret_that_is_learnt_late_has_its_lines_named() {
+    let dir = folder();
+    let mut client = dir.start(&words("record c.jsonl -- sh echo.sh"));
+    client.ask(1, "tools/call", tool("note", json!({"text": MARK})));
+    client.ask(2, "tools/call", tool("login", json!({"password": MARK})));
+    client.finish().exits(0).says("c.jsonl, lines 2, 3:").says("mcpreel tidy");
+}
