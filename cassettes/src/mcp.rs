@@ -101,7 +101,8 @@ impl Frame {
 
     /// What makes two requests the same request: the method and the params, in canonical form and
     /// without `_meta`. Absent and empty are the same for `params` and `arguments`, and nowhere
-    /// deeper. The params of `initialize` do not count. The key is itself a message.
+    /// deeper. The params of `initialize` do not count, and of `task` only its presence. The key is
+    /// itself a message.
     pub fn key(&self) -> Vec<u8> {
         let method = self.method();
         let mut key = Vec::with_capacity(self.bytes().len() + 32);
@@ -112,12 +113,16 @@ impl Frame {
             |json: Json| json == Json::NULL || (json.is_object() && json.bytes()[1..].trim_ascii() == b"}");
         match self.params().filter(|params| !is_empty(*params) && method != "initialize") {
             Some(params) if params.is_object() => {
-                let counts = |(key, value): &(Json, Json)| match &*key.plain() {
-                    b"_meta" => false,
-                    b"arguments" => !is_empty(*value),
-                    _ => true,
-                };
-                Json::write_canonical_members(params.members().filter(counts), &mut key, 1);
+                let counting = params.members().filter_map(|(name, value)| match &*name.plain() {
+                    b"_meta" => None,
+                    b"arguments" if is_empty(value) => None,
+                    // SDKs differ in the lifetime that they wish a task, and one repeats it in each poll.
+                    b"task" if value.is_object() => {
+                        (!method.starts_with("tasks/")).then_some((name, Json(b"{}")))
+                    }
+                    _ => Some((name, value)),
+                });
+                Json::write_canonical_members(counting, &mut key, 1);
             }
             Some(params) => params.write_canonical(&mut key, 1),
             None => key.extend(b"{}"),

@@ -24,7 +24,7 @@ pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Reda
         let mut header = header.clone();
         redactor.hide_flags(&mut header.command);
         line.extend(format!("{{\"mcpreel\":{VERSION},\"session\":").bytes().chain(session.iter().copied()));
-        let members = redactor.header(&to_json(&header));
+        let members = redactor.rest(Side::Client, &to_json(&header));
         line.extend((members.len() > 2).then_some(b','));
         return line.extend(&members[1..]);
     }
@@ -60,7 +60,16 @@ pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Reda
             }
         }
         Event::Stderr(text) => member(&["stderr"], &quote(redactor.text(Side::Server, text.as_bytes()))),
-        Event::Fault(note) => member(&["fault"], &redactor.json(Side::Server, Json(&to_json(note)))),
+        Event::Fault(note) => {
+            // A copy of an answer is a message too, in which the user's paths apply.
+            let mut note = note.clone();
+            for text in &mut note.delivered {
+                if let Some(message) = Json::parse(text.as_bytes()) {
+                    *text = String::from_utf8_lossy(&redactor.message(Side::Server, message)).into_owned();
+                }
+            }
+            member(&["fault"], &redactor.rest(Side::Server, &to_json(&note)));
+        }
         Event::End(end) => member(&["end"], &redactor.json(Side::Server, Json(&to_json(end)))),
     }
     line.push(b'}');

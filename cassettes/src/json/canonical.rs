@@ -56,7 +56,7 @@ pub(super) fn write_list<T>(
     out.push(close);
 }
 
-/// Writes integers of everyday size in full, and other numbers as digits and an exponent.
+/// Writes numbers of everyday size in full, as misses and reports show them, and others with an exponent.
 fn write_number(number: &[u8], out: &mut Vec<u8>) {
     const MOST_ZEROS: usize = 30;
     if number.len() <= MOST_ZEROS && number.iter().all(u8::is_ascii_digit) {
@@ -74,9 +74,13 @@ fn write_number(number: &[u8], out: &mut Vec<u8>) {
     }
     let exponent = i128::from(exponent) + (digits.len() - significant.len()) as i128 - fraction.len() as i128;
     out.extend(whole.starts_with('-').then_some(b'-'));
-    out.extend(significant.bytes());
-    match usize::try_from(exponent) {
-        Ok(zeros @ ..=MOST_ZEROS) => out.resize(out.len() + zeros, b'0'),
-        _ => out.extend(format!("e{exponent}").bytes()),
-    }
+    let text = match usize::try_from(exponent.abs()) {
+        Ok(zeros @ ..=MOST_ZEROS) if exponent >= 0 => format!("{significant}{}", "0".repeat(zeros)),
+        Ok(places @ ..=MOST_ZEROS) => {
+            let (whole, fraction) = significant.split_at(significant.len().saturating_sub(places));
+            format!("{whole:0>1}.{fraction:0>places$}")
+        }
+        _ => format!("{significant}e{exponent}"),
+    };
+    out.extend(text.bytes());
 }

@@ -28,7 +28,7 @@ pub(crate) fn source_offset(escaped: &[u8], offset: usize) -> usize {
 }
 
 /// Decodes the escape at the start of `escaped` and returns its length.
-fn decode_escape(escaped: &[u8], text: &mut Vec<u8>) -> usize {
+pub(crate) fn decode_escape(escaped: &[u8], text: &mut Vec<u8>) -> usize {
     let unit = |at: usize| {
         let digits = escaped.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()

@@ -10,7 +10,7 @@ mod walk;
 use std::{borrow::Cow, fmt, ops::Range};
 
 pub use compare::{Difference, differences};
-pub(crate) use escape::source_offset;
+pub(crate) use escape::{decode_escape, source_offset};
 pub use escape::{escape, quote, unescape};
 pub use location::{Edit, Location, Step};
 use serde_json::Value;

@@ -4,26 +4,89 @@ use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem::Finder;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-use super::recognise::{is_word_byte, starts_token};
-use crate::json::escape;
+use super::recognise::{backslashes_before, is_word_byte, starts_token};
+use crate::json::decode_escape;
+
+/// How many times a value may have been escaped: a string, JSON text in it, and so on.
+const MOST_ESCAPES: usize = 4;
+
+/// Where a value stands, and the index of its placeholder.
+type Found = Vec<(Range<usize>, usize)>;
 
 #[derive(Clone, Default)]
 pub(super) struct Known {
-    /// Each spelling, with the index of its value's placeholder.
-    spellings: Vec<(Finder<'static>, usize)>,
-    /// Searches for the older spellings at once. Building it for each new value would be quadratic.
-    older: Option<AhoCorasick>,
+    values: Needles,
+    /// Of each value that an encoding may change, the longest part that none does. Only a message
+    /// with one of these in it is worth decoding.
+    anchors: Needles,
 }
 
 impl Known {
     pub(super) fn add(&mut self, value: &[u8], placeholder: usize) {
-        self.spellings
-            .extend(spellings(value).iter().map(|text| (Finder::new(text).into_owned(), placeholder)));
-        if self.spellings.len() > self.indexed() + (self.indexed() / 8).max(32) {
-            let texts = self.spellings.iter().map(|(finder, _)| finder.needle());
-            self.older = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(texts).ok();
+        self.values.add(value, placeholder);
+        let parts = value.split(|&byte| !is_word_byte(byte) && byte != b'-' && byte != b'.');
+        if let Some(anchor) = parts.max_by_key(|part| part.len()).filter(|part| part.len() < value.len()) {
+            self.anchors.add(anchor, placeholder);
+        }
+        if value.contains(&b' ') {
+            let in_a_form: Vec<_> =
+                value.iter().map(|&byte| if byte == b' ' { b'+' } else { byte }).collect();
+            self.values.add(&in_a_form, placeholder);
+        }
+    }
+
+    /// Where a value stands as a whole token. Spans may overlap.
+    pub(super) fn find(&self, json: &[u8]) -> Found {
+        let mut found = match self.anchors.find(json).next() {
+            Some(_) => self.find_encoded(json, MOST_ESCAPES),
+            None => self.find_plain(json),
+        };
+        found.retain(|(span, _)| {
+            [span.start, span.end].iter().all(|&at| backslashes_before(json, at).is_multiple_of(2))
+        });
+        found
+    }
+
+    fn find_plain(&self, text: &[u8]) -> Found {
+        self.values.find(text).filter(|(span, _)| is_whole_token(text, span)).collect()
+    }
+
+    fn find_encoded(&self, text: &[u8], escapes: usize) -> Found {
+        let mut found = self.find_plain(text);
+        if let Some(url) = Decoded::of(text, b'%', decode_percent) {
+            found.extend(url.trace(self.find_plain(&url.text)));
+        }
+        if let Some(string) = (escapes > 0).then(|| Decoded::of(text, b'\\', decode_escape)).flatten() {
+            found.extend(string.trace(self.find_encoded(&string.text, escapes - 1)));
+        }
+        found
+    }
+}
+
+fn is_whole_token(text: &[u8], span: &Range<usize>) -> bool {
+    let runs_on =
+        is_word_byte(text[span.end - 1]) && text.get(span.end).is_some_and(|&byte| is_word_byte(byte));
+    // A number in JSON text would stop being JSON.
+    let is_number = text[..span.start].trim_ascii_end().ends_with(b"\":")
+        && text[span.clone()].iter().all(u8::is_ascii_digit);
+    starts_token(text, span.start) && !runs_on && !is_number
+}
+
+/// A set of texts to search for, which is cheap to add to.
+#[derive(Clone, Default)]
+struct Needles {
+    all: Vec<(Finder<'static>, usize)>,
+    /// Searches for the older ones at once. Building it for each new one would be quadratic.
+    older: Option<AhoCorasick>,
+}
+
+impl Needles {
+    fn add(&mut self, needle: &[u8], label: usize) {
+        self.all.push((Finder::new(needle).into_owned(), label));
+        if self.all.len() > self.indexed() + (self.indexed() / 8).max(32) {
+            let needles = self.all.iter().map(|(finder, _)| finder.needle());
+            self.older = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(needles).ok();
         }
     }
 
@@ -31,54 +94,50 @@ impl Known {
         self.older.as_ref().map_or(0, AhoCorasick::patterns_len)
     }
 
-    /// Where a value stands as a whole token, and its placeholder.
-    pub(super) fn find(&self, json: &[u8]) -> Vec<(Range<usize>, usize)> {
-        let older = self.older.iter().flat_map(|older| older.find_iter(json));
-        let older = older.map(|found| (found.range(), self.spellings[found.pattern().as_usize()].1));
-        let newer = self.spellings[self.indexed()..].iter().flat_map(|(finder, placeholder)| {
-            finder.find_iter(json).map(|at| (at..at + finder.needle().len(), *placeholder))
-        });
-        older.chain(newer).filter(|(span, _)| is_whole_token(json, span)).collect()
+    fn find(&self, text: &[u8]) -> impl Iterator<Item = (Range<usize>, usize)> {
+        let older = self.older.iter().flat_map(move |older| older.find_iter(text));
+        let older = older.map(|found| (found.range(), self.all[found.pattern().as_usize()].1));
+        older.chain(self.all[self.indexed()..].iter().flat_map(move |(finder, label)| {
+            finder.find_iter(text).map(|at| (at..at + finder.needle().len(), *label))
+        }))
     }
 }
 
-fn is_whole_token(json: &[u8], span: &Range<usize>) -> bool {
-    let runs_on =
-        is_word_byte(json[span.end - 1]) && json.get(span.end).is_some_and(|&byte| is_word_byte(byte));
-    // A number in JSON text would stop being JSON.
-    let is_number = json[..span.start].trim_ascii_end().ends_with(b"\":")
-        && json[span.clone()].iter().all(u8::is_ascii_digit);
-    starts_token(json, span.start) && !runs_on && !is_number
+/// Text with one layer of encoding taken off.
+struct Decoded {
+    text: Vec<u8>,
+    /// Where each escape ends, here and in the source.
+    ends: Vec<(usize, usize)>,
 }
 
-/// The ways in which a value turns up inside a JSON string.
-fn spellings(value: &[u8]) -> Vec<Vec<u8>> {
-    const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-    const PYTHON_QUOTE: &AsciiSet = &COMPONENT.remove(b'/');
-    const JAVASCRIPT: &AsciiSet =
-        &COMPONENT.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
-    if value.iter().all(|byte| is_word_byte(*byte) || *byte == b'-') {
-        return vec![value.to_vec()];
+impl Decoded {
+    /// `decode` takes the escape that begins with `sign`, and returns its length. `None` if there is none.
+    fn of(source: &[u8], sign: u8, decode: fn(&[u8], &mut Vec<u8>) -> usize) -> Option<Self> {
+        let (mut text, mut ends, mut at) = (Vec::new(), Vec::new(), 0);
+        while let Some(plain) = memchr::memchr(sign, &source[at..]) {
+            text.extend_from_slice(&source[at..at + plain]);
+            at += plain + decode(&source[at + plain..], &mut text);
+            ends.push((text.len(), at));
+        }
+        (at > 0).then(|| Self { text: [&text, &source[at..]].concat(), ends })
     }
-    let minimal = escape(value);
-    let text = String::from_utf8_lossy(&minimal);
-    let escaping = |wanted: fn(char) -> bool| -> Vec<u8> {
-        let spell = |letter: char| match wanted(letter) {
-            true => letter.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
-            false => letter.to_string(),
+
+    /// The same places in the source. One that ends inside a character has none.
+    fn trace(&self, found: Found) -> impl Iterator<Item = (Range<usize>, usize)> {
+        let source = |at: usize| {
+            let before = &self.ends[..self.ends.partition_point(|(end, _)| *end <= at)];
+            let is_inside = self.text.get(at).is_some_and(|byte| byte & 0xC0 == 0x80);
+            (!is_inside).then(|| before.last().map_or(at, |(end, source)| source + at - end))
         };
-        text.chars().map(spell).collect::<String>().into_bytes()
-    };
-    // As written by Python, Go and PHP; then each again, for JSON within a string.
-    let mut all =
-        vec![escaping(|c| !c.is_ascii()), escaping(|c| "<>&".contains(c)), text.replace('/', "\\/").into()];
-    all.push(minimal.clone());
-    all.extend(all.iter().map(|once| escape(once)).collect::<Vec<_>>());
-    for set in [COMPONENT, PYTHON_QUOTE, JAVASCRIPT] {
-        let encoded = percent_encode(value, set).to_string();
-        all.extend([encoded.replace("%20", "+").into(), encoded.into()]);
+        found
+            .into_iter()
+            .filter_map(move |(span, index)| Some((source(span.start)?..source(span.end)?, index)))
     }
-    all.sort();
-    all.dedup();
-    all
+}
+
+fn decode_percent(encoded: &[u8], text: &mut Vec<u8>) -> usize {
+    let escape = &encoded[..encoded.len().min(3)];
+    let mut decoded = percent_encoding::percent_decode(escape);
+    text.extend(decoded.next());
+    if decoded.next().is_none() { escape.len() } else { 1 }
 }

@@ -57,7 +57,12 @@ impl Redactor {
             is_stored: false,
         };
         for Var { name, value } in &rules.vars {
-            redactor.learn(value.as_bytes(), name, Origin::Var);
+            let origin = if names::is_secret_setting(name) { Origin::Secret } else { Origin::Var };
+            let index = redactor.learn(value.as_bytes(), name, origin);
+            // The user has named it, so it recurs however short it is.
+            if (1..SHORTEST_RECURRING).contains(&value.len()) {
+                redactor.known.add(value.as_bytes(), index);
+            }
         }
         let is_kept = |(name, _): &&(String, String)| rules.keep.iter().any(|rule| rule.names(name));
         redactor
@@ -115,10 +120,10 @@ impl Redactor {
         self.json(side, Json(&crate::file::to_json(http))).into_owned()
     }
 
-    /// Redacts a session's header, in which [`Self::hide_flags`] has left placeholders.
-    pub(crate) fn header(&mut self, header: &[u8]) -> Vec<u8> {
+    /// Redacts JSON of which some parts have their placeholders already.
+    pub(crate) fn rest(&mut self, side: Side, json: &[u8]) -> Vec<u8> {
         let was_stored = std::mem::replace(&mut self.is_stored, true);
-        let redacted = self.json(Side::Client, Json(header)).into_owned();
+        let redacted = self.json(side, Json(json)).into_owned();
         self.is_stored = was_stored;
         redacted
     }
@@ -220,14 +225,16 @@ impl Redactor {
 
     /// Returns the index of the value's placeholder, which is named after where it was first seen.
     fn learn(&mut self, value: &[u8], source: &str, origin: Origin) -> usize {
-        if let Some(&index) = self.by_value.get(value) {
+        // In a URL it is still the same secret.
+        let decoded = Cow::from(percent_encoding::percent_decode(value));
+        if let Some(&index) = self.by_value.get(value).or(self.by_value.get(&*decoded)) {
             return index;
         }
         let index = self.placeholders.len();
         let name = self.unused_name(source);
         self.placeholders.push(Placeholder { origin, name }.to_string());
         self.by_value.insert(value.to_vec(), index);
-        let decoded = percent_encoding::percent_decode(value).collect::<Vec<_>>();
+        self.by_value.insert(decoded.to_vec(), index);
         // Each value in a list of cookies may turn up alone.
         let cookies =
             value.split(|&byte| byte == b';').filter(|_| source.to_ascii_lowercase().ends_with("cookie"));
@@ -237,8 +244,14 @@ impl Redactor {
             (!["path", "domain", "expires", "max-age", "samesite"].into_iter().any(is_attribute))
                 .then(|| &value[1..])
         });
-        for form in [value].into_iter().chain((decoded != value).then_some(&*decoded)).chain(cookies) {
-            if form.len() >= SHORTEST_RECURRING || (origin == Origin::Var && !form.is_empty()) {
+        // A log is stored by the line, so a private key in it is never whole.
+        let lines =
+            value.split(|&byte| byte == b'\n').filter(|_| value.contains(&b'\n')).map(<[u8]>::trim_ascii);
+        let lines = lines.filter(|line| line.len() >= 32 && !line.contains(&b' '));
+        for form in
+            [value].into_iter().chain((*decoded != *value).then_some(&*decoded)).chain(cookies).chain(lines)
+        {
+            if form.len() >= SHORTEST_RECURRING {
                 self.known.add(form, index);
             }
         }

@@ -92,8 +92,14 @@ pub(super) fn built_in(json: &[u8]) -> Vec<(Sighting, bool)> {
 pub(super) fn starts_token(json: &[u8], at: usize) -> bool {
     match &json[..at] {
         [.., b'\\'] => backslashes_before(json, at).is_multiple_of(2),
-        [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _] => true,
+        [.., b'\\', b'n' | b'r' | b't' | b'b' | b'f'] | [.., b'\\', b'u', _, _, _, _] => true,
         [.., b'%', high, low] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => true,
+        // The end of a colour code in a log.
+        [code @ .., b'm']
+            if code.iter().rev().find(|byte| !matches!(byte, b'0'..=b'9' | b';')) == Some(&b'[') =>
+        {
+            true
+        }
         [.., before] => !is_word_byte(*before) || !json.get(at).is_some_and(|&own| is_word_byte(own)),
         [] => true,
     }
@@ -103,7 +109,7 @@ pub(super) fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
-fn backslashes_before(json: &[u8], at: usize) -> usize {
+pub(super) fn backslashes_before(json: &[u8], at: usize) -> usize {
     json[..at].iter().rev().take_while(|&&byte| byte == b'\\').count()
 }
 
