@@ -2,7 +2,7 @@
 
 use mcpreel_cassettes::{
     Error, Frame,
-    json::{self, Json, Location},
+    json::{self, Edit, Json, Location},
     text::{self, excerpt, shell_word},
 };
 use serde::{Deserialize, Serialize};
@@ -257,7 +257,11 @@ impl Explainer<'_> {
         fitting.retain(|hole| variables.fit(hole, live, bindings, &mut fresh).is_some());
         let filled =
             variables.fill(stored, session, bindings, &Fresh::new()).unwrap_or_else(|| recorded.to_vec());
-        let differences = json::differences(Json::parse(&filled).unwrap_or(stored), live);
+        let sides = [Json::parse(&filled).unwrap_or(stored), live].map(with_arguments);
+        let [Some(old), Some(new)] = sides.each_ref().map(|side| Json::parse(side)) else {
+            return <_>::default();
+        };
+        let differences = json::differences(old, new);
         let locations = differences.into_iter().map(|difference| difference.location);
         let locations =
             locations.filter(|location| !fitting.iter().any(|hole| hole.location == *location)).collect();
@@ -270,10 +274,23 @@ impl Explainer<'_> {
         let show = |location: Location| {
             let [recorded, received] = sides.each_ref().map(|side| location.get(side.json()?));
             let [recorded, received] = around_first_difference([recorded, received]);
-            Difference { path: location.to_string(), recorded, received }
+            // A key may be a secret too.
+            let path = self.ledger.redacted(&json::quote(location.to_string()));
+            Difference {
+                path: path.json().and_then(Json::as_str).unwrap_or_default().into(),
+                recorded,
+                received,
+            }
         };
         locations.into_iter().take(1000).map(show).collect()
     }
+}
+
+/// A key leaves empty arguments out, but a miss should name each argument that only one side has.
+fn with_arguments(key: Json) -> Vec<u8> {
+    let location = Location::of(&["params", "arguments"]);
+    let added = location.get(key).is_none().then(|| location.edit(key, Edit::Set(b"{}")));
+    added.flatten().unwrap_or_else(|| key.bytes().to_vec())
 }
 
 /// Shortens long values, and keeps the part where they begin to differ.

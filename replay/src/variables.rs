@@ -1,6 +1,6 @@
 //! Values that differ between runs: where a cassette has them, and what they are this time.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{borrow::Cow, collections::HashMap, ops::Range, sync::Arc};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use mcpreel_cassettes::{
@@ -74,7 +74,12 @@ pub(crate) struct Variables {
 }
 
 impl Variables {
-    pub(crate) fn new(given: Vec<Var>, selected: HashMap<Vec<u8>, String>) -> Self {
+    pub(crate) fn new(given: Vec<Var>, mut selected: HashMap<Vec<u8>, String>) -> Self {
+        // A placeholder is a variable already.
+        selected.retain(|value, _| {
+            !matches!(placeholder::marks(value).next(),
+                Some((span, Mark::Placeholder(it))) if span.len() == value.len() && it.origin != Origin::Issued)
+        });
         let long = selected.keys().filter(|value| value.len() >= SHORTEST_RECURRING);
         let search = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(long).ok();
         Self { given, recurring: (!selected.is_empty()).then(search).flatten(), selected }
@@ -87,15 +92,16 @@ impl Variables {
     /// What stands for something else in the text of one scalar.
     fn occurrences(&self, key: Option<Json>, scalar: Json, session: u32) -> Vec<(Range<usize>, Part)> {
         let text = scalar.plain();
-        let selected = |span: Range<usize>| {
-            let name = String::from_utf8_lossy(&text[span.clone()]).into();
-            (span, Part::Variable(Variable { name, session: None, is_secret: false }))
+        let selected = |value: &[u8]| {
+            let is_secret = placeholder::marks(value)
+                .any(|(_, mark)| matches!(mark, Mark::Placeholder(it) if it.origin != Origin::Var));
+            Part::Variable(Variable { name: String::from_utf8_lossy(value).into(), session: None, is_secret })
         };
-        if let Some(own_key) = self.selected.get(&*text)
+        if let Some((value, own_key)) = self.selected.get_key_value(&*value_of(scalar))
             && (text.len() >= SHORTEST_RECURRING || key.is_none_or(|key| key.is(own_key)))
             && (scalar.is_string() || key.is_some() || text.len() >= SHORTEST_RECURRING)
         {
-            return vec![selected(0..text.len())];
+            return vec![(0..text.len(), selected(value))];
         }
         let marks = placeholder::marks(&text).filter_map(|(span, mark)| {
             let Mark::Placeholder(placeholder) = mark else { return Some((span, Part::Text(Vec::new()))) };
@@ -116,7 +122,8 @@ impl Variables {
         let recurring =
             self.recurring.iter().filter(|_| scalar.is_string()).flat_map(|values| values.find_iter(&*text));
         let recurring = recurring.filter(|found| !splits_word(found.start()) && !splits_word(found.end()));
-        let mut all: Vec<_> = marks.chain(recurring.map(|found| selected(found.range()))).collect();
+        let mut all: Vec<_> =
+            marks.chain(recurring.map(|found| (found.range(), selected(&text[found.range()])))).collect();
         all.sort_by_key(|(span, _)| span.start);
         all.dedup_by(|(later, _), (earlier, _)| later.start < earlier.end);
         all
@@ -132,11 +139,14 @@ impl Variables {
     ) -> Option<Vec<u8>> {
         let mut change = |key: Option<Json>, scalar: Json| {
             let mut is_string = scalar.is_string();
-            let replace = |(span, part)| match part {
+            let replace = |(span, part): (Range<usize>, _)| match part {
                 Part::Text(text) => Some((span, text)),
                 Part::Variable(variable) => {
                     let value = bindings.get(&variable, fresh)?;
-                    is_string |= value.is_string;
+                    // A placeholder is a string even where its secret was a number.
+                    let is_in_place =
+                        variable.is_secret && key.is_some() && span.len() == scalar.plain().len();
+                    is_string = value.is_string || (is_string && !is_in_place);
                     Some((span, value.text.clone().into_bytes()))
                 }
             };
@@ -239,12 +249,17 @@ impl Variables {
     }
 }
 
-/// Takes `value` off the front of `text`, where it may be percent-encoded, as in a URL.
+/// The content of a string, or a number in the one spelling that a key has for it.
+pub(crate) fn value_of(scalar: Json<'_>) -> Cow<'_, [u8]> {
+    if scalar.is_number() { scalar.canonical().into() } else { scalar.plain() }
+}
+
+/// Takes `value` off the front of `text`. Either may be percent-encoded, as in a URL.
 fn strip_value<'a>(text: &'a [u8], value: &[u8]) -> Option<&'a [u8]> {
     text.strip_prefix(value).or_else(|| {
-        value.iter().try_fold(text, |text, byte| match text {
-            [b'%', _, _, rest @ ..] if percent_encoding::percent_decode(&text[..3]).eq([*byte]) => Some(rest),
-            _ => text.strip_prefix(&[*byte]),
+        percent_encoding::percent_decode(value).try_fold(text, |text, byte| match text {
+            [b'%', _, _, rest @ ..] if percent_encoding::percent_decode(&text[..3]).eq([byte]) => Some(rest),
+            _ => text.strip_prefix(&[byte]),
         })
     })
 }

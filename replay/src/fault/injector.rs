@@ -37,6 +37,8 @@ struct Hit {
     request: Frame,
     since: Time,
     faults: Vec<(Fault, Luck)>,
+    /// The server may answer all the same, and that must not slip past the faults.
+    is_cancelled: bool,
 }
 
 struct Running {
@@ -77,18 +79,21 @@ impl Injector {
         let mut faults: Vec<_> = selecting
             .filter_map(|fault| Some((fault.clone(), fault.count(&request.key(), seed, ledger)?)))
             .collect();
-        // Delays and patches add to anything. Of the other kinds, the first that was given wins.
+        // Of the kinds that do not add up, the first that was given wins.
         let mut is_decided = false;
-        faults.retain(|(fault, _)| {
-            matches!(fault.kind, Kind::Delay(_) | Kind::Patch(..))
-                || !std::mem::replace(&mut is_decided, true)
-        });
+        faults.retain(|(fault, _)| fault.kind.adds_up() || !std::mem::replace(&mut is_decided, true));
+        // The id of a cancelled request may be used again.
+        if let Some(id) = request.id().filter(|_| !self.watched.is_empty()).map(Id::from)
+            && self.watched.get(&id).is_some_and(|hit| hit.is_cancelled)
+        {
+            self.watched.remove(&id);
+        }
         let Some(id) = request.id().filter(|_| !faults.is_empty()) else { return Passage::Clear };
         // A patch has fired only once it finds something to change.
         for (fault, _) in faults.iter().filter(|(fault, _)| !matches!(fault.kind, Kind::Patch(..))) {
             fire(fault, Some(request), now, ledger);
         }
-        let hit = Hit { request: request.detached(), since: now, faults };
+        let hit = Hit { request: request.detached(), since: now, faults, is_cancelled: false };
         if hit.faults.iter().any(|(fault, _)| !fault.forward) {
             self.start(hit, Frame::success(id, "{}"), now, ledger, actions);
             return Passage::Stopped;
@@ -100,7 +105,7 @@ impl Injector {
 
     /// A cancelled request gets no late answer.
     pub fn handle_cancellation(&mut self, id: &Id) {
-        self.watched.remove(id);
+        self.watched.get_mut(id).into_iter().for_each(|hit| hit.is_cancelled = true);
         let dripping = self.dripping.as_ref().map(|(number, _)| *number);
         self.running.retain(|running| running.id.as_ref() != Some(id) || Some(running.number) == dripping);
     }
@@ -184,18 +189,16 @@ impl Injector {
             answer = patched;
             true
         });
-        let decisive = hit
-            .faults
-            .iter()
-            .map(|(fault, _)| &fault.kind)
-            .find(|kind| !matches!(kind, Kind::Delay(_) | Kind::Patch(..)));
-        let script = || {
-            decisive
-                .unwrap_or(&Kind::Delay(Duration::ZERO..=Duration::ZERO))
-                .script(&hit.request, answer.clone())
-        };
-        actions.extend(hit.faults.iter().map(|(fault, _)| Action::Note(note(fault, &hit.request, script()))));
-        let mut rest = script();
+        let decisive = hit.faults.iter().map(|(fault, _)| &fault.kind).find(|kind| !kind.adds_up());
+        let unspoilt = Kind::Delay(Duration::ZERO..=Duration::ZERO);
+        let kind = if hit.is_cancelled { &Kind::Hang } else { decisive.unwrap_or(&unspoilt) };
+        for (fault, _) in &hit.faults {
+            let is_unchanged = matches!(fault.kind, Kind::Delay(_) | Kind::Drip { .. });
+            let delivered = if is_unchanged { Vec::new() } else { kind.describe(&hit.request, &answer) };
+            let (id, call) = (hit.request.id().unwrap_or(Json::NULL).to_value(), hit.request.title());
+            actions.push(Action::Note(FaultNote { spec: fault.to_string(), id, call, delivered }));
+        }
+        let mut rest = kind.script(&hit.request, answer);
         if let Some((pause, next)) = rest.next() {
             // The time that the server took counts towards a delay.
             let due = now.max(hit.since + hit.delay()) + pause;
@@ -227,17 +230,4 @@ fn fire(fault: &Fault, request: Option<&Frame>, now: Time, ledger: &mut Ledger) 
     let (method, tool) =
         (request.map(|request| request.method().into()), request.and_then(Frame::tool).map(Into::into));
     ledger.enter(Entry::Fired(Fired { fault: fault.to_string(), time_ms: milliseconds(now), method, tool }));
-}
-
-fn note(fault: &Fault, request: &Frame, script: Script) -> FaultNote {
-    // These change only when the answer arrives, and it is in the cassette already.
-    let is_unchanged = matches!(fault.kind, Kind::Delay(_) | Kind::Drip { .. });
-    let delivered = script.take_while(|_| !is_unchanged).filter_map(|(_, delivery)| match delivery {
-        Delivery::Message { frame, .. } | Delivery::Part { frame, .. } => {
-            Some(String::from_utf8_lossy(&frame.body()).into())
-        }
-        _ => None,
-    });
-    let id = request.id().unwrap_or(Json::NULL).to_value();
-    FaultNote { spec: fault.to_string(), id, call: request.title(), delivered: delivered.collect() }
 }

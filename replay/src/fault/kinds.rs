@@ -33,6 +33,30 @@ impl Kind {
         }
     }
 
+    /// Whether it can go with any other kind on one request.
+    pub(super) fn adds_up(&self) -> bool {
+        matches!(self, Self::Delay(_) | Self::Patch(..))
+    }
+
+    /// What a cassette says the client got. A cut may fall inside a secret, which could then no longer
+    /// be recognised, so what is cut is described and not quoted.
+    pub(super) fn describe(&self, request: &Frame, answer: &Frame) -> Vec<String> {
+        let whole = |(_, delivery)| match delivery {
+            Delivery::Message { frame, .. } => Some(String::from_utf8_lossy(&frame.body()).into()),
+            _ => None,
+        };
+        match self {
+            Self::Malformed(Malformation::Cut)
+            | Self::Exit { at: Moment::Halfway, .. }
+            | Self::Disconnect { at: Moment::Halfway } => {
+                vec![format!("(the first {} bytes of the answer)", first_half(&answer.compact()).len())]
+            }
+            Self::Malformed(Malformation::Text) => vec!["(a result whose text is broken JSON)".into()],
+            Self::Drip { .. } => whole((Duration::ZERO, answer.clone().into())).into_iter().collect(),
+            _ => self.script(request, answer.clone()).filter_map(whole).collect(),
+        }
+    }
+
     pub(super) fn script(&self, request: &Frame, answer: Frame) -> Script {
         let id = request.id().unwrap_or(Json::NULL);
         let send =

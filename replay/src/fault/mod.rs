@@ -81,6 +81,11 @@ impl Fault {
         matches!(self.kind, Kind::Status { .. })
     }
 
+    /// Whether it can fire only in a replay.
+    pub fn needs_cassette(&self) -> bool {
+        self.when.line.is_some()
+    }
+
     /// Whether the seed matters to it.
     pub fn is_random(&self) -> bool {
         self.when.probability.is_some()

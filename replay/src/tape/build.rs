@@ -15,7 +15,7 @@ use super::{
     Context, Ending, Handshake, Matching, Queue, Recording, Role, Sketch, Source, Step, Subject, Tape,
     digest, skeleton,
 };
-use crate::variables::{Bindings, Fresh, Hole, Variables};
+use crate::variables::{Bindings, Fresh, Hole, Variables, value_of};
 
 pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tape, Error> {
     let variables = Variables::new(matching.vars.clone(), selected_values(&store, &matching)?);
@@ -89,7 +89,7 @@ fn selected_values(store: &Store, matching: &Matching) -> Result<HashMap<Vec<u8>
                 let scalar = Json::parse(&value).filter(|value| value.is_string() || value.is_number());
                 values.extend(
                     scalar
-                        .map(|scalar| (scalar.plain().into_owned(), key))
+                        .map(|scalar| (value_of(scalar).into_owned(), key))
                         .filter(|(text, _)| !text.is_empty()),
                 );
             }
