@@ -60,7 +60,9 @@ fn a_torn_line_is_skipped_and_swallows_nothing() {
     let dir = recorded(calls("a"));
     dir.write("c.jsonl", dir.read("c.jsonl") + r#"{"session":"dead","ms":1.0,"server":{"jsonrpc":"2."#);
     dir.pipe(&words("record c.jsonl -- sh echo.sh"), calls("b")).exits(0);
-    dir.pipe(&words("replay c.jsonl --strict"), calls("a b")).exits(0).says("line 5: skipped an unfinished line");
+    dir.pipe(&words("replay c.jsonl --strict"), calls("a b"))
+        .exits(0)
+        .says("line 5: skipped an unfinished line");
 }
 
 #[test]

@@ -84,7 +84,8 @@ fn what_is_not_understood_passes_unchanged() {
 
 #[test]
 fn replay_refuses_what_is_not_a_request_and_carries_on() {
-    let answers = recorded(calls("a")).pipe(&words("replay c.jsonl"), format!("{{oops\n\n[]\n{}", calls("a")));
+    let answers =
+        recorded(calls("a")).pipe(&words("replay c.jsonl"), format!("{{oops\n\n[]\n{}", calls("a")));
     let answers = answers.exits(0).messages();
     assert_eq!(each(&answers, "/error/code"), json!([-32700, -32600, null]));
     assert_eq!(each(&answers, "/id"), json!([null, null, 1]));
@@ -103,7 +104,8 @@ fn line_endings_a_bom_and_blank_lines_change_nothing() {
     ];
     for cassette in saved {
         dir.write("c.jsonl", cassette);
-        let replayed = dir.pipe(&words("replay c.jsonl --strict"), calls("a b").replace('\n', "\r\n")).exits(0);
+        let replayed =
+            dir.pipe(&words("replay c.jsonl --strict"), calls("a b").replace('\n', "\r\n")).exits(0);
         assert_eq!((&replayed.stdout, &*replayed.stderr), (&clean, ""));
     }
 }
@@ -130,7 +132,10 @@ fn odd_values_beside_a_secret_are_paired_redacted_and_replayed() {
 fn a_slow_reader_slows_the_server_and_grows_no_queue() {
     const SIZE: usize = 100_000;
     let dir = Dir::new();
-    dir.write("line", format!("{}\n", json!({"jsonrpc": "2.0", "method": "n", "params": ["x".repeat(SIZE)]})));
+    dir.write(
+        "line",
+        format!("{}\n", json!({"jsonrpc": "2.0", "method": "n", "params": ["x".repeat(SIZE)]})),
+    );
     dir.write("server.sh", "i=0; while [ $i -lt 60 ]; do cat line; echo >> sent; i=$((i + 1)); done");
     dir.write("sent", "");
     let mut command = dir.command(&words("record c.jsonl -- sh server.sh"));

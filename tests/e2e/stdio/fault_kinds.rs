@@ -9,12 +9,16 @@ const HALF: &str = ANSWER.split_at(ANSWER.len() / 2).0;
 #[track_caller]
 fn assert_shows(fault: &str, output: impl AsRef<[u8]>, code: i32) {
     let dir = recorded(calls("a"));
-    for (command, server) in [("replay c.jsonl", ""), ("proxy", "-- sh echo.sh"), ("record d.jsonl", "-- sh echo.sh")] {
+    for (command, server) in
+        [("replay c.jsonl", ""), ("proxy", "-- sh echo.sh"), ("record d.jsonl", "-- sh echo.sh")]
+    {
         let ended = dir.pipe(&[words(command), vec!["--fault", fault], words(server)].concat(), calls("a"));
         assert!(ended.bytes == output.as_ref(), "{command} --fault {fault}: {}", ended.stdout);
         ended.exits(code);
     }
-    assert!(events(&dir, "d.jsonl", "server").iter().all(|answer| *answer == ANSWER.parse::<Value>().unwrap()));
+    assert!(
+        events(&dir, "d.jsonl", "server").iter().all(|answer| *answer == ANSWER.parse::<Value>().unwrap())
+    );
     assert_eq!(each(&events(&dir, "d.jsonl", "fault"), "/spec"), json!([fault]));
 }
 
@@ -34,8 +38,16 @@ fn hang_gives_nothing() {
 fn malformed_has_five_ways() {
     assert_shows("malformed", format!("{HALF}\n"), 0);
     assert_shows("malformed=garbage", "<<< this is not JSON >>>\n", 0);
-    assert_shows("malformed=utf8", [&ANSWER.as_bytes()[..ANSWER.len() - 1], b",\"\xFF\xFE\":0}\n"].concat(), 0);
-    assert_shows("malformed=shape", lines(&[json!({"jsonrpc": "2.0", "id": 1, "result": "not an object"})]), 0);
+    assert_shows(
+        "malformed=utf8",
+        [&ANSWER.as_bytes()[..ANSWER.len() - 1], b",\"\xFF\xFE\":0}\n"].concat(),
+        0,
+    );
+    assert_shows(
+        "malformed=shape",
+        lines(&[json!({"jsonrpc": "2.0", "id": 1, "result": "not an object"})]),
+        0,
+    );
     let result = json!({"content": [{"type": "text", "text": "{\"result\": \"cut o"}], "isError": false});
     assert_shows("malformed=text", lines(&[json!({"jsonrpc": "2.0", "id": 1, "result": result})]), 0);
 }
@@ -63,7 +75,11 @@ fn disconnect_closes_the_stream_while_the_client_still_writes() {
 #[test]
 fn unavailable_starts_no_server() {
     let dir = recorded(calls("a"));
-    let commands = ["replay c.jsonl --fault unavailable", "proxy --fault unavailable -- sh echo.sh", "record d.jsonl --fault unavailable -- sh echo.sh"];
+    let commands = [
+        "replay c.jsonl --fault unavailable",
+        "proxy --fault unavailable -- sh echo.sh",
+        "record d.jsonl --fault unavailable -- sh echo.sh",
+    ];
     for command in commands {
         assert_eq!(dir.start(&words(command)).wait().exits(1).says("unavailable").stdout, "");
     }
@@ -72,7 +88,9 @@ fn unavailable_starts_no_server() {
 
 #[test]
 fn errors_are_of_the_protocol_or_of_the_tool() {
-    let error = |code: i32, message: &str| lines(&[json!({"jsonrpc": "2.0", "id": 1, "error": {"code": code, "message": message}})]);
+    let error = |code: i32, message: &str| {
+        lines(&[json!({"jsonrpc": "2.0", "id": 1, "error": {"code": code, "message": message}})])
+    };
     assert_shows("error", error(-32603, "Fault injected by mcpreel"), 0);
     assert_shows("error=-32001,message=\"Busy, sorry\"", error(-32001, "Busy, sorry"), 0);
     let result = json!({"content": [{"type": "text", "text": "it's full"}], "isError": true});

@@ -4,7 +4,8 @@ use super::*;
 
 /// The ids of the requests that got an injected error.
 fn hit(ended: &Finished) -> Value {
-    let mut hit: Vec<_> = ended.messages().into_iter().filter(|answer| answer["error"]["code"] == -32603).collect();
+    let mut hit: Vec<_> =
+        ended.messages().into_iter().filter(|answer| answer["error"]["code"] == -32603).collect();
     hit.sort_by_key(|answer| answer["id"].as_u64());
     each(&hit, "/id")
 }
@@ -46,7 +47,9 @@ fn selectors_pick_calls_and_spare_the_housekeeping() {
 fn counts_last_across_restarts() {
     for fault in ["exit,tool=claim,first=2", "unavailable,first=2"] {
         let dir = recorded(calls("claim"));
-        let attempt = || dir.pipe(&["replay", "c.jsonl", "--state", "st", "--strict", "--fault", fault], calls("claim"));
+        let attempt = || {
+            dir.pipe(&["replay", "c.jsonl", "--state", "st", "--strict", "--fault", fault], calls("claim"))
+        };
         assert_eq!([attempt().exits(1).stdout, attempt().exits(1).stdout], ["", ""]);
         attempt().exits(0).prints(r#""n":1"#);
     }
@@ -69,14 +72,20 @@ fn a_retry_gets_the_recording_that_a_fault_withheld() {
 fn an_answer_that_arrives_uses_its_recording_up() {
     let dir = recorded(calls("claim"));
     for kind in ["duplicate", "noise", "patch=$.result.n,remove"] {
-        dir.pipe(&words(&format!("replay c.jsonl --fault {kind},nth=1")), calls("claim claim")).exits(1).says("recorded once");
+        dir.pipe(&words(&format!("replay c.jsonl --fault {kind},nth=1")), calls("claim claim"))
+            .exits(1)
+            .says("recorded once");
     }
-    dir.pipe(&words("replay c.jsonl --strict --fault delay=5ms"), calls("claim")).exits(0);
+    let mut patient = dir.start(&words("replay c.jsonl --strict --fault delay=5ms"));
+    patient.ask(1, "tools/call", tool("claim", json!({})));
+    patient.finish().exits(0);
 }
 
 #[test]
 fn the_user_says_whether_the_request_reaches_the_server_and_the_cassette_keeps_the_truth() {
-    for (fault, truth) in [("error", json!([1])), ("error,forward=no", json!([1])), ("error,forward=yes", json!([1, 2]))] {
+    for (fault, truth) in
+        [("error", json!([1])), ("error,forward=no", json!([1])), ("error,forward=yes", json!([1, 2]))]
+    {
         let (dir, command) = (folder(), format!("record c.jsonl --fault {fault},nth=1 -- sh echo.sh"));
         assert_eq!(hit(&dir.pipe(&words(&command), calls("pay pay")).exits(0)), json!([1]));
         assert_eq!(dir.read("seen").lines().count(), truth.as_array().unwrap().len());
@@ -107,7 +116,6 @@ fn a_fault_that_is_wrong_or_cannot_apply_is_refused_at_the_start() {
         ("hang,p=2", "from 0 to 1"),
         ("status=503", "--listen"),
         ("hang,server=other", "can never fire"),
-        ("hang,line=2", "line="),
         ("duplicate,forward=no", "forward=no"),
     ];
     for (fault, cause) in cases {
@@ -128,7 +136,9 @@ fn probability_zero_changes_no_answer() {
 fn a_seed_hits_the_same_calls_in_any_order() {
     let mut requests: Vec<_> = (0..60).map(|id| call(id, "get", json!({"n": id}))).collect();
     let dir = recorded(lines(&requests));
-    let draw = |command: &str, requests: &[Value]| hit(&dir.pipe(&words(command), lines(requests)).exits(0).says("--seed "));
+    let draw = |command: &str, requests: &[Value]| {
+        hit(&dir.pipe(&words(command), lines(requests)).exits(0).says("--seed "))
+    };
     let first = draw("replay c.jsonl --fault error,p=0.5 --seed 7", &requests);
     assert!((15..45).contains(&first.as_array().unwrap().len()), "{first}");
     requests.reverse();

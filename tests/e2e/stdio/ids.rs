@@ -5,7 +5,13 @@ use super::*;
 #[test]
 fn ids_keep_their_type() {
     let ask = |ids: &Value| {
-        lines(&["a", "b", "c", "d"].iter().zip(0..).map(|(name, at)| call(ids[at].clone(), name, json!({}))).collect::<Vec<_>>())
+        lines(
+            &["a", "b", "c", "d"]
+                .iter()
+                .zip(0..)
+                .map(|(name, at)| call(ids[at].clone(), name, json!({})))
+                .collect::<Vec<_>>(),
+        )
     };
     let dir = folder();
     // It answers only when all four are in flight, and then the last first.
@@ -73,7 +79,8 @@ fn another_reply_than_the_recorded_one_is_a_miss() {
 #[test]
 fn a_retry_with_other_input_is_a_miss() {
     let retry = |action: &str| {
-        let params = json!({"name": "delete", "requestState": "s1", "inputResponses": {"sure": {"action": action}}});
+        let params =
+            json!({"name": "delete", "requestState": "s1", "inputResponses": {"sure": {"action": action}}});
         lines(&[request(2, "tools/call", params)])
     };
     let dir = recorded(retry("accept"));
@@ -84,7 +91,9 @@ fn a_retry_with_other_input_is_a_miss() {
 #[test]
 fn polled_jobs_keep_their_own_order_in_any_interleaving() {
     let polls = |jobs: &str| {
-        lines(&jobs.chars().zip(1..).map(|(job, id)| call(id, "poll", json!({"job": job}))).collect::<Vec<_>>())
+        lines(
+            &jobs.chars().zip(1..).map(|(job, id)| call(id, "poll", json!({"job": job}))).collect::<Vec<_>>(),
+        )
     };
     let answers = recorded(polls("abcabcabc")).pipe(&words("replay c.jsonl"), polls("cccabbaaba")).exits(0);
     assert_eq!(each(&answers.messages(), "/result/n"), json!([3, 6, 9, 1, 2, 5, 4, 7, 8, 7]));
@@ -95,5 +104,8 @@ fn an_empty_list_is_not_an_absent_one_and_one_write_is_not_two() {
     let dir = recorded(lines(&[call(1, "update", json!({"tags": []})), call(2, "claim", json!({}))]));
     let replay = |tools| dir.pipe(&words("replay c.jsonl"), calls(tools));
     replay("update").exits(1).says("$.params.arguments.tags: recorded [], received nothing");
-    assert_eq!(each(&replay("claim claim").exits(1).messages(), "/error/data/reason"), json!([null, "used_up"]));
+    assert_eq!(
+        each(&replay("claim claim").exits(1).messages(), "/error/data/reason"),
+        json!([null, "used_up"])
+    );
 }

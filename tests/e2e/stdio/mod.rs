@@ -89,6 +89,7 @@ fn each(messages: &[Value], pointer: &str) -> Value {
 }
 
 fn staging_files(dir: &Dir) -> Vec<String> {
-    let names = dir.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names =
+        dir.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
     names.filter(|name| name.ends_with(".staging")).collect()
 }

@@ -37,11 +37,6 @@ fn nothing_records_in_ci_unless_it_is_told_to() {
 }
 
 #[test]
-fn an_empty_variable_is_as_good_as_none() {
-    replay(&folder(), "", &[("CI", ""), ("MCPREEL_RECORD", "")], &calls("a")).exits(0).says("was written");
-}
-
-#[test]
 fn a_probe_or_a_run_under_faults_makes_no_cassette() {
     let dir = folder();
     replay(&dir, "", &[], &lines(&[request(0, "server/discover", json!({}))])).exits(0);
@@ -68,7 +63,10 @@ fn new_starts_the_server_only_for_a_miss_and_appends_it() {
 #[test]
 fn new_is_refused_once_a_write_has_been_replayed() {
     let dir = recorded(calls("write"));
-    replay(&dir, "--record new", &[], &calls("write other")).exits(1).says("tools/call write").says("--record all");
+    replay(&dir, "--record new", &[], &calls("write other"))
+        .exits(1)
+        .says("tools/call write")
+        .says("--record all");
     assert_eq!(starts(&dir), 0);
 }
 

@@ -41,7 +41,8 @@ fn a_signal_while_stdin_is_open_leaves_a_complete_cassette() {
         // The server gets the end of its input too, and may heed that first.
         let end = events(&dir, "c.jsonl", "end");
         assert!(
-            (code == Some(0) && end == [json!({"exit": 0})]) || (code == Some(128 + number) && end == [json!({"signal": number})]),
+            (code == Some(0) && end == [json!({"exit": 0})])
+                || (code == Some(128 + number) && end == [json!({"signal": number})]),
             "{code:?} {end:?}"
         );
         assert_eq!(dir.pipe(&words("replay c.jsonl"), calls("a")).exits(0).messages(), [answer]);

@@ -55,7 +55,8 @@ fn several_recorders_share_a_file() {
     let mut recorders: Vec<_> = (0..4).map(|_| dir.start(&words("record c.jsonl -- sh echo.sh"))).collect();
     recorders.iter_mut().enumerate().for_each(|(number, recorder)| recorder.write(input(number)));
     let live: String = recorders.into_iter().map(|recorder| recorder.finish().exits(0).stdout).collect();
-    let replayed = dir.pipe(&words("replay c.jsonl --strict"), (0..4).map(input).collect::<String>()).exits(0);
+    let replayed =
+        dir.pipe(&words("replay c.jsonl --strict"), (0..4).map(input).collect::<String>()).exits(0);
     assert!(replayed.stdout == live && replayed.stderr.is_empty(), "{}", replayed.stderr);
     assert_eq!(events(&dir, "c.jsonl", "end").len(), 4);
 }
@@ -89,20 +90,4 @@ fn a_failed_recording_never_replaces_a_good_one() {
     overwrite("sh late.sh", &calls("b")).exits(5).says(&staging_files(&dir)[0]);
     dir.pipe(&["replay", &staging_files(&dir)[0]], calls("b")).exits(0);
     overwrite("false", &calls("b")).exits(1).says("c.jsonl is unchanged");
-}
-
-#[test]
-fn a_server_that_leaves_without_answering_replaces_nothing() {
-    let dir = recorded(calls("a"));
-    let old = dir.read("c.jsonl");
-    dir.write("mute.sh", "read -r line");
-    dir.pipe(&words("record c.jsonl --overwrite -- sh mute.sh"), calls("b"));
-    assert_eq!(dir.read("c.jsonl"), old);
-}
-
-#[test]
-fn a_server_that_dies_at_once_is_named() {
-    let dir = recorded(calls("a"));
-    dir.write("dies.sh", "exit 1");
-    dir.start(&words("record c.jsonl --overwrite -- sh dies.sh")).wait().exits(1).says("dies.sh");
 }

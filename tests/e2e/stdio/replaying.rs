@@ -11,7 +11,10 @@ fn each_kind_of_miss_says_how_to_mend_it_to_the_client_and_on_stderr() {
         (
             search(0.25),
             "different_params",
-            &["$.params.arguments.filter.limit: recorded 1.5, received 0.25", "--ignore '$.params.arguments.filter.limit'"],
+            &[
+                "$.params.arguments.filter.limit: recorded 1.5, received 0.25",
+                "--ignore '$.params.arguments.filter.limit'",
+            ],
         ),
         (calls("serach"), "unknown_tool", &["claim, search", "--record new"]),
         (lines(&[request(1, "prompts/list", json!({}))]), "unknown_method", &["tools/call", "--record new"]),
@@ -30,14 +33,17 @@ fn each_kind_of_miss_says_how_to_mend_it_to_the_client_and_on_stderr() {
 fn ignore_and_reuse_mend_the_misses_that_suggest_them() {
     let stamped = |at: u8| lines(&[call(1, "log", json!({"at": at, "text": "hi"}))]);
     let dir = recorded(stamped(1));
-    dir.pipe(&words("replay c.jsonl --ignore $.params.arguments.at"), stamped(2)).exits(0).prints(r#""at":1"#);
+    dir.pipe(&words("replay c.jsonl --ignore $.params.arguments.at"), stamped(2))
+        .exits(0)
+        .prints(r#""at":1"#);
     dir.pipe(&words("replay c.jsonl --reuse"), stamped(1).repeat(3)).exits(0);
 }
 
 /// Lines 2 to 9: a listing, then a read, a write and the read again.
 fn stateful() -> Dir {
     let dir = Dir::new();
-    let tools = json!({"tools": [{"name": "read", "annotations": {"readOnlyHint": true}}, {"name": "write"}]});
+    let tools =
+        json!({"tools": [{"name": "read", "annotations": {"readOnlyHint": true}}, {"name": "write"}]});
     let calls = [("read", "old"), ("write", "done"), ("read", "new")];
     let calls = calls.map(|(name, answer)| ("tools/call", tool(name, json!({})), text(answer)));
     dir.cassette("c.jsonl", &[&[("tools/list", json!({}), tools)], &calls[..]].concat());
@@ -71,7 +77,8 @@ fn a_process_that_is_only_probed_has_left_nothing_undone() {
 fn the_report_has_these_fields_and_no_others() {
     let dir = stateful();
     let input = lines(&opening()) + &calls("read read read") + &lines(&[call(4, "write", json!({"n": 0.5}))]);
-    dir.pipe(&words("replay c.jsonl --report out/r.json --fault noise,nth=1 --fault hang,tool=x"), input).exits(1);
+    dir.pipe(&words("replay c.jsonl --report out/r.json --fault noise,nth=1 --fault hang,tool=x"), input)
+        .exits(1);
     let mut report = dir.json("out/r.json");
     for list in ["calls", "faults"] {
         for entry in report[list].as_array_mut().unwrap() {
@@ -79,7 +86,8 @@ fn the_report_has_these_fields_and_no_others() {
         }
     }
     let message = report["misses"][0]["message"].clone();
-    let read = |line: u8| json!({"method": "tools/call", "tool": "read", "params": {"name": "read"}, "line": line});
+    let read =
+        |line: u8| json!({"method": "tools/call", "tool": "read", "params": {"name": "read"}, "line": line});
     let expected = json!({
         "version": 1, "ok": false, "strict": false, "cassette": "c.jsonl", "cassette_bytes": dir.read("c.jsonl").len(),
         "calls": [read(4), read(8), read(8),
@@ -109,7 +117,8 @@ fn pace_holds_back_only_the_answer_that_was_slow() {
     ];
     dir.write("c.jsonl", lines(&cassette));
     let order = |flags: &str, then: &[Value]| {
-        let replayed = dir.pipe(&words(&format!("replay c.jsonl {flags}")), calls("slow quick") + &lines(then));
+        let replayed =
+            dir.pipe(&words(&format!("replay c.jsonl {flags}")), calls("slow quick") + &lines(then));
         each(&replayed.exits(0).messages(), "/id")
     };
     assert_eq!(order("", &[cancel(1)]), json!([1, 2]));
@@ -134,7 +143,8 @@ fn processes_that_share_state_never_get_the_same_answer() {
     let dir = recorded(calls(&"take ".repeat(40)));
     let mut players: Vec<_> = (0..4).map(|_| dir.start(&words("replay c.jsonl --state st"))).collect();
     players.iter_mut().for_each(|player| player.write(calls(&"take ".repeat(10))));
-    let mut answers: Vec<_> = players.into_iter().flat_map(|player| player.finish().exits(0).messages()).collect();
+    let mut answers: Vec<_> =
+        players.into_iter().flat_map(|player| player.finish().exits(0).messages()).collect();
     answers.sort_by_key(|answer| answer["result"]["n"].as_u64());
     assert_eq!(each(&answers, "/result/n"), (1..=40).collect::<Value>());
 }

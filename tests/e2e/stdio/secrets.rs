@@ -38,9 +38,13 @@ fn everywhere() -> Value {
 #[test]
 fn a_secret_of_the_environment_is_in_no_file_and_no_miss() {
     let dir = folder();
-    dir.write("server.sh", r#"printf 'using %s\n' "$SERVICE_TOKEN" >&2; printf '%s\n' "$SERVICE_TOKEN"; sh echo.sh"#);
+    dir.write(
+        "server.sh",
+        r#"printf 'using %s\n' "$SERVICE_TOKEN" >&2; printf '%s\n' "$SERVICE_TOKEN"; sh echo.sh"#,
+    );
     let error = json!({"jsonrpc": "2.0", "id": 9, "error": {"code": 1, "message": format!("bad: {SECRET}")}});
-    let input = lines(&[call(1, "a", everywhere()), error]) + &lines(&[call(2, "b", everywhere())]).replace('é', "\\u00e9");
+    let input = lines(&[call(1, "a", everywhere()), error])
+        + &lines(&[call(2, "b", everywhere())]).replace('é', "\\u00e9");
     let commands = [
         "record out/c.jsonl --report out/1.json",
         "record out/c.jsonl --state out/state",
@@ -48,11 +52,16 @@ fn a_secret_of_the_environment_is_in_no_file_and_no_miss() {
         "replay out/staged.jsonl --record all --fault noise",
     ];
     for command in commands {
-        let live = with_secret(&dir, &[words(command), words("-- sh server.sh"), vec![SECRET]].concat(), &input);
+        let live =
+            with_secret(&dir, &[words(command), words("-- sh server.sh"), vec![SECRET]].concat(), &input);
         live.exits(0).says(SECRET).prints(ENCODED);
     }
-    let changed = lines(&[call(1, "a", json!({"other": everywhere()})), request(2, "resources/read", json!({"uri": everywhere()["url"]}))]);
-    let missed = with_secret(&dir, &words("replay out/c.jsonl --report out/2.json --state out/state2"), &changed);
+    let changed = lines(&[
+        call(1, "a", json!({"other": everywhere()})),
+        request(2, "resources/read", json!({"uri": everywhere()["url"]})),
+    ]);
+    let missed =
+        with_secret(&dir, &words("replay out/c.jsonl --report out/2.json --state out/state2"), &changed);
     let missed = missed.exits(1).says("{{secret:SERVICE_TOKEN}}");
     assert!(!missed.stdout.contains(MARK) && !missed.stderr.contains(MARK), "{}", missed.stderr);
     assert_nowhere_in(&dir.path("out"));
@@ -81,6 +90,8 @@ fn a_secret_that_a_fault_cuts_in_two_is_not_stored() {
     for fault in ["malformed", "disconnect,at=halfway"] {
         let command = format!("record out/c.jsonl --fault {fault} -- sh echo.sh");
         dir.pipe(&words(&command), lines(&[call(1, "a", json!({"password": secret}))])).exits(0).prints(MARK);
+        let command = format!("record out/c.jsonl --fault {fault} --redact $..note -- sh echo.sh");
+        dir.pipe(&words(&command), lines(&[call(1, "a", json!({"note": secret}))])).exits(0).prints(MARK);
     }
     assert_nowhere_in(&dir.path("out"));
 }
@@ -98,7 +109,8 @@ fn a_secret_that_a_variable_takes_stays_out_of_the_state() {
 
 #[test]
 fn cursors_counters_and_schemas_stay_whole() {
-    let schema = json!({"type": "object", "properties": {"password": {"type": "string"}}, "required": ["password"]});
+    let schema =
+        json!({"type": "object", "properties": {"password": {"type": "string"}}, "required": ["password"]});
     let params = json!({
         "_meta": {"progressToken": "abcdefgh12345678"}, "page_token": "ijklmnop12345678", "max_tokens": 12345678,
         "key": "qrstuvwx12345678", "idempotency_key": "yzabcdef12345678", "about": "devops_control_tower",
@@ -106,7 +118,11 @@ fn cursors_counters_and_schemas_stay_whole() {
     });
     let (dir, message) = (folder(), request(1, "tools/list", params));
     let mut command = dir.command(&words("record c.jsonl -- sh echo.sh"));
-    command.envs([("DB_PASSWORD", "password"), ("PGPASSWORD", "devops"), ("GIT_AUTHOR_NAME", "qrstuvwx12345678")]);
+    command.envs([
+        ("DB_PASSWORD", "password"),
+        ("PGPASSWORD", "devops"),
+        ("GIT_AUTHOR_NAME", "qrstuvwx12345678"),
+    ]);
     let mut recorder = Process::start(&mut command);
     recorder.send(&message);
     let answers = recorder.finish().exits(0).messages();
@@ -117,10 +133,14 @@ fn cursors_counters_and_schemas_stay_whole() {
 #[test]
 fn an_issued_token_matches_when_the_key_is_another() {
     let dir = folder();
-    dir.write("server.sh", r#"read -r l; echo '{"jsonrpc":"2.0","id":1,"result":{"token":"Zq9xW7vK01"}}'; sh echo.sh"#);
+    dir.write(
+        "server.sh",
+        r#"read -r l; echo '{"jsonrpc":"2.0","id":1,"result":{"token":"Zq9xW7vK01"}}'; sh echo.sh"#,
+    );
     let converse = |command: &str, key: &str, forged: Option<&str>| {
         let mut client = dir.start(&words(command));
-        let token = client.ask(1, "tools/call", tool("login", json!({"api_key": key})))["result"]["token"].clone();
+        let token =
+            client.ask(1, "tools/call", tool("login", json!({"api_key": key})))["result"]["token"].clone();
         client.send(&call(2, "query", json!({"session": forged.map_or(token, Value::from), "as": key})));
         client.finish()
     };
@@ -135,7 +155,10 @@ fn a_good_and_a_bad_password_must_be_told_apart() {
     let login = |id: u8, password: &str| lines(&[call(id, "login", json!({"password": password}))]);
     let dir = recorded(login(1, "good one") + &login(2, "bad one"));
     dir.pipe(&words("replay c.jsonl"), login(1, "no")).exits(1).says("--var password_2=VALUE").says("--keep");
-    let told = dir.pipe(&words("replay c.jsonl --var password=yes --var password_2=no"), login(1, "no") + &login(2, "yes"));
+    let told = dir.pipe(
+        &words("replay c.jsonl --var password=yes --var password_2=no"),
+        login(1, "no") + &login(2, "yes"),
+    );
     assert_eq!(each(&told.exits(0).messages(), "/result/n"), json!([2, 1]));
 }
 

@@ -9,7 +9,10 @@ fn stamped(at: u8, id: u8) -> String {
 #[test]
 fn the_top_the_server_and_the_flags_add_up() {
     let dir = recorded(stamped(1, 1));
-    dir.write("mcpreel.yaml", "ignore: [$.params.arguments.at]\nservers:\n  c:\n    ignore: [$.params.arguments.id]\n");
+    dir.write(
+        "mcpreel.yaml",
+        "ignore: [$.params.arguments.at]\nservers:\n  c:\n    ignore: [$.params.arguments.id]\n",
+    );
     dir.pipe(&words("replay c.jsonl"), stamped(2, 2)).exits(0);
     dir.pipe(&words("replay c.jsonl --name other"), stamped(2, 2)).exits(1);
     dir.pipe(&words("replay c.jsonl --name other --ignore $..id"), stamped(2, 2)).exits(0);
@@ -29,7 +32,9 @@ fn the_nearest_file_is_found_and_its_paths_are_relative_to_it() {
     let dir = recorded(calls("a"));
     dir.write("mcpreel.yaml", "report: r.json\n");
     dir.write("deep/er/other.yaml", "report: r.json\n");
-    for (command, report) in [("replay ../c.jsonl", "r.json"), ("replay ../c.jsonl --settings er/other.yaml", "deep/er/r.json")] {
+    for (command, report) in
+        [("replay ../c.jsonl", "r.json"), ("replay ../c.jsonl --settings er/other.yaml", "deep/er/r.json")]
+    {
         Process::start(dir.command(&words(command)).current_dir(dir.path("deep"))).finish().exits(0);
         assert_eq!(dir.json(report)["ok"], true);
     }
@@ -48,7 +53,11 @@ fn a_mistake_is_refused_with_its_line() {
     ];
     for (yaml, cause, line) in cases {
         dir.write("mcpreel.yaml", yaml);
-        dir.run(&words("replay c.jsonl")).exits(2).says("mcpreel.yaml").says(cause).says(&format!("line {line}"));
+        dir.run(&words("replay c.jsonl"))
+            .exits(2)
+            .says("mcpreel.yaml")
+            .says(cause)
+            .says(&format!("line {line}"));
     }
 }
 

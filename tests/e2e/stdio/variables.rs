@@ -36,7 +36,11 @@ fn a_variable_keeps_its_value_and_shares_it_with_no_other() {
 
 #[test]
 fn numbers_are_bound_as_numbers() {
-    for (old, new) in [(json!(1_700_000_000), json!(1_800_000_123)), (json!(7), json!(8)), (json!(1700000000.25), json!(1800000000.5))] {
+    for (old, new) in [
+        (json!(1_700_000_000), json!(1_800_000_123)),
+        (json!(7), json!(8)),
+        (json!(1700000000.25), json!(1800000000.5)),
+    ] {
         let dir = recorded(create(old));
         let answer = dir.pipe(&words(BIND), create(new.clone())).exits(0).prints(&format!("\"id\":{new}}}"));
         assert_eq!(answer.messages()[0]["result"]["n"], 1);
@@ -46,8 +50,12 @@ fn numbers_are_bound_as_numbers() {
 #[test]
 fn a_path_binds_inside_json_text() {
     let send = |id: &str| lines(&[call(1, "send", json!({"body": json!({"id": id, "n": 1}).to_string()}))]);
-    let replayed = recorded(send("0a1b2c3d")).pipe(&words("replay c.jsonl --bind $.params.arguments.body.id"), send("new"));
-    assert_eq!(replayed.exits(0).messages()[0]["result"]["echo"]["arguments"]["body"], r#"{"id":"new","n":1}"#);
+    let replayed = recorded(send("0a1b2c3d"))
+        .pipe(&words("replay c.jsonl --bind $.params.arguments.body.id"), send("new"));
+    assert_eq!(
+        replayed.exits(0).messages()[0]["result"]["echo"]["arguments"]["body"],
+        r#"{"id":"new","n":1}"#
+    );
 }
 
 #[test]
