@@ -2,8 +2,8 @@
 
 use anyhow::Context;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
-use serde_json::Value;
-use toml_edit::{DocumentMut, Item};
+use serde_json::{Map, Value};
+use toml_edit::{DocumentMut, Item, Table};
 
 use super::document::{BOM, Document, JSONC};
 
@@ -34,10 +34,8 @@ impl Document {
 
     /// `value` in this document's syntax.
     pub(super) fn spell(&self, value: &Value) -> String {
-        match to_toml(value) {
-            toml_edit::Value::InlineTable(table) if self.is_toml() => {
-                DocumentMut::from(table.into_table()).to_string()
-            }
+        match value {
+            Value::Object(members) if self.is_toml() => DocumentMut::from(to_table(members)).to_string(),
             _ => format!("{value:#}\n"),
         }
     }
@@ -123,4 +121,13 @@ fn to_toml(value: &Value) -> toml_edit::Value {
         Value::Array(items) => items.iter().map(to_toml).collect(),
         Value::Object(members) => members.iter().map(|(key, value)| (key, to_toml(value))).collect(),
     }
+}
+
+fn to_table(members: &Map<String, Value>) -> Table {
+    let item = |value: &Value| {
+        value.as_object().map_or_else(|| to_toml(value).into(), |inner| Item::Table(to_table(inner)))
+    };
+    let mut table: Table = members.iter().map(|(key, value)| (key, item(value))).collect();
+    table.set_implicit(!members.is_empty());
+    table
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Dialect;
@@ -16,7 +17,7 @@ pub(crate) enum Launch {
 }
 
 /// A server on stdio.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Program {
     pub(crate) command: String,
     pub(crate) args: Vec<String>,
@@ -65,6 +66,16 @@ impl Launch {
             Dialect::Zed if entry.is_object() => Ok(None),
             _ if entry["type"] == "sdk" => Ok(None),
             _ => Err(Mistake { key: None, why: "has neither a `command` nor a `url`; give it one".into() }),
+        }
+    }
+}
+
+impl From<&Program> for mcpreel_proxy::Program {
+    fn from(Program { command, args, env, cwd }: &Program) -> Self {
+        Self {
+            command: [command].into_iter().chain(args).map(Into::into).collect(),
+            env: env.iter().map(|(name, value)| (name.into(), Some(value.into()))).collect(),
+            cwd: cwd.as_ref().map(Into::into),
         }
     }
 }

@@ -125,6 +125,10 @@ impl Config {
         })
     }
 
+    pub(crate) fn has_disabled(&self, name: &str) -> bool {
+        self.disabled.iter().any(|server| server.name == name)
+    }
+
     /// Refuses two servers that would share a cassette, on any file system.
     pub(crate) fn check_cassette_names(&self) -> anyhow::Result<()> {
         for (at, server) in self.servers.iter().enumerate() {
@@ -160,6 +164,27 @@ impl Configured {
         if self.name.is_empty() { "_".into() } else { self.name.char_indices().take(100).map(fit).collect() }
     }
 
+    /// The variable in which `run` gives its local address.
+    pub(crate) fn url_variable(&self) -> String {
+        format!("MCPREEL_URL_{}", shouted(&self.name))
+    }
+
+    /// Its environment variables or headers, which may hold secrets.
+    pub(crate) fn settings(&self) -> Vec<(String, String)> {
+        let mut settings = match &self.launch {
+            Launch::Program(program) => Vec::from_iter(program.env.clone()),
+            Launch::Remote(remote) => remote.headers.clone(),
+        };
+        settings.retain(|(_, value)| !self.lacks_variable_in(value));
+        settings
+    }
+
+    /// Whether a value of `launch` still names a variable, for want of its value.
+    pub(crate) fn lacks_variable_in(&self, value: &str) -> bool {
+        value.contains('$')
+            && self.unset.iter().any(|name| value.contains(name) || value.contains("${input:"))
+    }
+
     /// The launch, for whoever is about to start the real server.
     pub(crate) fn live(&self) -> anyhow::Result<&Launch> {
         if !self.unset.is_empty() {
@@ -171,6 +196,6 @@ impl Configured {
 }
 
 /// `my-server` as the end of an environment variable's name: `MY_SERVER`.
-pub(crate) fn shouted(name: &str) -> String {
+fn shouted(name: &str) -> String {
     name.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }).collect()
 }

@@ -6,7 +6,7 @@ pub(crate) use imp::*;
 mod imp {
     use std::{
         fs::{File, Metadata, Permissions},
-        io,
+        io::{self, Read},
         os::unix::{
             fs::{MetadataExt, PermissionsExt, fchown, symlink},
             net::UnixStream,
@@ -16,6 +16,7 @@ mod imp {
         process::{Command, ExitCode, ExitStatus},
     };
 
+    use mcpreel_proxy::platform::Signal;
     use tempfile::{Builder, TempDir};
 
     pub(crate) type Stream = tokio::net::UnixStream;
@@ -56,6 +57,27 @@ mod imp {
         UnixStream::connect(folder.join("socket"))
     }
 
+    /// Has this process get SIGTERM once the run says anything more, or goes away.
+    pub(crate) fn stop_when_dismissed(run: &UnixStream) -> io::Result<()> {
+        let mut run = run.try_clone()?;
+        let wait = move || {
+            _ = run.read_exact(&mut [0]);
+            ask_to_stop(std::process::id(), Signal::Terminate);
+        };
+        std::thread::Builder::new().spawn(wait).map(drop)
+    }
+
+    /// `process` is this one, or a child that has not been waited for.
+    pub(crate) fn ask_to_stop(process: u32, signal: Signal) {
+        let name = match signal {
+            Signal::Hangup => "HUP",
+            Signal::Interrupt => "INT",
+            Signal::Quit => "QUIT",
+            _ => "TERM",
+        };
+        _ = Command::new("/bin/sh").args(["-c", &format!("kill -s {name} {process}")]).status();
+    }
+
     /// Becomes the command, with its full path as argv[0], by which Python finds its environment.
     pub(crate) fn become_program(command: &mut Command) -> io::Result<ExitCode> {
         Err(command.exec())
@@ -84,6 +106,7 @@ mod imp {
         time::Duration,
     };
 
+    use mcpreel_proxy::platform::Signal;
     use tempfile::{Builder, TempDir};
     use tokio::net::windows::named_pipe::{NamedPipeServer, ServerOptions};
 
@@ -138,6 +161,14 @@ mod imp {
             }
         }
     }
+
+    /// A read that waits on a pipe would hold up a write to it, so here a stand-in ends only with its input.
+    pub(crate) fn stop_when_dismissed(_: &File) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// The console tells every process on it.
+    pub(crate) fn ask_to_stop(_: u32, _: Signal) {}
 
     fn pipe_name(folder: &Path) -> PathBuf {
         Path::new(r"\\.\pipe").join(folder.file_name().unwrap_or_default())

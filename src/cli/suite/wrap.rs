@@ -11,7 +11,7 @@ use anyhow::{Context, bail};
 use mcpreel_cassettes::text::printable;
 
 use crate::{
-    cli::flags::SettingsFile,
+    cli::flags::{Auditing, SettingsFile},
     clients::{Config, Launch, Recorder},
     settings::Settings,
 };
@@ -38,6 +38,8 @@ pub(crate) struct Args {
     dry_run: bool,
     #[command(flatten)]
     settings: SettingsFile,
+    #[command(flatten)]
+    auditing: Auditing,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -115,6 +117,21 @@ impl Args {
         let nearest = here.ancestors().map(|folder| folder.join("mcpreel.yaml")).find(|path| path.is_file());
         if let Some(settings) = self.settings.settings.clone().or(nearest) {
             args.extend(["--settings".to_owned(), absolute(&settings)?]);
+        }
+        let Settings { audit, key, sync, .. } = self.auditing.clone().onto(Settings::default());
+        args.extend(
+            [(audit, "--audit"), (sync, "--sync")]
+                .into_iter()
+                .filter_map(|(is_set, flag)| is_set.map(|_| flag.into())),
+        );
+        if let Some(key) = key {
+            // The client would only report a server that fails to start.
+            anyhow::ensure!(
+                key.is_file(),
+                "there is no key at {}; make one with `mcpreel audit keygen`",
+                key.display()
+            );
+            args.extend(["--key".to_owned(), absolute(&key)?]);
         }
         Ok(Recorder { program: absolute(&own_path()?)?, args })
     }

@@ -1,3 +1,9 @@
 //! The commands that serve a whole project.
+#![cfg(unix)]
 
+mod project;
+mod reach;
+mod run;
+mod sweep;
+mod tidy;
 mod wrap;

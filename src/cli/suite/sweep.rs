@@ -1,0 +1,101 @@
+//! `mcpreel sweep`
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+    time::Duration,
+};
+
+use mcpreel_cassettes::Selector;
+
+use super::run::Project;
+use crate::{
+    cli::{block_on, flags::Ignoring, status},
+    scenario::junit,
+    settings::Settings,
+    suite::sweep::{Column, Shard, Sweep},
+};
+
+/// Run a test command offline once for each fault at each call, and show what it survives
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mcpreel sweep --config .mcp.json --cassettes tests/cassettes -- pytest
+  mcpreel sweep --fault hang --fault exit,first=2 --timeout 30s --require pass -- npm test")]
+pub(crate) struct Args {
+    /// Try this fault; may be repeated
+    ///
+    /// The default is unavailable, exit, hang, malformed, malformed=text, error, tool-error and status=503.
+    #[arg(long, value_name = "FAULT")]
+    fault: Vec<Column>,
+    /// Count a run as hung after this long [default: a minute more than the clean run took]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+    /// Exit with 1 if a cell failed, and not only if one hung
+    #[arg(long, value_name = "WHAT", value_parser = ["pass"])]
+    require: Option<String>,
+    /// Run so many cells at once
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+    jobs: u8,
+    /// Run only the I-th of N parts of the cells
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Keep each run's output in DIR
+    #[arg(long, value_name = "DIR", default_value = "mcpreel-sweep")]
+    output: PathBuf,
+    /// Print JSON in place of the table
+    #[arg(long)]
+    json: bool,
+    /// Also write the cells to FILE as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// The seed for p= and for ranges of delay [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    ignoring: Ignoring,
+    /// Let what this JSONPath selects, such as a fresh UUID, take any value, and echo that in answers
+    #[arg(long, value_name = "PATH")]
+    bind: Vec<Selector>,
+    /// Let any answer repeat, and not only those that are safe to
+    #[arg(long)]
+    reuse: bool,
+    #[command(flatten)]
+    project: Project,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let flags = Settings {
+        seed: args.seed,
+        bind: args.bind,
+        reuse: args.reuse.then_some(true),
+        ..Settings::default()
+    };
+    let sweep = Sweep {
+        settings_file: args.project.file.settings.clone(),
+        suite: args.project.suite(args.ignoring.onto(flags))?,
+        faults: if args.fault.is_empty() { Column::defaults()? } else { args.fault },
+        timeout: args.timeout,
+        jobs: args.jobs.into(),
+        shard: args.shard,
+        must_pass: args.require.is_some(),
+        output: args.output,
+    };
+    let results = match block_on(sweep.run())? {
+        Ok(results) => results,
+        Err(status) => return Ok(status.into()),
+    };
+    args.junit.iter().try_for_each(|path| junit::write(path, "mcpreel sweep", results.cases()))?;
+    let shown = if args.json { serde_json::to_string_pretty(&results)? } else { results.to_string() };
+    // A reader that stops early must not turn a hang into success.
+    match writeln!(io::stdout(), "{shown}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(status(results.ok)),
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let spelt = text.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok());
+    let seconds = || Duration::try_from_secs_f64(text.parse().ok()?).ok();
+    spelt.or_else(seconds).filter(|time| !time.is_zero()).ok_or("give a time such as 30s or 2m")
+}

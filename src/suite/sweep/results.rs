@@ -1,0 +1,134 @@
+//! What a sweep found, as data and as a table.
+
+use std::{fmt, path::PathBuf, time::Duration};
+
+use mcpreel_cassettes::text::{count, excerpt, printable};
+use serde::Serialize;
+
+use super::grid::Row;
+use crate::scenario::junit;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Outcome {
+    Passed,
+    Failed,
+    Hung,
+    /// The fault never fired.
+    NotReached,
+}
+
+impl Outcome {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Hung => "hung",
+            Self::NotReached => "not reached",
+        }
+    }
+}
+
+/// One fault at one call.
+#[derive(Serialize)]
+pub(super) struct Cell {
+    #[serde(flatten)]
+    pub(super) row: std::rc::Rc<Row>,
+    pub(super) fault: String,
+    pub(super) outcome: Outcome,
+    /// Why it did not pass.
+    pub(super) reason: Option<String>,
+    pub(super) duration_ms: u64,
+    /// Reproduces it, in a POSIX shell.
+    pub(super) command: String,
+    pub(super) output: PathBuf,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Results {
+    version: u32,
+    pub(crate) ok: bool,
+    faults: Vec<String>,
+    cells: Vec<Cell>,
+    #[serde(skip)]
+    must_pass: bool,
+}
+
+impl Results {
+    pub(super) fn new(mut faults: Vec<String>, cells: Vec<Cell>, must_pass: bool) -> Self {
+        faults.retain(|fault| cells.iter().any(|cell| cell.fault == *fault));
+        let results = Self { version: 1, ok: false, faults, cells, must_pass };
+        Self { ok: !results.cells.iter().any(|cell| results.counts_against(cell)), ..results }
+    }
+
+    fn counts_against(&self, cell: &Cell) -> bool {
+        cell.outcome == Outcome::Hung || (self.must_pass && cell.outcome == Outcome::Failed)
+    }
+
+    /// A case fails just when it fails the sweep.
+    pub(crate) fn cases(&self) -> Vec<junit::Case> {
+        let case = |cell: &Cell| junit::Case {
+            suite: cell.row.server.clone(),
+            name: format!("{} at {}", cell.fault, cell.row.call),
+            time: Some(Duration::from_millis(cell.duration_ms)),
+            outcome: match cell.outcome {
+                Outcome::Passed => junit::Outcome::Passed,
+                _ if self.counts_against(cell) => junit::Outcome::Failed(cell.to_string()),
+                _ => junit::Outcome::Skipped(cell.to_string()),
+            },
+        };
+        self.cells.iter().map(case).collect()
+    }
+
+    fn table(&self) -> Vec<Vec<String>> {
+        let faults = self.faults.iter().map(|fault| excerpt(fault, 30));
+        let mut table = vec![["server".into(), "call".into()].into_iter().chain(faults).collect::<Vec<_>>()];
+        for cells in self.cells.chunk_by(|a, b| std::rc::Rc::ptr_eq(&a.row, &b.row)) {
+            let outcomes = self.faults.iter().map(|fault| {
+                cells
+                    .iter()
+                    .find(|cell| cell.fault == *fault)
+                    .map_or("-", |cell| cell.outcome.name())
+                    .to_owned()
+            });
+            let row = &cells[0].row;
+            table.push(
+                [excerpt(&row.server, 20), excerpt(&row.call, 36)].into_iter().chain(outcomes).collect(),
+            );
+        }
+        table
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (fault, server) = (printable(&self.fault), printable(&self.row.server));
+        write!(f, "{}: {fault} at {server} {}", self.outcome.name(), self.row.call)?;
+        self.reason.iter().try_for_each(|reason| write!(f, "\n  {reason}"))?;
+        write!(f, "\n  again:  {}\n  output: {}", printable(&self.command), self.output.display())
+    }
+}
+
+impl fmt::Display for Results {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let table = self.table();
+        let width = |column: usize| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let widths: Vec<_> = (0..table[0].len()).map(width).collect();
+        for row in &table {
+            let line: String =
+                row.iter().zip(&widths).map(|(text, width)| format!("{text:width$}  ")).collect();
+            writeln!(f, "{}", line.trim_end())?;
+        }
+        let mut totals = Vec::new();
+        // The worst come last, where the eye is.
+        for outcome in [Outcome::Passed, Outcome::NotReached, Outcome::Failed, Outcome::Hung] {
+            let cells: Vec<_> = self.cells.iter().filter(|cell| cell.outcome == outcome).collect();
+            totals.push(format!("{} {}", cells.len(), outcome.name()));
+            cells
+                .iter()
+                .filter(|_| outcome != Outcome::Passed)
+                .try_for_each(|cell| writeln!(f, "\n{cell}"))?;
+        }
+        write!(f, "\n{}: {}", count(self.cells.len(), "cell"), totals.join(", "))
+    }
+}

@@ -1,0 +1,171 @@
+//! How `mcpreel run` reaches the code under test: stand-ins, the rewritten configuration and URLs.
+
+use super::project::*;
+use crate::support::*;
+
+#[test]
+fn other_uses_of_a_command_get_the_real_program_by_its_full_path() {
+    let project = Project::new(json!({"a": {"command": "tool", "args": ["serve"]}, "b": {"command": "srv"}}));
+    project.install("real/tool", "echo \"$0 $1\"; exit 5");
+    std::os::unix::fs::symlink("../real/tool", project.path("bin/tool")).unwrap();
+    let done = project.test(&[], "tool 'one word'; echo $?; call read srv >/dev/null").exits(0);
+    assert_eq!(done.stdout, format!("{} one word\n5\n", project.path("bin/tool").display()));
+    project.uninstall();
+    project.test(&[], "srv other").exits(127).says("srv: command not found");
+}
+
+#[test]
+fn a_shim_that_looks_its_command_up_again_does_not_go_round_for_ever() {
+    let project = Project::of_two();
+    std::fs::create_dir(project.path("system")).unwrap();
+    std::fs::rename(project.path("bin/srv"), project.path("system/srv")).unwrap();
+    // Like pyenv's with the system's Python: it takes its own folder off the PATH, and tries again.
+    let shim =
+        r#"PATH=$(echo "$PATH" | sed "s|$(dirname "$0"):||"):$(dirname "$0")/../system; exec srv "$@""#;
+    project.install("bin/srv", shim);
+    let done = project.test(&[], "call read srv other; call read srv a").exits(0);
+    assert!(answers(&done)[0].starts_with("args=other ") && answers(&done)[1].starts_with("args=a "));
+    assert_eq!(project.read("tapes/a.jsonl").matches("\"mcpreel\"").count(), 1);
+
+    project.install("bin/srv", "exec srv \"$@\"");
+    project.test(&[], "srv other").exits(127);
+}
+
+#[test]
+fn equal_commands_are_told_apart_by_cwd_and_then_by_env() {
+    let project = Project::new(json!({
+        "left": {"command": "srv", "cwd": "left"},
+        "right": {"command": "srv", "cwd": "${workspaceFolder}/right"},
+        "mint": {"command": "srv", "env": {"FLAVOUR": "mint"}},
+        "lime": {"command": "srv", "env": {"FLAVOUR": "lime"}},
+    }));
+    let script = "mkdir -p left right; (cd left; call read srv); (cd right; call read srv)
+                  call read FLAVOUR=mint srv; call read FLAVOUR=lime srv";
+    project.test(&["--strict"], script).exits(0);
+    for (name, sign) in
+        [("left", "cwd=left"), ("right", "cwd=right"), ("mint", "env=mint"), ("lime", "env=lime")]
+    {
+        assert!(project.read(&format!("tapes/{name}.jsonl")).contains(sign), "{name}");
+    }
+    project.test(&[], "call read srv; true").exits(1).says("`mint` or `lime`");
+    assert_eq!(project.starts(), 4);
+}
+
+#[test]
+fn an_argument_may_be_another_spelling_of_a_path_or_fill_an_unset_variable() {
+    let project = Project::new(json!({
+        "script": {"command": "srv", "args": ["src/server.py"]},
+        "repo": {"command": "srv", "args": ["--repo=${REPO}"]},
+    }));
+    let script =
+        "call read srv \"$PWD/tests/../src/server.py\"; call read srv --repo=/any; call read srv server.py";
+    project.test(&["--strict"], script).exits(0);
+    project.uninstall();
+    assert_eq!(answers(&project.test(&["--strict"], &format!("{script}; true")).exits(0)).len(), 2);
+}
+
+#[test]
+fn the_rewritten_config_reaches_an_absolute_command_with_its_cwd_and_env() {
+    let project = Project::new(json!({}));
+    let config = format!(
+        "[mcp_servers.far]\ncommand = '{}' # absolute\ncwd = 'home'\nenv = {{ FLAVOUR = 'mint', PATH = '/usr/bin:/bin' }}\n\
+         [mcp_servers.off]\ncommand = 'srv'\nenabled = false\n",
+        project.path("bin/srv").display()
+    );
+    project.write("config.toml", &config);
+    project.write("home/.keep", "");
+    let script =
+        r#"grep -q off "$MCPREEL_CONFIG" && exit 9; call read PATH=/usr/bin:/bin "$(command_of far)""#;
+    let live = project.test(&["--config", "config.toml"], script).exits(0);
+    assert_eq!(answers(&live), ["args= env=mint cwd=home writes=0"]);
+    project.uninstall();
+    std::fs::remove_dir_all(project.path("home")).unwrap();
+    assert_eq!(project.test(&["--config", "config.toml"], script).exits(0).stdout, live.stdout);
+    assert_eq!(project.read("config.toml"), config);
+
+    let shown = finish(&mut project.mcpreel(&["run", "--config", "config.toml", "--", "cat", "{config}"]));
+    shown.prints("[mcp_servers.far]");
+}
+
+#[test]
+fn each_clients_variables_are_expanded() {
+    let cases = [
+        (".mcp.json", "mcpServers", "${SET}+${UNSET:-default}", "value+default"),
+        (".cursor/mcp.json", "mcpServers", "${env:SET}", "value"),
+        ("app/.vscode/mcp.json", "servers", "${input:api-id}${/}${workspaceFolderBasename}", "typed/app"),
+        (".gemini/settings.json", "mcpServers", "$SET-${SET}", "value-value"),
+        ("mcp_config.json", "mcpServers", "$SET-${env:SET}", "$SET-value"),
+        ("claude_desktop_config.json", "mcpServers", "${SET}", "${SET}"),
+        (".zed/settings.json", "context_servers", "${SET}", "${SET}"),
+    ];
+    for (name, root, written, expected) in cases {
+        let project = Project::new(json!({}));
+        let config = json!({root: {"s": {"command": "srv", "env": {"FLAVOUR": written}}}});
+        project.write(name, format!("// ours\n{config}"));
+        let mut command = project.with_tests(&["run", "--config", name], "call read srv");
+        let done = finish(command.env("SET", "value").env("MCPREEL_INPUT_API_ID", "typed")).exits(0);
+        done.prints(&format!(" env={expected} "));
+    }
+}
+
+#[test]
+fn no_secret_is_in_the_temporary_folder_and_each_reaches_the_server() {
+    let project = Project::new(json!({}));
+    let config = json!({
+        "note": "the old one was made-up-in-env",
+        "mcpServers": {
+            "s": {
+                "command": "srv",
+                "args": ["--api-key", "made-up-in-args", "--token=made-up-in-flag"],
+                "env": {"DB_PASSWORD": "made-up-in-env", "API_TOKEN": "${OUTER_TOKEN}", "X_SECRET": "${NO:-made-up-default}"},
+            },
+            "r": {"url": "http://me:made-up-in-url@127.0.0.1:1/mcp", "headers": {"Authorization": "Bearer made-up-header"}},
+        },
+    });
+    project.write(".mcp.json", format!("// password=made-up-in-comment\n{config:#}"));
+    project.install("bin/srv", r#"echo "$* $DB_PASSWORD $API_TOKEN $X_SECRET" > got; read -r line; echo '{"jsonrpc":"2.0","id":1,"result":{}}'"#);
+    let script = r#"
+        marks=$(sed -n '/"args"/,/]/s/^ *"\(.*\)",\{0,1\}$/\1/p' "$MCPREEL_CONFIG")
+        ARGUMENTS='"a":"made-up-outside","b":"made-up-as-var"'
+        call read DB_PASSWORD="$(grep DB_PASSWORD "$MCPREEL_CONFIG" | cut -d'"' -f4)" "$(command_of s)" $marks
+        grep -q OUTER_TOKEN "$MCPREEL_CONFIG" && ls -ld tmp/mcpreel-run-* && ! find tmp -type f | xargs grep made-up"#;
+    let mut command =
+        project.with_tests(&["run", "--var", "db_secret=made-up-as-var", "--report", "report.json"], script);
+    let done = finish(command.env("OUTER_TOKEN", "made-up-outside")).exits(0).prints("drwx------");
+    let expected =
+        "--api-key made-up-in-args --token=made-up-in-flag made-up-in-env made-up-outside made-up-default\n";
+    assert_eq!(project.read("got"), expected);
+    for text in [project.read("tapes/s.jsonl"), project.read("report.json"), done.stderr] {
+        assert!(!text.contains("made-up"), "{text}");
+    }
+}
+
+#[test]
+fn a_wrapped_config_is_read_as_the_servers_behind_it() {
+    let project = Project::of_two();
+    project.run(&["wrap", ".mcp.json", "--cassettes", "everyday"]).exits(0);
+    let wrapped = project.json(".mcp.json")["mcpServers"]["a"].clone();
+    assert_eq!(wrapped["command"], MCPREEL);
+    let args: Vec<_> = wrapped["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap()).collect();
+    let mut session = Process::start(project.mcpreel(&args).current_dir(project.path("tmp")));
+    session.ask(1, "tools/call", tool("read", json!({})));
+    session.finish().exits(0);
+    assert!(project.read("everyday/a.jsonl").contains("args=a env= cwd=tmp"));
+
+    project
+        .test(
+            &["--strict"],
+            r#"call read srv a; call read "$(command_of b)" b; ! grep record "$MCPREEL_CONFIG""#,
+        )
+        .exits(0);
+    assert_eq!(project.list("everyday"), ["a.jsonl"]);
+}
+
+#[test]
+fn mcpreel_itself_can_be_a_servers_command() {
+    let project = Project::new(json!({"inner": {"command": "mcpreel", "args": ["replay", "inner.jsonl"]}}));
+    std::os::unix::fs::symlink(MCPREEL, project.path("bin/mcpreel")).unwrap();
+    project.cassette("inner.jsonl", &[("tools/call", tool("read", json!({})), text("within"))]);
+    let done = project.test(&[], "mcpreel --version; call read mcpreel replay inner.jsonl").exits(0);
+    done.prints("mcpreel 0.").prints("within").says("recorded 1 call");
+}

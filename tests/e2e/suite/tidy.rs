@@ -1,0 +1,78 @@
+//! `mcpreel tidy`
+
+use crate::support::*;
+
+const SECRET: &str = "made-up-s3cret-value";
+
+fn lines(lines: &[&str]) -> String {
+    lines.iter().map(|line| line.replace("SECRET", SECRET) + "\n").collect()
+}
+
+#[test]
+fn a_secret_is_hidden_before_the_line_that_shows_it_and_nothing_else_changes() {
+    let old = lines(&[
+        r#"{"mcpreel":1,"session":"a","command":["srv","--pin","SECRET"],"owner":"qa"}"#,
+        "{ \"session\": \"a\", \"stderr\": \"using SECRET\", \"note\": 1.10 }\r",
+        "",
+        r#"{"session":"a","ms":1,"future":{"echo":"SECRET"}}"#,
+        r#"{"client":{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t","arguments":{"n":9007199254740993}}}}"#,
+        r#"{"server":{"jsonrpc":"2.0","id":1,"result":{"text":"{{secret:password}} {{secret::mine}} SECRET"}}}"#,
+        r#"{"mcpreel":1,"session":"b"}"#,
+        r#"{"client":{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t","arguments":{"password":"SECRET"}}}}"#,
+    ]);
+    let dir = Dir::new();
+    dir.write("c.jsonl", &old);
+    dir.run(&["tidy", "c.jsonl", "--dry-run"]).exits(0).prints("c.jsonl: would redact 5 lines");
+    assert_eq!(dir.read("c.jsonl"), old);
+    dir.run(&["tidy", "c.jsonl"]).exits(0).prints("c.jsonl: redacted 5 lines");
+    assert_eq!(dir.read("c.jsonl"), old.replace(SECRET, "{{secret:password_2}}"));
+    dir.run(&["tidy", "c.jsonl"]).exits(0).prints("nothing to change");
+    assert_eq!(std::fs::read_dir(dir.path("")).unwrap().count(), 1);
+}
+
+#[test]
+fn flags_bytes_and_unfinished_lines_give_up_their_secrets() {
+    let call = r#"{"client":{"jsonrpc":"2.0","id":1,"method":"tools/list"}}"#;
+    let dir = Dir::new();
+    dir.write(
+        "c.jsonl",
+        lines(&[
+            r#"{"mcpreel":1,"session":"a","command":["srv","--token","abc"]}"#,
+            // `DB_PASSWORD=hunter2hunter2`, a space and the byte 0xFF
+            r#"{"server_base64":"REJfUEFTU1dPUkQ9aHVudGVyMmh1bnRlcjIg/w=="}"#,
+            call,
+            r#"{"session":"a","ms":2.0,"stderr":"SECRET"#,
+            r#"{"session":"z","ms":2.0,"stderr":"SECRET{"mcpreel":1,"session":"b"}"#,
+        ]),
+    );
+    dir.run(&["tidy", "c.jsonl"]).exits(0).prints("redacted 2 lines, removed 2 unfinished lines");
+    let expected = lines(&[
+        r#"{"mcpreel":1,"session":"a","command":["srv","--token","{{secret:token}}"]}"#,
+        // `DB_PASSWORD={{issued:DB_PASSWORD}}` and the same two bytes
+        r#"{"server_base64":"REJfUEFTU1dPUkQ9e3tpc3N1ZWQ6REJfUEFTU1dPUkR9fSD/"}"#,
+        call,
+        r#"{"mcpreel":1,"session":"b"}"#,
+    ]);
+    assert_eq!(dir.read("c.jsonl"), expected);
+}
+
+#[test]
+fn rules_come_from_flags_and_from_the_servers_settings() {
+    let dir = Dir::new();
+    let answer = text(json!({"email": "ann@mail.example", "phone": "555-0100", "city": "Oslo"}));
+    dir.cassette("crm.jsonl", &[("tools/call", tool("find", json!({})), answer)]);
+    dir.write("mcpreel.yaml", "servers:\n  crm:\n    redact: [phone]\n");
+    dir.run(&["tidy", "crm.jsonl", "--redact", "$..email"]).exits(0);
+    let tidied = dir.read("crm.jsonl");
+    assert!(!tidied.contains("ann@") && !tidied.contains("555") && tidied.contains("Oslo"), "{tidied}");
+}
+
+#[test]
+fn a_damaged_cassette_stops_all_of_them() {
+    let dir = Dir::new();
+    dir.cassette("a.jsonl", &[("tools/call", tool("t", json!({"password": SECRET})), text(1))]);
+    dir.write("b.jsonl", dir.read("a.jsonl") + "oops\n");
+    dir.run(&["tidy", "a.jsonl", "b.jsonl"]).exits(2).says("b.jsonl, line 4");
+    dir.run(&["tidy", "a.jsonl", "none.jsonl"]).exits(2).says("there is no cassette at none.jsonl");
+    assert!(dir.read("a.jsonl").contains(SECRET));
+}
