@@ -1,0 +1,2 @@
+config: .mcp.json
+cassettes: tests/cassettes
