@@ -17,6 +17,8 @@ use crate::{
 };
 
 pub(crate) enum Task {
+    /// Serves nobody, and reads the verdict of a state that other processes have written.
+    Watch,
     Proxy(Server),
     /// Appends a session.
     Record(PathBuf, Server),
@@ -41,46 +43,63 @@ struct Replacement {
     is_spoilt_by_faults: bool,
 }
 
+/// What a task comes to, once the record mode has been applied.
+#[derive(Default)]
+struct Parts {
+    server: Option<Server>,
+    tape: Option<Arc<Tape>>,
+    appends_to: Option<PathBuf>,
+    replacement: Option<Replacement>,
+}
+
+impl Parts {
+    fn appending(cassette: PathBuf, server: Server) -> Self {
+        Self { server: Some(server), appends_to: Some(cassette), ..Self::default() }
+    }
+
+    fn replacing(replacement: Replacement, server: Server) -> Self {
+        let parts = Self::appending(replacement.path(), server);
+        Self { replacement: Some(replacement), ..parts }
+    }
+}
+
 impl Job {
     /// `name` is the server's: it picks faults, and the file in the state folder.
     pub(crate) fn new(name: &str, task: Task, settings: &Settings) -> anyhow::Result<Self> {
         let state = state(name, settings)?;
         let list = settings.fault.iter().filter(|fault| fault.is_for(name)).cloned().collect();
         let faults = Faults { list, seed: settings.seed.unwrap_or(0) };
-        let (mut replacement, mut tape) = (None, None);
-        let (server, appends_to) = match task {
-            Task::Proxy(server) => (Some(server), None),
-            Task::Record(cassette, server) => (Some(server), Some(cassette)),
+        let Parts { server, tape, appends_to, replacement } = match task {
+            Task::Watch => Parts::default(),
+            Task::Proxy(server) => Parts { server: Some(server), ..Parts::default() },
+            Task::Record(cassette, server) => Parts::appending(cassette, server),
             Task::Overwrite(cassette, server) => {
-                (Some(server), Some(replacement.insert(Replacement::new(&cassette, None, false)?).path()))
+                Parts::replacing(Replacement::new(&cassette, None, false)?, server)
             }
             Task::Replay(cassette, server) => {
                 let mode = if server.is_some() { settings.mode() } else { Mode::None };
-                let length = fs::metadata(&cassette)
-                    .ok()
-                    .map(|file| if file.is_file() { file.len() } else { u64::MAX });
-                let proposal = (mode.records(&cassette), length.unwrap_or(0));
                 // A process that cannot play must not decide for those that come later.
                 let store = (mode == Mode::None).then(|| open(&cassette, server.is_some())).transpose()?;
-                let (records, length) = state.with(|ledger| ledger.open(proposal.0, proposal.1))?;
-                if records && mode != Mode::None {
-                    let shared = state_file(name, "recording", settings);
-                    (
-                        server,
-                        Some(
-                            replacement
-                                .insert(Replacement::new(&cassette, shared, !faults.list.is_empty())?)
-                                .path(),
-                        ),
-                    )
-                } else if mode == Mode::New && length == 0 {
-                    (server, Some(cassette))
-                } else {
-                    let store = store.map_or_else(|| open(&cassette, false), Ok)?;
-                    let length = if records { proposal.1 } else { length };
-                    let indexed = tape.insert(Arc::new(Tape::new(store, length, matching(settings))?));
-                    indexed.torn().iter().for_each(tell);
-                    (server.filter(|_| mode == Mode::New), (mode == Mode::New).then_some(cassette))
+                let (records, length) =
+                    state.with(|ledger| ledger.open(mode.records(&cassette), length(&cassette)))?;
+                match server.filter(|_| mode == Mode::New || (records && mode != Mode::None)) {
+                    Some(server) if records => {
+                        let shared = state_file(name, "recording", settings);
+                        Parts::replacing(
+                            Replacement::new(&cassette, shared, !faults.list.is_empty())?,
+                            server,
+                        )
+                    }
+                    Some(server) if length == 0 => Parts::appending(cassette, server),
+                    live => {
+                        let store = store.map_or_else(|| open(&cassette, false), Ok)?;
+                        let tape =
+                            Tape::new(store, if records { u64::MAX } else { length }, matching(settings))?;
+                        tape.torn().iter().for_each(tell);
+                        let behind =
+                            live.map(|server| Parts::appending(cassette, server)).unwrap_or_default();
+                        Parts { tape: Some(Arc::new(tape)), ..behind }
+                    }
                 }
             }
         };
@@ -108,7 +127,7 @@ impl Job {
     /// After the last session: commits or abandons a replacement, and writes the report.
     pub(crate) fn finish(self) -> anyhow::Result<Verdict> {
         if let Some(replacement) = &self.replacement {
-            replacement.settle(self.pipeline.is_clean())?;
+            replacement.settle(self.pipeline.trouble())?;
         }
         let verdict = self.pipeline.verdict()?;
         self.report.iter().try_for_each(|path| report::write_json(path, &verdict))?;
@@ -127,7 +146,7 @@ impl Replacement {
         self.shared.clone().unwrap_or_else(|| self.staging.path().to_owned())
     }
 
-    fn settle(&self, is_clean: bool) -> anyhow::Result<()> {
+    fn settle(&self, trouble: Option<String>) -> anyhow::Result<()> {
         if let Some(shared) = &self.shared {
             let copy = || {
                 self.staging.path().parent().map(fs::create_dir_all).transpose()?;
@@ -135,10 +154,8 @@ impl Replacement {
             };
             copy().with_context(|| format!("cannot write {}", self.staging.path().display()))?;
         }
-        match (is_clean, self.is_spoilt_by_faults) {
-            (false, _) => {
-                tell(format_args!("the session did not end cleanly, so {}", self.staging.abandoned()))
-            }
+        match (trouble, self.is_spoilt_by_faults) {
+            (Some(trouble), _) => tell(format_args!("{trouble}, so {}", self.staging.abandoned())),
             (_, true) => tell(format_args!("faults were set, so {}", self.staging.abandoned())),
             _ => tell(format_args!("{} {}", self.cassette.display(), self.staging.commit()?)),
         }
@@ -163,6 +180,11 @@ fn state(name: &str, settings: &Settings) -> anyhow::Result<State> {
         Some(path) => State::shared(ledger, &path),
         None => Ok(State::private(ledger)),
     }
+}
+
+/// A pipe has no length, and is played to its end.
+fn length(cassette: &Path) -> u64 {
+    fs::metadata(cassette).map_or(0, |file| if file.is_file() { file.len() } else { u64::MAX })
 }
 
 fn open(cassette: &Path, could_record: bool) -> anyhow::Result<Store> {

@@ -8,6 +8,7 @@
 
 mod back;
 mod front;
+mod http;
 mod outlet;
 mod pipeline;
 pub mod platform;
@@ -20,8 +21,8 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-pub use back::{Program, Server};
-pub use front::{Connection, serve_stdio};
+pub use back::{Program, Remote, Server};
+pub use front::{Address, Connection, Guard, Listen, Listener, serve_stdio};
 pub use pipeline::{DEFAULT_MAX_MESSAGE, Pipeline, Plan};
 pub use state::State;
 

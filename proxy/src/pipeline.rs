@@ -3,13 +3,13 @@
 use std::{
     sync::{
         Arc, Mutex, OnceLock,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::{Instant, SystemTime},
 };
 
-use mcpreel_cassettes::{Appender, Event, Header, Recorder, Redaction, Redactor};
-use mcpreel_replay::{Fault, Faults, Injector, Lane, Tape, Time, Verdict};
+use mcpreel_cassettes::{Appender, End, Event, Header, Recorder, Redaction, Redactor};
+use mcpreel_replay::{Entry, Fault, Faults, Injector, Lane, Tape, Time, Verdict};
 use tokio::sync::SetOnce;
 
 use crate::{Server, State, lock};
@@ -35,11 +35,13 @@ pub struct Pipeline {
     pub(crate) plan: Plan,
     /// The plan's faults, until the control routes change them.
     faults: Mutex<Arc<Faults>>,
+    /// Every fault that has been set: clearing one that never fired does not excuse it.
+    every_fault: Mutex<Faults>,
     /// Each session's redactor starts as a copy of this.
     redactor: OnceLock<Redactor>,
     started: (Instant, Time),
     sessions: AtomicU64,
-    has_unclean_end: AtomicBool,
+    unclean_end: OnceLock<End>,
     /// Set when a message could not be stored. Nothing may be forwarded after that.
     pub(crate) failure: SetOnce<String>,
 }
@@ -49,18 +51,19 @@ impl Pipeline {
         let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Arc::new(Self {
             faults: Mutex::new(Arc::new(plan.faults.clone())),
+            every_fault: Mutex::new(plan.faults.clone()),
             plan,
             redactor: OnceLock::new(),
             started: (Instant::now(), since_epoch),
             sessions: AtomicU64::new(0),
-            has_unclean_end: AtomicBool::new(false),
+            unclean_end: OnceLock::new(),
             failure: SetOnce::new(),
         })
     }
 
     pub fn verdict(&self) -> anyhow::Result<Verdict> {
         let Plan { tape, strict, state, .. } = &self.plan;
-        state.with(|ledger| Verdict::new(ledger, tape.as_deref(), &self.faults(), *strict))
+        state.with(|ledger| Verdict::new(ledger, tape.as_deref(), &lock(&self.every_fault), *strict))
     }
 
     /// Whether sessions go to the end of a cassette that had some already.
@@ -73,21 +76,56 @@ impl Pipeline {
         self.sessions.load(Relaxed) > 0
     }
 
-    /// Whether every session so far has ended well, so that its recording may replace another.
     pub fn is_clean(&self) -> bool {
-        !self.has_unclean_end.load(Relaxed) && !self.failure.initialized()
+        self.trouble().is_none()
     }
 
-    pub(crate) fn note_unclean_end(&self) {
-        self.has_unclean_end.store(true, Relaxed);
+    /// What has gone wrong in any session so far, such that its recording must not replace another.
+    pub fn trouble(&self) -> Option<String> {
+        let server = self.plan.server.as_ref().map(Server::to_string).unwrap_or_default();
+        Some(match self.unclean_end.get() {
+            Some(End { error: None, exit: Some(code), .. }) => format!("{server} exited with status {code}"),
+            Some(End { error: None, signal: Some(signal), .. }) => {
+                format!("{server} was killed by signal {signal}")
+            }
+            None if !self.failure.initialized() => return None,
+            _ => format!("the session with {server} broke off"),
+        })
+    }
+
+    pub(crate) fn note_end(&self, end: &End) {
+        if !end.is_clean() {
+            _ = self.unclean_end.set(end.clone());
+        }
     }
 
     pub(crate) fn faults(&self) -> Arc<Faults> {
         lock(&self.faults).clone()
     }
 
-    pub(crate) fn change_faults(&self, change: impl FnOnce(&mut Vec<Fault>)) {
-        change(&mut Arc::make_mut(&mut lock(&self.faults)).list);
+    /// Refuses a fault that names a line where no cassette is played.
+    pub fn check_faults(&self) -> anyhow::Result<()> {
+        let lost =
+            self.plan.faults.list.iter().find(|fault| fault.needs_cassette() && self.plan.tape.is_none());
+        lost.map_or(Ok(()), |fault| {
+            anyhow::bail!("the fault `{fault}` can never fire: line= needs a cassette that is being replayed")
+        })
+    }
+
+    /// Sets a fault for every session, in place of any that is spelt the same. It counts from now.
+    pub fn add_fault(&self, fault: Fault) -> anyhow::Result<()> {
+        self.plan.state.with(|ledger| ledger.enter(Entry::Recounted(fault.to_string())))?;
+        let add = |faults: &mut Faults| {
+            faults.list.retain(|own| own.to_string() != fault.to_string());
+            faults.list.push(fault.clone());
+        };
+        add(Arc::make_mut(&mut lock(&self.faults)));
+        add(&mut lock(&self.every_fault));
+        Ok(())
+    }
+
+    pub(crate) fn clear_faults(&self) {
+        Arc::make_mut(&mut lock(&self.faults)).list.clear();
     }
 
     /// Counts a client's coming, and says whether a fault turns it away.

@@ -1,10 +1,12 @@
 //! Flags that mean the same in every command. Each group adds itself to a [`Settings`].
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use anyhow::{Context, ensure};
 
 use mcpreel_cassettes::{Rule, Selector, Var};
 
-use mcpreel_proxy::{Program, Server};
+use mcpreel_proxy::{Address, Listen, Program, Remote, Server};
 use mcpreel_replay::Fault;
 
 use crate::settings::{Mode, Pace, Settings, Size};
@@ -151,21 +153,100 @@ impl Auditing {
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Server")]
 pub(crate) struct Reaching {
+    /// Reach the server at an http://, https://, ws:// or wss:// URL
+    #[arg(long, value_name = "URL", conflicts_with = "command")]
+    url: Option<String>,
+    /// Send this header to it. ${VAR} is read from the environment, so that a token stays out of argv
+    #[arg(long, value_name = "NAME: VALUE", requires = "url")]
+    header: Vec<String>,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
     /// The command that starts the server, after --
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
 impl Reaching {
-    pub(crate) fn server(self, _settings: &Settings) -> anyhow::Result<Option<Server>> {
-        Ok((!self.command.is_empty())
-            .then(|| Server::Program(Program { command: self.command, ..Program::default() })))
+    pub(crate) fn is_given(&self) -> bool {
+        self.url.is_some() || !self.command.is_empty()
     }
 
-    pub(crate) fn required_server(self, settings: &Settings) -> anyhow::Result<Server> {
-        let missing = "no server is given; end with `-- COMMAND ARGS…`, or use --url URL";
-        self.server(settings)?.ok_or_else(|| anyhow::anyhow!(missing))
+    /// Whatever `${VAR}` brings into a header is a secret, under any name, and goes into `settings`.
+    pub(crate) fn server(self, settings: &mut Settings) -> anyhow::Result<Server> {
+        ensure!(self.is_given(), "no server is given; end with `-- COMMAND ARGS…`, or use --url URL");
+        let Some(url) = &self.url else {
+            return Ok(Server::Program(Program { command: self.command, ..Program::default() }));
+        };
+        let mut headers = Vec::new();
+        for header in &self.header {
+            let (name, value) =
+                header.split_once(':').context("a --header has no colon; write 'Name: value'")?;
+            headers.push((name.trim().to_owned(), expand(value.trim(), settings)?));
+        }
+        let url = expand(url, &mut Settings::default())?;
+        Ok(Server::Remote(Remote::new(
+            &url,
+            &headers,
+            self.ca_cert.as_deref().or(settings.ca_cert.as_deref()),
+        )?))
     }
+}
+
+fn expand(mut text: &str, settings: &mut Settings) -> anyhow::Result<String> {
+    let mut expanded = String::new();
+    while let Some((before, rest)) = text.split_once("${") {
+        let (name, after) = rest.split_once('}').context("a `${` in --header or --url has no closing `}`")?;
+        let value = std::env::var(name)
+            .ok()
+            .with_context(|| format!("the environment variable {name} is not set"))?;
+        settings.redact.push(Rule::Name(name.to_owned()));
+        expanded.extend([before, &value]);
+        text = after;
+    }
+    Ok(expanded + text)
+}
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Listening")]
+pub(crate) struct Listening {
+    /// Serve HTTP and WebSocket at /mcp and legacy SSE at /sse, and not stdio. 0 takes any free port
+    #[arg(long, value_name = "[HOST:]PORT")]
+    listen: Option<Address>,
+    /// Admit the web page at ORIGIN, such as http://localhost:6274
+    #[arg(long, value_name = "ORIGIN", requires = "listen")]
+    allow_origin: Vec<String>,
+    /// Demand this of every client, as a bearer token or as ?token=. Needed beyond loopback
+    #[arg(long, value_name = "TOKEN", env = "MCPREEL_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// End a session that has been idle for this long [default: 30m]
+    #[arg(long, value_name = "TIME", requires = "listen", value_parser = time)]
+    idle_timeout: Option<Duration>,
+    /// Refuse sessions beyond this many [default: 1000]
+    #[arg(long, value_name = "N", requires = "listen")]
+    max_sessions: Option<NonZeroUsize>,
+}
+
+impl Listening {
+    /// `None` for stdio.
+    pub(crate) fn listen(&self) -> Option<Listen> {
+        let default = Listen::default();
+        Some(Listen {
+            address: self.listen?,
+            allowed_origins: self.allow_origin.clone(),
+            token: self.token.clone(),
+            idle_timeout: self.idle_timeout.unwrap_or(default.idle_timeout),
+            max_sessions: self.max_sessions.map_or(default.max_sessions, NonZeroUsize::get),
+        })
+    }
+}
+
+/// A length of time above zero, such as `90s` or `2h`.
+pub(crate) fn time(text: &str) -> Result<Duration, &'static str> {
+    const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+    let time = text.parse::<jiff::SignedDuration>().ok().and_then(|time| Duration::try_from(time).ok());
+    time.filter(|time| !time.is_zero() && *time <= LONGEST)
+        .ok_or("give a time with its unit, such as 500ms, 90s or 2h")
 }
 
 #[derive(clap::Args, Clone)]

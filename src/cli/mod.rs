@@ -13,7 +13,7 @@ mod suite;
 
 use std::{io, process::ExitCode};
 
-use clap::Parser;
+use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 
 /// A check failed: a miss, drift, a budget, a broken chain.
 pub(crate) const CHECK_FAILED: u8 = 1;
@@ -43,7 +43,14 @@ enum Command {
 }
 
 pub(crate) fn run() -> anyhow::Result<ExitCode> {
-    match Command::parse() {
+    // CI templates set variables to nothing, and mean by it that they are not set.
+    let is_empty = |name: &std::ffi::OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
+    let unset_if_empty = |arg: Arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg };
+    let mut parser = Command::command();
+    if ["MCPREEL_RECORD", "MCPREEL_SETTINGS"].iter().any(|name| is_empty(name.as_ref())) {
+        parser = parser.mut_subcommands(|command| command.mut_args(unset_if_empty));
+    }
+    match Command::from_arg_matches_mut(&mut parser.get_matches())? {
         Command::Demo(args) => demo::run(args),
         Command::Record(args) => record::run(args),
         Command::Replay(args) => replay::run(args),

@@ -21,6 +21,6 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(Args { serving, reaching }: Args) -> anyhow::Result<ExitCode> {
-    let (name, settings) = serving.settings(None, Settings::default())?;
-    serving.serve(Job::new(&name, Task::Proxy(reaching.required_server(&settings)?), &settings)?)
+    let (name, mut settings) = serving.settings(None, Settings::default())?;
+    serving.serve(Job::new(&name, Task::Proxy(reaching.server(&mut settings)?), &settings)?)
 }

@@ -37,8 +37,14 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     // The environment speaks to every replay of a test suite, also to those that have no server.
     let must_record =
         flags.record.is_some_and(|mode| mode != Mode::None) && std::env::var_os("MCPREEL_RECORD").is_none();
-    let (name, settings) = serving.settings(Some(&cassette), flags)?;
-    let server =
-        if must_record { Some(reaching.required_server(&settings)?) } else { reaching.server(&settings)? };
+    let (name, mut settings) = serving.settings(Some(&cassette), flags)?;
+    // A server that will not be asked need not have its token in the environment.
+    let may_record = settings.mode() == Mode::New
+        || settings.mode().records(&cassette)
+        || !cassette.exists()
+        || (settings.mode() != Mode::None && settings.state.is_some());
+    let server = (must_record || (reaching.is_given() && may_record))
+        .then(|| reaching.server(&mut settings))
+        .transpose()?;
     serving.serve(Job::new(&name, Task::Replay(cassette, server), &settings)?)
 }

@@ -1,16 +1,17 @@
 //! What `record`, `replay` and `proxy` share: they serve clients until the end, and give a verdict.
 
 use std::{
+    io::Write,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use anyhow::{bail, ensure};
 use mcpreel_cassettes::End;
-use mcpreel_proxy::{serve_stdio, tell};
+use mcpreel_proxy::{Listener, platform::Signals, serve_stdio, tell};
 use mcpreel_replay::{Fault, Verdict};
 
-use super::flags::{Breaking, Limiting, Redacting, SettingsFile};
+use super::flags::{Breaking, Limiting, Listening, Redacting, SettingsFile};
 use crate::{
     job::Job,
     settings::{Settings, server_name},
@@ -35,6 +36,8 @@ pub(super) struct Serving {
     breaking: Breaking,
     #[command(flatten)]
     redacting: Redacting,
+    #[command(flatten)]
+    listening: Listening,
 }
 
 impl Serving {
@@ -55,7 +58,9 @@ impl Serving {
         }
         let mut settings = self.file.load()?.resolve(Some(&name), &flags);
         settings.fault.retain(|fault| fault.is_for(&name));
-        if let Some(fault) = settings.fault.iter().find(|fault| fault.needs_http()) {
+        if let Some(fault) =
+            settings.fault.iter().find(|fault| fault.needs_http() && self.listening.listen().is_none())
+        {
             bail!("the fault `{fault}` needs a client on HTTP; add --listen, or use error=CODE over stdio");
         }
         if settings.fault.iter().any(Fault::is_random) {
@@ -66,7 +71,14 @@ impl Serving {
 
     pub(super) fn serve(self, job: Job) -> anyhow::Result<ExitCode> {
         let pipeline = job.pipeline.clone();
-        let served = super::block_on(serve_stdio(&pipeline));
+        pipeline.check_faults()?;
+        let served = super::block_on(async {
+            let Some(listen) = self.listening.listen() else { return serve_stdio(&pipeline).await };
+            let mut signals = Signals::new()?;
+            let listener = Listener::bind(&listen, &pipeline).await?;
+            writeln!(std::io::stdout(), "{}", listener.url())?;
+            listener.serve(async { _ = signals.stop().await }).await.map(|()| End::default())
+        });
         let verdict = job.finish()?;
         verdict.failures().into_iter().for_each(tell);
         exit_status(served?, &verdict)
@@ -76,7 +88,7 @@ impl Serving {
 /// Over stdio a server's own status is passed on. Where it is 0, the verdict decides.
 pub(crate) fn exit_status(end: End, verdict: &Verdict) -> anyhow::Result<ExitCode> {
     ensure!(end.error.is_none(), end.error.unwrap_or_default());
-    Ok(match end.exit.or(end.signal.map(|signal| 128 + signal)) {
+    Ok(match end.exit.or(end.signal.map(|signal| 128 + signal)).or(end.died.then_some(1)) {
         Some(0) | None => super::status(verdict.ok),
         Some(code) => ExitCode::from(u8::try_from(code).unwrap_or(u8::MAX)),
     })

@@ -1,9 +1,11 @@
 //! The client's side of a session.
 
+mod http;
 mod memory;
 mod stdio;
 
 use bytes::Bytes;
+pub use http::{Address, Guard, Listen, Listener};
 use mcpreel_cassettes::End;
 use mcpreel_replay::Delivery;
 pub use memory::Connection;

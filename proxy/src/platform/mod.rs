@@ -5,7 +5,7 @@
 mod system;
 
 pub use system::{Signals, Tree};
-pub(crate) use system::{adopt_orphans, into_file, signal_of, take_stdio};
+pub(crate) use system::{adopt_orphans, allow_many_files, into_file, signal_of, take_stdio};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {

@@ -150,6 +150,14 @@ impl Drop for Tree {
     }
 }
 
+/// The usual soft limit of 1,024 open files, or 256 on macOS, is too few for a listener's sessions.
+pub(crate) fn allow_many_files() {
+    const ENOUGH: u64 = 10_240;
+    let limit = process::getrlimit(process::Resource::Nofile);
+    let current = limit.current.map(|current| current.max(limit.maximum.unwrap_or(ENOUGH).min(ENOUGH)));
+    _ = process::setrlimit(process::Resource::Nofile, process::Rlimit { current, ..limit });
+}
+
 pub(crate) fn signal_of(status: ExitStatus) -> Option<i32> {
     status.signal()
 }

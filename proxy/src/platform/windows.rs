@@ -33,6 +33,8 @@ impl Signals {
 
 pub(crate) fn adopt_orphans() {}
 
+pub(crate) fn allow_many_files() {}
+
 /// A child process and all that it starts. What is left of it is killed when this is dropped.
 pub struct Tree {
     /// `None` once the child has ended, because its number may go to a stranger.

@@ -53,9 +53,7 @@ impl Session {
             stages.finish_recording(&end, step)
         });
         end.error = end.error.or(self.pipeline.failure.get().cloned());
-        if !end.is_clean() {
-            self.pipeline.note_unclean_end();
-        }
+        self.pipeline.note_end(&end);
         if let Ok(mut client) = self.client.try_lock()
             && let Some(mut outlet) = client.take().filter(|_| end.died || end.error.is_some())
         {

@@ -12,9 +12,12 @@ use std::sync::{Arc, Mutex};
 use futures_util::FutureExt;
 pub(crate) use life::Stop;
 use mcpreel_cassettes::{End, Event, Frame};
-use mcpreel_replay::{Delivery, Lane};
+use mcpreel_replay::{Delivery, Lane, Passage};
 use stages::{Stages, Step};
-use tokio::sync::{Mutex as Turnstile, Notify, SetOnce};
+use tokio::{
+    sync::{Mutex as Turnstile, Notify, SetOnce},
+    task::JoinHandle,
+};
 
 use crate::{Pipeline, lock, outlet::Outlet, platform::Signal};
 
@@ -56,11 +59,25 @@ impl Session {
         client: impl Outlet<Delivery> + 'static,
     ) -> anyhow::Result<Arc<Self>> {
         let own_lane = lane.is_none().then(|| pipeline.new_lane());
-        let stages = Stages::new(pipeline, lane.or(own_lane.clone()).unwrap_or_default());
-        let session = Arc::new(Self {
+        let session = Self::new(pipeline, lane.or(own_lane.clone()).unwrap_or_default(), client);
+        let back = pipeline.plan.tape.is_none().then(|| session.start_server()).transpose()?.flatten();
+        tokio::spawn(session.clone().watch_over(back, own_lane.filter(|lane| !lane.is_empty())));
+        Ok(session)
+    }
+
+    /// Opens a session for a reverse proxy, which talks to the server itself and only shows us the frames.
+    pub(crate) fn open_tap(pipeline: &Arc<Pipeline>, client: impl Outlet<Delivery> + 'static) -> Arc<Self> {
+        let session = Self::new(pipeline, Lane::default(), client);
+        session.step(|stages, step| stages.start_recording(step));
+        tokio::spawn(session.clone().watch_over(None, None));
+        session
+    }
+
+    fn new(pipeline: &Arc<Pipeline>, lane: Lane, client: impl Outlet<Delivery> + 'static) -> Arc<Self> {
+        Arc::new(Self {
             pipeline: pipeline.clone(),
             inner: Mutex::new(Inner {
-                stages,
+                stages: Stages::new(pipeline, lane),
                 has_server: false,
                 new_server: None,
                 client_has_ended: false,
@@ -72,10 +89,7 @@ impl Session {
             server: Turnstile::new(None),
             changed: Notify::new(),
             end: SetOnce::new(),
-        });
-        let back = pipeline.plan.tape.is_none().then(|| session.start_server()).transpose()?.flatten();
-        tokio::spawn(session.clone().watch_over(back, own_lane.filter(|lane| !lane.is_empty())));
-        Ok(session)
+        })
     }
 
     pub(crate) async fn handle_client(&self, frame: Frame) {
@@ -83,8 +97,18 @@ impl Session {
     }
 
     /// Like [`Self::handle_client`], for a caller that is itself the reader of what may come of it.
-    pub(crate) fn submit(self: &Arc<Self>, frame: Frame) {
-        self.write_out_aside(self.step(|stages, step| stages.handle_client(frame, step)));
+    /// Returns the task that goes on writing, if a peer is slow.
+    pub(crate) fn submit(self: &Arc<Self>, frame: Frame) -> Option<JoinHandle<()>> {
+        self.write_out_aside(self.step(|stages, step| stages.handle_client(frame, step)))
+    }
+
+    /// Shows a tapped session what its client sent. `None` if that could not be stored.
+    pub(crate) fn tap_client(self: &Arc<Self>, frame: &Frame) -> Option<Passage> {
+        let mut passage = None;
+        self.write_out_aside(
+            self.step(|stages, step| stages.tap_client(frame, step).map(|tapped| passage = Some(tapped))),
+        );
+        passage
     }
 
     pub(crate) async fn handle_server(&self, frame: Frame) {
@@ -139,6 +163,11 @@ impl Session {
         self.end.wait().await.clone()
     }
 
+    /// Whether it has ended or has been told to, and so takes no more requests.
+    pub(crate) fn is_ending(&self) -> bool {
+        self.has_ended() || lock(&self.inner).stop.is_some()
+    }
+
     pub(crate) fn has_ended(&self) -> bool {
         self.end.initialized()
     }
@@ -187,12 +216,10 @@ impl Session {
     }
 
     /// Writes out at once what can be, and leaves the rest to a task.
-    fn write_out_aside(self: &Arc<Self>, work: Work) {
-        let session = self.clone();
+    fn write_out_aside(self: &Arc<Self>, work: Work) -> Option<JoinHandle<()>> {
+        let session = (work.client || work.server).then(|| self.clone())?;
         let mut writing = Box::pin(async move { session.write_out(work).await });
-        if (&mut writing).now_or_never().is_none() {
-            tokio::spawn(writing);
-        }
+        (&mut writing).now_or_never().is_none().then(|| tokio::spawn(writing))
     }
 
     async fn write_to_client(&self) {

@@ -66,8 +66,7 @@ impl Stages {
     }
 
     pub(crate) fn handle_client(&mut self, frame: Frame, step: &mut Step) -> Done {
-        let faults = step.pipeline.faults();
-        if self.player.is_none() && faults.list.is_empty() {
+        if self.player.is_none() && step.pipeline.faults().list.is_empty() {
             let requests = frame.messages().filter(|message| message.kind() == Kind::Request);
             requests.for_each(|request| step.ledger.requested(&request, None, step.now));
             return self.forward(frame, step);
@@ -78,21 +77,7 @@ impl Stages {
             if let Some(id) = message.cancels() {
                 self.injector.handle_cancellation(&id.into());
             } else if message.kind() == Kind::Request {
-                let needs_line = step.ledger.keeps_calls() || !faults.list.is_empty();
-                let player = self.player.as_ref().filter(|_| needs_line);
-                let line = player.map(|player| player.foresee(&message, step.ledger)).transpose()?.flatten();
-                step.ledger.requested(&message, line, step.now);
-                let mut actions = Vec::new();
-                let passage = self.injector.handle_request(
-                    &message,
-                    line,
-                    &faults,
-                    step.now,
-                    step.ledger,
-                    &mut actions,
-                );
-                self.act(actions, step)?;
-                match passage {
+                match self.admit(&message, step)? {
                     Passage::Stopped => continue,
                     Passage::Watched(how) => play = how,
                     Passage::Clear => {}
@@ -109,6 +94,33 @@ impl Stages {
             }
         }
         Ok(())
+    }
+
+    /// Takes note of a request, and lets the faults decide what becomes of it.
+    fn admit(&mut self, request: &Frame, step: &mut Step) -> Result<Passage, mcpreel_cassettes::Error> {
+        let faults = step.pipeline.faults();
+        let player = self.player.as_ref().filter(|_| step.ledger.keeps_calls() || !faults.list.is_empty());
+        let line = player.map(|player| player.foresee(request, step.ledger)).transpose()?.flatten();
+        step.ledger.requested(request, line, step.now);
+        let mut actions = Vec::new();
+        let passage =
+            self.injector.handle_request(request, line, &faults, step.now, step.ledger, &mut actions);
+        self.act(actions, step)?;
+        Ok(passage)
+    }
+
+    /// Like [`Self::handle_client`], for a reverse proxy, which does its own forwarding.
+    pub(super) fn tap_client(
+        &mut self,
+        frame: &Frame,
+        step: &mut Step,
+    ) -> Result<Passage, mcpreel_cassettes::Error> {
+        frame.cancels().into_iter().for_each(|id| self.injector.handle_cancellation(&id.into()));
+        let passage = if frame.kind() == Kind::Request { self.admit(frame, step)? } else { Passage::Clear };
+        if passage != Passage::Stopped {
+            self.record(&Event::Message(Side::Client, frame.clone()), step.now)?;
+        }
+        Ok(passage)
     }
 
     pub(crate) fn handle_server(&mut self, frame: Frame, step: &mut Step) -> Done {

@@ -1,0 +1,80 @@
+//! What the transports with one stream each way have in common.
+
+use std::collections::HashSet;
+
+use anyhow::Context;
+use mcpreel_cassettes::{Frame, Id, Kind};
+
+use super::Bridge;
+
+pub(super) trait Writer {
+    /// Returns the server's refusal of the frame, on a transport that has such.
+    async fn write(&mut self, frame: &Frame) -> anyhow::Result<Option<Frame>>;
+}
+
+pub(super) trait Reader {
+    /// `None` once the server has closed the stream.
+    async fn read(&mut self) -> anyhow::Result<Option<Frame>>;
+}
+
+/// The requests whose answers a client that has ended is still owed.
+#[derive(Default)]
+pub(super) struct Owed(pub(super) HashSet<Id>);
+
+impl Owed {
+    pub(super) fn handle_client(&mut self, frame: &Frame) {
+        for message in frame.messages() {
+            if let Some(id) = message.cancels() {
+                self.0.remove(&id.into());
+            } else if message.kind() == Kind::Request && message.method() != "subscriptions/listen" {
+                self.0.extend(message.id().map(Id::from));
+            }
+        }
+    }
+
+    pub(super) fn handle_server(&mut self, frame: &Frame) {
+        for response in frame.messages().filter(|message| message.kind() == Kind::Response) {
+            response.id().into_iter().for_each(|id| _ = self.0.remove(&id.into()));
+        }
+    }
+}
+
+/// Runs a transport that has one stream each way, until the server goes or nothing more is owed.
+pub(super) async fn run(
+    bridge: &mut Bridge,
+    first: Option<Frame>,
+    mut writer: impl Writer,
+    mut reader: impl Reader,
+) -> anyhow::Result<()> {
+    let Bridge { session, frames, stop, pool } = bridge;
+    let owed = tokio::sync::watch::Sender::new(Owed::default());
+    let (session, owed) = (&**session, &owed);
+    let pass_on = |frame: Frame| async move {
+        session.handle_server(frame.clone()).await;
+        owed.send_modify(|owed| owed.handle_server(&frame));
+    };
+    let sending = async {
+        let mut next = first;
+        while let Some(frame) = if next.is_some() { next.take() } else { frames.recv().await } {
+            owed.send_modify(|owed| owed.handle_client(&frame));
+            if let Some(refusal) = writer.write(&frame).await? {
+                pass_on(refusal).await;
+            }
+        }
+        _ = owed.subscribe().wait_for(|owed| owed.0.is_empty()).await;
+        anyhow::Ok(())
+    };
+    let receiving = async {
+        while let Some(frame) = reader.read().await? {
+            pass_on(frame).await;
+        }
+        crate::tell(format_args!("{} has closed the connection", pool.remote));
+        anyhow::Ok(())
+    };
+    let outcome = tokio::select! {
+        outcome = sending => outcome,
+        outcome = receiving => outcome,
+        _ = stop.wait() => Ok(()),
+    };
+    outcome.with_context(|| format!("the session with {} broke off", pool.remote))
+}

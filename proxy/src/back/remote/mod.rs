@@ -1,0 +1,231 @@
+//! A server at a URL: Streamable HTTP, legacy HTTP+SSE or WebSocket.
+
+mod connect;
+mod duplex;
+mod legacy;
+mod pool;
+mod reply;
+mod socket;
+mod streamable;
+
+use std::{
+    fmt,
+    path::Path,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use anyhow::{anyhow, bail, ensure};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use connect::Connector;
+use hyper::{
+    HeaderMap, Method, StatusCode, Uri,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue},
+    http::uri::PathAndQuery,
+};
+use mcpreel_cassettes::{End, Frame, Header, Http, Kind, json::Json, mcp, text::excerpt};
+use percent_encoding::percent_decode_str;
+pub(crate) use pool::Pool;
+pub(crate) use reply::{Reply, relay};
+use tokio::{
+    sync::{SetOnce, mpsc},
+    task::JoinHandle,
+};
+
+use crate::{http::read_whole, session::Session};
+
+#[derive(Clone)]
+pub struct Remote(Arc<Inner>);
+
+struct Inner {
+    /// As it was given, secrets and all.
+    url: String,
+    connector: Connector,
+    path: PathAndQuery,
+    /// These override a client's own.
+    headers: HeaderMap,
+    is_websocket: bool,
+    /// Found out at the first request.
+    is_legacy: OnceLock<bool>,
+}
+
+impl Remote {
+    pub fn new(url: &str, headers: &[(String, String)], ca_cert: Option<&Path>) -> anyhow::Result<Self> {
+        // No error here repeats the URL or a header's value, which may be secret.
+        let example = "it looks like https://example.com/mcp or ws://localhost:8080/mcp";
+        let uri: Uri = url.parse().map_err(|error| anyhow!("the URL is not valid ({error}); {example}"))?;
+        let (Some(scheme @ ("http" | "https" | "ws" | "wss")), Some(authority)) =
+            (uri.scheme_str(), uri.authority())
+        else {
+            bail!("the URL must start with http://, https://, ws:// or wss://; {example}");
+        };
+        let (user, host) = authority.as_str().rsplit_once('@').unwrap_or(("", authority.as_str()));
+        let mut map = HeaderMap::new();
+        for (name, value) in headers {
+            let name = HeaderName::try_from(name)
+                .map_err(|_| anyhow!("a header's name is not valid; write 'Name: value'"))?;
+            let value = HeaderValue::try_from(value)
+                .map_err(|_| anyhow!("the header {name} holds a line break or a control character"))?;
+            map.append(name, value);
+        }
+        if !user.is_empty() && !map.contains_key(AUTHORIZATION) {
+            let mut credentials: Vec<_> = percent_decode_str(user).collect();
+            credentials.extend((!user.contains(':')).then_some(b':'));
+            map.insert(AUTHORIZATION, format!("Basic {}", BASE64_STANDARD.encode(credentials)).try_into()?);
+        }
+        Ok(Self(Arc::new(Inner {
+            url: url.to_owned(),
+            connector: Connector::new(scheme, host.parse()?, ca_cert)?,
+            path: format!(
+                "{}{}",
+                uri.path(),
+                uri.query().map(|query| format!("?{query}")).unwrap_or_default()
+            )
+            .parse()?,
+            headers: map,
+            is_websocket: scheme.starts_with("ws"),
+            is_legacy: OnceLock::new(),
+        })))
+    }
+
+    /// Sends one request that is no part of MCP, and fails unless it is accepted.
+    pub async fn post(&self, content_type: &'static str, body: Vec<u8>) -> anyhow::Result<()> {
+        let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
+        let response = Pool::new(self).send(Method::POST, self.path(), headers, body.into()).await?;
+        let status = response.status();
+        let page = read_whole(response.into_body(), 64 * 1024).await.unwrap_or_default();
+        ensure!(
+            status.is_success(),
+            "{self} answered {status}: {}",
+            excerpt(&String::from_utf8_lossy(&page), 200)
+        );
+        Ok(())
+    }
+
+    pub(crate) fn path(&self) -> PathAndQuery {
+        self.0.path.clone()
+    }
+
+    /// Whether requests can be passed on as they are, as far as is known.
+    pub(crate) fn is_streamable(&self) -> bool {
+        !self.0.is_websocket && self.0.is_legacy.get() != Some(&true)
+    }
+
+    /// The path of a `Location` that stays on this server.
+    pub(crate) fn own_path(&self, location: &str) -> Option<PathAndQuery> {
+        let uri: Uri = location.parse().ok().filter(|_| !location.starts_with("//"))?;
+        uri.authority()
+            .is_none_or(|authority| self.0.connector.is_at(authority))
+            .then(|| uri.path_and_query().cloned())?
+    }
+
+    pub(super) fn header(&self) -> Header {
+        let transport = if self.0.is_websocket { "websocket" } else { "http" };
+        Header { transport: transport.into(), url: Some(self.0.url.clone()), ..Header::default() }
+    }
+
+    pub(super) fn settings(&self) -> Vec<(String, String)> {
+        self.0
+            .headers
+            .iter()
+            .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
+            .collect()
+    }
+}
+
+/// Without the user and the query, which may be secret.
+impl fmt::Display for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}", self.0.connector, self.0.path.path())
+    }
+}
+
+/// One session with a remote server, for a client on some other transport.
+pub(crate) struct Link {
+    unstarted: Option<(Remote, mpsc::Receiver<Frame>)>,
+    task: Option<JoinHandle<anyhow::Result<()>>>,
+    stop: Arc<SetOnce<()>>,
+    end: End,
+}
+
+/// What a transport's task works with.
+struct Bridge {
+    pool: Pool,
+    session: Arc<Session>,
+    /// Closes when the client will send no more.
+    frames: mpsc::Receiver<Frame>,
+    stop: Arc<SetOnce<()>>,
+}
+
+impl Link {
+    pub(super) fn new(remote: &Remote, frames: mpsc::Receiver<Frame>) -> Self {
+        Self {
+            unstarted: Some((remote.clone(), frames)),
+            task: None,
+            stop: Arc::default(),
+            end: End::default(),
+        }
+    }
+
+    pub(super) fn attach(&mut self, session: &Arc<Session>) {
+        if let Some((remote, frames)) = self.unstarted.take() {
+            let bridge = Bridge {
+                pool: Pool::new(&remote),
+                session: session.clone(),
+                frames,
+                stop: self.stop.clone(),
+            };
+            self.task = Some(tokio::spawn(bridge.run()));
+        }
+    }
+
+    pub(super) async fn ended(&mut self) -> End {
+        if let Some(task) = &mut self.task {
+            self.end.error = task.await.ok().and_then(Result::err).map(|error| format!("{error:#}"));
+            self.task = None;
+        }
+        self.end.clone()
+    }
+
+    pub(super) fn stop(&self) {
+        _ = self.stop.set(());
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.task.iter().for_each(JoinHandle::abort);
+    }
+}
+
+impl Bridge {
+    async fn run(mut self) -> anyhow::Result<()> {
+        let outcome = if self.pool.remote.0.is_websocket {
+            socket::run(&mut self).await
+        } else {
+            streamable::run(&mut self).await
+        };
+        // A client that shows no stderr should still learn why its first request failed.
+        if let Err(error) = &outcome
+            && let Ok(Some(request)) =
+                tokio::time::timeout(Duration::from_millis(200), self.frames.recv()).await
+        {
+            fail(&self.session, &request, error).await;
+        }
+        outcome
+    }
+}
+
+/// Answers a request that could not be carried, with an error of our own.
+async fn fail(session: &Session, request: &Frame, error: &anyhow::Error) {
+    for request in request.messages().filter(|message| message.kind() == Kind::Request) {
+        let mut frame = Frame::failure(
+            request.id().unwrap_or(Json::NULL),
+            mcp::TRANSPORT_ERROR,
+            &format!("mcpreel: {error:#}"),
+        );
+        frame.http =
+            Some(Arc::new(Http { status: Some(StatusCode::BAD_GATEWAY.as_u16()), ..Http::default() }));
+        session.interject(frame.in_exchange_of(&request).into()).await;
+    }
+}

@@ -1,0 +1,69 @@
+//! A server on a WebSocket.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use bytes::Bytes;
+use futures_util::{
+    SinkExt, StreamExt,
+    stream::{SplitSink, SplitStream},
+};
+use hyper::{HeaderMap, Method, StatusCode, header};
+use mcpreel_cassettes::Frame;
+use tokio_tungstenite::tungstenite::{
+    Message,
+    handshake::{client::generate_key, derive_accept_key},
+    protocol::Role,
+};
+
+use super::{Bridge, Pool, duplex};
+use crate::http::{SUBPROTOCOL, Socket, open_socket, read_socket, socket_message, text_of};
+
+pub(super) async fn run(bridge: &mut Bridge) -> anyhow::Result<()> {
+    let opening = tokio::time::timeout(
+        Duration::from_secs(10),
+        open(&bridge.pool, bridge.session.pipeline.plan.max_message),
+    );
+    let silent = || anyhow::anyhow!("{} did not answer the WebSocket handshake", bridge.pool.remote);
+    let (mut writer, reader) = opening.await.map_err(|_| silent())??.split();
+    let outcome = duplex::run(bridge, None, &mut writer, reader).await;
+    _ = tokio::time::timeout(Duration::from_millis(200), writer.close()).await;
+    outcome
+}
+
+impl duplex::Writer for &mut SplitSink<Socket, Message> {
+    async fn write(&mut self, frame: &Frame) -> anyhow::Result<Option<Frame>> {
+        self.send(socket_message(frame.to_message(), true, true)).await?;
+        Ok(None)
+    }
+}
+
+impl duplex::Reader for SplitStream<Socket> {
+    async fn read(&mut self) -> anyhow::Result<Option<Frame>> {
+        Ok(read_socket(self).await?)
+    }
+}
+
+/// By hand, because the library's handshake insists that a server echo the subprotocol.
+async fn open(pool: &Pool, limit: usize) -> anyhow::Result<Socket> {
+    let key = generate_key();
+    let fields = [
+        (header::CONNECTION, "Upgrade"),
+        (header::UPGRADE, "websocket"),
+        (header::SEC_WEBSOCKET_VERSION, "13"),
+        (header::SEC_WEBSOCKET_KEY, &key),
+        (header::SEC_WEBSOCKET_PROTOCOL, SUBPROTOCOL),
+    ];
+    let headers: HeaderMap =
+        fields.into_iter().filter_map(|(name, value)| Some((name, value.parse().ok()?))).collect();
+    let response = pool.send(Method::GET, pool.remote.path(), headers, Bytes::new()).await?;
+    let is_accepted =
+        text_of(response.headers(), header::SEC_WEBSOCKET_ACCEPT) == Some(&derive_accept_key(key.as_bytes()));
+    ensure!(
+        response.status() == StatusCode::SWITCHING_PROTOCOLS && is_accepted,
+        "{} refused a WebSocket with {}",
+        pool.remote,
+        response.status()
+    );
+    Ok(open_socket(hyper::upgrade::on(response).await?, Role::Client, limit).await)
+}

@@ -1,0 +1,302 @@
+//! A client of Streamable HTTP, in both its eras, on behalf of one that speaks something else.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use bytes::Bytes;
+use hyper::{
+    HeaderMap, Method,
+    header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue},
+};
+use mcpreel_cassettes::{Frame, Id, Kind, json::Json};
+use serde_json::json;
+use tokio::task::{AbortHandle, JoinSet};
+
+use super::{Bridge, Pool, Reply, duplex::Owed, fail, legacy};
+use crate::{
+    http::{EVENT_STREAM, HEADER_MISMATCH, JSON, Mirrors, SESSION, VERSION, is_event_stream, mcp_headers},
+    lock,
+    session::Session,
+    tell,
+};
+
+/// Each waiting request holds a connection, so a client that sends more than this is made to wait.
+const MOST_IN_FLIGHT: usize = 256;
+
+struct Client {
+    pool: Pool,
+    session: Arc<Session>,
+    /// The session id and the version that the handshake settled.
+    standing: Mutex<HeaderMap>,
+    mirrors: Mutex<Mirrors>,
+}
+
+pub(super) async fn run(bridge: &mut Bridge) -> anyhow::Result<()> {
+    let (pool, session, stop) = (bridge.pool.clone(), bridge.session.clone(), bridge.stop.clone());
+    let client = Arc::new(Client { pool, session, standing: Mutex::default(), mirrors: Mutex::default() });
+    let outcome = tokio::select! {
+        outcome = client.serve(bridge) => outcome,
+        _ = stop.wait() => Ok(()),
+    };
+    let standing = lock(&client.standing).clone();
+    if standing.contains_key(SESSION) {
+        let goodbye = client.pool.send(Method::DELETE, client.pool.remote.path(), standing, Bytes::new());
+        _ = tokio::time::timeout(Duration::from_millis(800), goodbye).await;
+    }
+    outcome
+}
+
+/// What every POST has, and the credentials of a client that came over HTTP itself.
+pub(super) fn post_headers(frame: &Frame) -> HeaderMap {
+    let own = frame.http.iter().flat_map(|http| &http.private);
+    let own = own.filter_map(|(name, value)| {
+        Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
+    });
+    let fixed = [(ACCEPT, "application/json, text/event-stream"), (CONTENT_TYPE, JSON)];
+    own.chain(fixed.map(|(name, value)| (name, HeaderValue::from_static(value)))).collect()
+}
+
+impl Client {
+    async fn serve(self: &Arc<Self>, bridge: &mut Bridge) -> anyhow::Result<()> {
+        self.pool.warm_up().await?;
+        // The answers that are owed, and the streams that last as long as the session does.
+        let (mut calls, mut streams) = (JoinSet::new(), JoinSet::new());
+        let mut stateless = HashMap::<Id, AbortHandle>::new();
+        while let Some(frame) = bridge.frames.recv().await {
+            stateless.retain(|_, call| !call.is_finished());
+            while calls.try_join_next().or(streams.try_join_next()).is_some() {}
+            // With no session, closing the response is the only way to cancel.
+            if let Some(call) = frame.cancels().and_then(|id| stateless.remove(&id.into())) {
+                call.abort();
+                continue;
+            }
+            let mut reply = None;
+            if self.pool.remote.0.is_legacy.get() != Some(&false) {
+                let opened = self.open(&frame).await;
+                if let Err(error) = &opened {
+                    fail(&self.session, &frame, error).await;
+                }
+                match opened? {
+                    Ok(stream) => return legacy::run(bridge, stream, frame).await,
+                    Err(first) => reply = Some(first),
+                }
+            }
+            let (id, method) = (frame.id().map(Id::from), frame.method().into_owned());
+            let (is_stateless, is_request) =
+                (frame.is_stateless(), matches!(frame.kind(), Kind::Request | Kind::Batch));
+            let credentials = (method == "notifications/initialized").then(|| post_headers(&frame));
+            let exchange = self.clone().exchange(frame, reply);
+            if !is_request || method == "initialize" {
+                // What comes after these may depend on them, so they keep their order.
+                exchange.await;
+            } else {
+                while calls.len() >= MOST_IN_FLIGHT {
+                    calls.join_next().await;
+                }
+                let call = if method == "subscriptions/listen" {
+                    streams.spawn(exchange)
+                } else {
+                    calls.spawn(exchange)
+                };
+                stateless.extend(id.filter(|_| is_stateless).map(|id| (id, call)));
+            }
+            if let Some(credentials) = credentials {
+                streams.spawn(self.clone().listen(credentials));
+            }
+        }
+        while calls.join_next().await.is_some() {}
+        Ok(())
+    }
+
+    /// While the transport may be the legacy one: its stream, or else the reply to this message.
+    async fn open(&self, frame: &Frame) -> anyhow::Result<Result<legacy::Stream, Reply>> {
+        if !self.pool.remote.is_streamable() {
+            return legacy::open(&self.pool, frame, self.limit()).await;
+        }
+        let reply = self.post(frame).await?;
+        Ok(self.pool.detect_legacy(&reply, frame, self.limit()).await.ok_or(reply))
+    }
+
+    fn limit(&self) -> usize {
+        self.session.pipeline.plan.max_message
+    }
+
+    async fn post(&self, frame: &Frame) -> anyhow::Result<Reply> {
+        let mut headers = post_headers(frame);
+        match &*frame.method() {
+            "initialize" => lock(&self.standing).clear(),
+            _ if frame.is_stateless() => headers.extend(mcp_headers(frame, &lock(&self.mirrors))),
+            _ => headers.extend(lock(&self.standing).clone()),
+        }
+        let response =
+            self.pool.send(Method::POST, self.pool.remote.path(), headers, frame.to_message()).await?;
+        if frame.method() == "initialize" {
+            lock(&self.standing).extend(response.headers().get(SESSION).map(|id| (SESSION, id.clone())));
+        }
+        Reply::new(response, self.limit()).await
+    }
+
+    async fn exchange(self: Arc<Self>, frame: Frame, reply: Option<Reply>) {
+        if let Err(error) = self.try_exchange(&frame, reply).await {
+            tell(format_args!("{error:#}"));
+            fail(&self.session, &frame, &error).await;
+        }
+    }
+
+    async fn try_exchange(&self, request: &Frame, reply: Option<Reply>) -> anyhow::Result<()> {
+        let mut reply = match reply {
+            Some(reply) => reply,
+            None => self.post(request).await?,
+        };
+        let code = reply.error().and_then(|error| error.error()?.get("code")?.as_number());
+        if code == Some(HEADER_MISMATCH)
+            && request.tool().is_some_and(|tool| !lock(&self.mirrors).knows(&tool))
+        {
+            self.list_tools(request).await?;
+            reply = self.post(request).await?;
+        }
+        let mut owed = Owed::default();
+        owed.handle_client(request);
+        let is_listening = request.method() == "subscriptions/listen";
+        if owed.0.is_empty() && !is_listening {
+            // Nothing waits for an answer, and a client could do nothing with an error that has no id.
+            if !reply.status.is_success() {
+                tell(format_args!("{} refused a message with {}", self.pool.remote, reply.status));
+            }
+            return Ok(());
+        }
+        let mut seen = HashSet::new();
+        let mut fruitless = 0;
+        loop {
+            let before = seen.len();
+            let read = self.relay(&mut reply, Some(request), &mut seen, &mut owed).await;
+            if !reply.status.is_success() || (owed.0.is_empty() && read.is_ok()) {
+                return Ok(());
+            }
+            fruitless = if seen.len() > before { 0 } else { fruitless + 1 };
+            if reply.last_event.is_none()
+                || request.is_stateless()
+                || fruitless > 2
+                || read.as_ref().is_err_and(is_our_refusal)
+            {
+                read.with_context(|| format!("cannot read the answer from {}", self.pool.remote))?;
+                bail!("{} ended its response with no answer to {}", self.pool.remote, request.title());
+            }
+            reply = self.resume(post_headers(request), Some(&reply)).await?;
+        }
+    }
+
+    /// Passes on a reply's messages until it ends, or has given the last answer that was owed.
+    async fn relay(
+        &self,
+        reply: &mut Reply,
+        request: Option<&Frame>,
+        seen: &mut HashSet<String>,
+        owed: &mut Owed,
+    ) -> anyhow::Result<()> {
+        const MOST_REMEMBERED: usize = 10_000;
+        while let Some(event) = reply.event().await? {
+            if seen.len() > MOST_REMEMBERED {
+                seen.clear();
+            }
+            let is_new = event.id.clone().is_none_or(|id| seen.insert(id));
+            let Some(frame) = reply.frame_of(event, request).filter(|_| is_new) else { continue };
+            match &*request.map(Frame::method).unwrap_or_default() {
+                "tools/list" => lock(&self.mirrors).learn(&frame),
+                "initialize" => {
+                    let version = frame
+                        .result()
+                        .and_then(|result| result.get("protocolVersion")?.as_str()?.parse().ok());
+                    lock(&self.standing).extend(version.map(|version| (VERSION, version)));
+                }
+                _ => {}
+            }
+            let was_owing = !owed.0.is_empty();
+            owed.handle_server(&frame);
+            self.session.handle_server(frame).await;
+            if was_owing && owed.0.is_empty() {
+                // A stream that is read to its end leaves a connection that can be used again.
+                _ = tokio::time::timeout(Duration::from_millis(50), reply.chunk()).await;
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Opens the GET stream, from where `broken` left off.
+    async fn resume(&self, mut headers: HeaderMap, broken: Option<&Reply>) -> anyhow::Result<Reply> {
+        let (last_event, retry) =
+            broken.map(|broken| (broken.last_event.clone(), broken.retry)).unwrap_or_default();
+        if broken.is_some() {
+            tokio::time::sleep(retry.unwrap_or(Duration::from_millis(500)).min(Duration::from_secs(30)))
+                .await;
+        }
+        headers.remove(CONTENT_TYPE);
+        headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
+        headers.extend(lock(&self.standing).clone());
+        headers.extend(
+            last_event
+                .as_ref()
+                .and_then(|id| Some((HeaderName::from_static("last-event-id"), id.parse().ok()?))),
+        );
+        let response = self.pool.send(Method::GET, self.pool.remote.path(), headers, Bytes::new()).await?;
+        let mut reply = Reply::new(response, self.limit()).await?;
+        (reply.last_event, reply.retry) = (last_event, retry);
+        Ok(reply)
+    }
+
+    /// Keeps a stream open for what the server says unasked, if it offers one.
+    async fn listen(self: Arc<Self>, credentials: HeaderMap) {
+        let (mut previous, mut seen) = (None, HashSet::new());
+        while let Ok(mut reply) = self.resume(credentials.clone(), previous.as_ref()).await
+            && reply.status.is_success()
+            && is_event_stream(&reply.headers)
+        {
+            if let Some(error) = self
+                .relay(&mut reply, None, &mut seen, &mut Owed::default())
+                .await
+                .err()
+                .filter(is_our_refusal)
+            {
+                return tell(format_args!("stopped listening to {}: {error:#}", self.pool.remote));
+            }
+            previous = Some(reply);
+        }
+    }
+
+    /// Asks for the schemas that a call's headers depend on, since the client has not. It is our own
+    /// request, so it is not recorded.
+    async fn list_tools(&self, call: &Frame) -> anyhow::Result<()> {
+        const MOST_PAGES: usize = 100;
+        let mut params = json!({"_meta": call.param("_meta").map(Json::to_value)});
+        for _ in 0..MOST_PAGES {
+            let request =
+                json!({"jsonrpc": "2.0", "id": "mcpreel-tools", "method": "tools/list", "params": params});
+            let mut reply = self.post(&call.with_bytes(request.to_string())).await?;
+            let mut cursor = None;
+            while let Some(frame) = reply.frame(None).await? {
+                lock(&self.mirrors).learn(&frame);
+                if frame.kind() == Kind::Response {
+                    cursor = frame
+                        .result()
+                        .and_then(|result| result.get("nextCursor"))
+                        .filter(|it| it.is_string())
+                        .map(Json::to_value);
+                    break;
+                }
+            }
+            let Some(cursor) = cursor else { break };
+            params["cursor"] = cursor;
+        }
+        Ok(())
+    }
+}
+
+/// Whether we would not take the body, as opposed to the connection breaking.
+fn is_our_refusal(error: &anyhow::Error) -> bool {
+    !error.is::<hyper::Error>()
+}

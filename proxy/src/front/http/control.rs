@@ -1,0 +1,59 @@
+//! The routes under `/_mcpreel/`, by which a test steers a running listener.
+
+use hyper::{Method, StatusCode};
+use mcpreel_cassettes::SyntaxError;
+use mcpreel_replay::{Entry, Fault};
+use serde_json::json;
+
+use super::routes::{Outcome, Refusal, Visit};
+use crate::http::{self, JSON};
+
+const ROUTES: &str = "the control routes are GET, POST and DELETE /_mcpreel/faults, POST /_mcpreel/reset, \
+                      GET /_mcpreel/calls and GET /_mcpreel/report";
+
+pub(super) fn serve(visit: &Visit) -> Outcome {
+    let pipeline = &visit.site.pipeline;
+    let faults = || json!({"version": 1, "faults": pipeline.faults().list}).to_string();
+    let body = match (&visit.head.method, visit.head.uri.path()) {
+        (&Method::GET, "/_mcpreel/faults") => faults(),
+        (&Method::POST, "/_mcpreel/faults") => {
+            pipeline.add_fault(
+                fault_in(visit).map_err(|SyntaxError(why)| Refusal::Status(StatusCode::BAD_REQUEST, why))?,
+            )?;
+            faults()
+        }
+        (&Method::DELETE, "/_mcpreel/faults") => {
+            pipeline.clear_faults();
+            faults()
+        }
+        (&Method::POST, "/_mcpreel/reset") => {
+            pipeline.plan.state.with(|ledger| ledger.enter(Entry::Rewound))?;
+            json!({"version": 1}).to_string()
+        }
+        (&Method::GET, "/_mcpreel/calls") => {
+            format!(r#"{{"version":1,"calls":{}}}"#, to_json(&pipeline.verdict()?.calls)?)
+        }
+        (&Method::GET, "/_mcpreel/report") => to_json(&pipeline.verdict()?)?,
+        _ => return Err((StatusCode::NOT_FOUND, ROUTES).into()),
+    };
+    Ok(http::respond(StatusCode::OK, JSON, http::whole(body)))
+}
+
+/// Straight to text, since a tree would round the large numbers in a call's params.
+fn to_json(value: &impl serde::Serialize) -> anyhow::Result<String> {
+    Ok(serde_json::to_string(value)?)
+}
+
+fn fault_in(visit: &Visit) -> Result<Fault, SyntaxError> {
+    let body: Option<serde_json::Value> = serde_json::from_slice(&visit.body).ok();
+    let spec = body.as_ref().and_then(|body| body["fault"].as_str());
+    let fault: Fault = spec
+        .ok_or(SyntaxError(r#"the body must be JSON such as {"fault":"delay=2s,tool=search"}"#.into()))?
+        .parse()?;
+    match visit.site.pipeline.plan.name.as_ref().filter(|name| !fault.is_for(name)) {
+        Some(name) => {
+            Err(SyntaxError(format!("the fault `{fault}` can never fire: this server is named `{name}`")))
+        }
+        None => Ok(fault),
+    }
+}

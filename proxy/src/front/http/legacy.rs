@@ -1,0 +1,58 @@
+//! The server's side of HTTP+SSE, the transport of 2024-11-05. A session lasts as long as its stream.
+
+use hyper::StatusCode;
+
+use super::{
+    clients::{Busy, Clients, Key},
+    query,
+    routes::{Outcome, Refusal, Visit},
+    streamable::{NO_SUCH_SESSION, answer, event_stream},
+    streams::{Piece, Streams},
+};
+use crate::{http, session::Stop};
+
+pub(super) const MESSAGES: &str = "/sse/messages";
+
+/// Ends the session when the stream that holds it closes.
+struct Lease(Busy);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.session.stop(Stop::ClientLeft);
+    }
+}
+
+pub(super) fn open(visit: &Visit) -> Outcome {
+    let (streams, id) = (Streams::single(), Clients::new_id());
+    let (_, pieces) = streams.attach(None);
+    let client = visit.site.clients.open(visit.lane(), &streams, streams.outlet())?;
+    visit.site.clients.name(Key::Legacy(id.clone()), &client);
+    // The query may hold the token, which the client must send with its messages too.
+    let rest = visit.head.uri.query().map(|query| format!("&{query}")).unwrap_or_default();
+    let endpoint = format!("event: endpoint\ndata: {MESSAGES}?session_id={id}{rest}\n\n");
+    Ok(event_stream(vec![endpoint.into()], pieces, Lease(client)))
+}
+
+pub(super) async fn post(visit: &Visit) -> Outcome {
+    let id = query(&visit.head.uri, "session_id").unwrap_or_default();
+    let client = visit.site.clients.get(&Key::Legacy(id)).ok_or(NO_SUCH_SESSION)?;
+    let mut frame = visit.frame()?;
+    let pieces = client.streams.begin(&mut frame, None, true);
+    let (exchange, is_opening) = (frame.exchange, frame.method() == "initialize");
+    if let Some(writing) = client.session.submit(frame) {
+        _ = writing.await;
+    }
+    // A status can go only in this response. The opening waits for one, since a 401 is what starts
+    // OAuth; any other request gets one only if it is there at once, so that calls can overlap.
+    let refusal = match pieces {
+        Some(mut pieces) if is_opening => pieces.recv().await,
+        Some(mut pieces) => pieces.try_recv().ok(),
+        None => None,
+    };
+    client.streams.abandon(exchange);
+    match refusal {
+        Some(Piece::Answer(frame)) => Ok(answer(&frame, false)),
+        Some(Piece::Reset) => Err(Refusal::Reset),
+        _ => Ok(http::respond(StatusCode::ACCEPTED, "text/plain", http::whole("Accepted"))),
+    }
+}

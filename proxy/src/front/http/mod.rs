@@ -1,0 +1,159 @@
+//! One port for Streamable HTTP and WebSocket at `/mcp`, and legacy HTTP+SSE at `/sse`.
+
+mod clients;
+mod control;
+mod guard;
+mod legacy;
+mod mirror;
+mod routes;
+mod socket;
+mod streamable;
+mod streams;
+
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::{Context, anyhow};
+use clients::Clients;
+pub use guard::{Address, Guard};
+use hyper::{Uri, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use tokio::{
+    net::{TcpListener, TcpSocket, TcpStream},
+    task::JoinSet,
+};
+
+use crate::{Pipeline, Server, back::remote::Pool, platform, tell};
+
+#[derive(Clone, Debug)]
+pub struct Listen {
+    pub address: Address,
+    pub allowed_origins: Vec<String>,
+    pub token: Option<String>,
+    /// A session with no request under way and no stream open ends after this long.
+    pub idle_timeout: Duration,
+    pub max_sessions: usize,
+}
+
+impl Default for Listen {
+    fn default() -> Self {
+        Self {
+            address: Address::default(),
+            allowed_origins: Vec::new(),
+            token: None,
+            idle_timeout: Duration::from_secs(30 * 60),
+            max_sessions: 1000,
+        }
+    }
+}
+
+pub struct Listener {
+    /// A socket that is bound and does not listen refuses connections, as a fault may want.
+    port: Result<TcpListener, TcpSocket>,
+    address: SocketAddr,
+    site: Arc<Site>,
+}
+
+/// What every request can reach.
+struct Site {
+    pipeline: Arc<Pipeline>,
+    guard: Guard,
+    clients: Arc<Clients>,
+}
+
+impl Listener {
+    /// Once this returns, clients can connect.
+    pub async fn bind(listen: &Listen, pipeline: &Arc<Pipeline>) -> anyhow::Result<Self> {
+        let guard = Guard::new(listen.address, &listen.allowed_origins, listen.token.clone())?;
+        let refuses = pipeline.faults().list.iter().any(|fault| fault.is_always_unavailable())
+            && pipeline.turns_away()?;
+        let open = || {
+            let socket = if listen.address.0.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            // On Windows this option would let two listeners share the port.
+            socket.set_reuseaddr(cfg!(unix))?;
+            socket.bind(listen.address.0)?;
+            let address = socket.local_addr()?;
+            io::Result::Ok((if refuses { Err(socket) } else { Ok(socket.listen(1024)?) }, address))
+        };
+        let (port, address) = open()
+            .map_err(|error| match error.kind() {
+                io::ErrorKind::AddrInUse => {
+                    anyhow!("the port is in use; choose another, or 0 for any that is free")
+                }
+                _ => error.into(),
+            })
+            .with_context(|| format!("cannot listen on {}", listen.address))?;
+        platform::allow_many_files();
+        pipeline.plan.state.with(|ledger| ledger.keep_calls())?;
+        let clients = Arc::new(Clients::new(pipeline, listen));
+        Ok(Self { port, address, site: Arc::new(Site { pipeline: pipeline.clone(), guard, clients }) })
+    }
+
+    /// Where a client on this machine finds us.
+    pub fn url(&self) -> String {
+        match self.address.ip().is_unspecified() {
+            true => format!("http://localhost:{}/mcp", self.address.port()),
+            false => format!("http://{}/mcp", self.address),
+        }
+    }
+
+    /// Serves until `stop`, or until a message cannot be stored. Every session has ended by the return.
+    pub async fn serve(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let Self { port, site, .. } = self;
+        let mut tasks = JoinSet::new();
+        if let Some(pool) = site.upstream() {
+            // The server may yet come up, so this is a warning now and a 502 for each request.
+            tasks.spawn(async move {
+                pool.warm_up().await.unwrap_or_else(|error| tell(format_args!("{error:#}")))
+            });
+        }
+        let accept = async {
+            let Ok(port) = &port else { return std::future::pending().await };
+            loop {
+                while tasks.try_join_next().is_some() {}
+                match port.accept().await {
+                    Ok((stream, _)) => _ = tasks.spawn(site.clone().serve(stream)),
+                    // Most likely there are no descriptors left, until some client leaves.
+                    Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+                }
+            }
+        };
+        tokio::select! {
+            () = accept => {}
+            () = stop => {}
+            _ = site.pipeline.failure.wait() => {}
+        }
+        drop(port);
+        site.clients.close_all().await;
+        site.pipeline.failure.get().map_or(Ok(()), |failure| Err(anyhow!("{failure}")))
+    }
+}
+
+impl Site {
+    /// Fresh connections to a live server at a URL, unless the player comes before it.
+    fn upstream(&self) -> Option<Pool> {
+        match (&self.pipeline.plan.server, &self.pipeline.plan.tape) {
+            (Some(Server::Remote(remote)), None) => Some(Pool::new(remote)),
+            _ => None,
+        }
+    }
+
+    async fn serve(self: Arc<Self>, stream: TcpStream) {
+        _ = stream.set_nodelay(true);
+        // A client's connection has its own to the server, which is faster than sharing a pool.
+        let upstream = self.upstream();
+        let service = service_fn(|request| Box::pin(routes::handle(self.clone(), upstream.clone(), request)));
+        let mut connection =
+            http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades();
+        if (&mut connection).await.is_err_and(|error| error.is_user())
+            && let Some(parts) = connection.into_parts()
+        {
+            _ = parts.io.inner().set_zero_linger();
+        }
+    }
+}
+
+/// One parameter of a URL's query.
+fn query(uri: &Uri, name: &str) -> Option<String> {
+    let value = uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
+    Some(percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned())
+}

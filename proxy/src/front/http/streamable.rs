@@ -1,0 +1,237 @@
+//! The server's side of Streamable HTTP, with sessions and without.
+
+use std::io;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use hyper::{
+    Method, StatusCode,
+    header::{ACCEPT, CACHE_CONTROL, HeaderName, HeaderValue},
+};
+use mcpreel_cassettes::{Frame, Kind, json::Json, mcp};
+use tokio::sync::mpsc;
+
+use super::{
+    clients::{Busy, Clients, Key},
+    routes::{Outcome, Refusal, Visit},
+    streams::{Piece, Streams},
+};
+use crate::{
+    http::{self, EVENT_STREAM, JSON, Mirrors, Response, SESSION, VERSION},
+    session::Stop,
+};
+
+pub(super) const NO_SUCH_SESSION: (StatusCode, &str) =
+    (StatusCode::NOT_FOUND, "that session has ended, or never was; initialize a new one");
+
+pub(super) async fn serve(visit: Visit) -> Outcome {
+    let session = || match visit.header(SESSION) {
+        Some(id) => visit.site.clients.get(&Key::Session(id.to_owned())).ok_or(NO_SUCH_SESSION),
+        None => Err((StatusCode::METHOD_NOT_ALLOWED, "without an Mcp-Session-Id, /mcp takes only POST")),
+    };
+    match visit.head.method {
+        Method::POST => post(&visit).await,
+        Method::GET => {
+            let client = session()?;
+            let (missed, pieces) = client.streams.attach(visit.header("last-event-id"));
+            Ok(event_stream(missed, pieces, client))
+        }
+        Method::DELETE => {
+            let client = session()?;
+            client.session.stop(Stop::ClientLeft);
+            client.session.ended().await;
+            Ok(http::empty(StatusCode::OK))
+        }
+        _ => Err((StatusCode::METHOD_NOT_ALLOWED, "/mcp takes POST, GET and DELETE").into()),
+    }
+}
+
+async fn post(visit: &Visit) -> Outcome {
+    let (clients, mut frame) = (&visit.site.clients, visit.frame()?);
+    if let Some(error) = fault_in(&frame, visit) {
+        return Ok(http::respond(StatusCode::BAD_REQUEST, JSON, http::whole(error.body())));
+    }
+    let is_stateless = frame.is_stateless()
+        || visit.header(VERSION).is_some_and(|it| !mcp::HANDSHAKE_REVISIONS.contains(&it));
+    let open = |lane, streams: Streams| clients.open(lane, &streams, streams.outlet());
+    let (mut new_id, mut original) = (None, None);
+    let client = match visit.header(SESSION).filter(|_| !frame.is_stateless()) {
+        _ if frame.kind() == Kind::Request && frame.method() == "initialize" => {
+            let client = open(visit.lane(), Streams::resumable())?;
+            clients.name(Key::Session(new_id.insert(Clients::new_id()).clone()), &client);
+            client
+        }
+        Some(_) if is_stateless && visit.header(VERSION) != Some(mcp::STATELESS_REVISION) => {
+            return Err((
+                StatusCode::BAD_REQUEST,
+                "that MCP-Protocol-Version is none that a session can have",
+            )
+                .into());
+        }
+        Some(id) => clients.get(&Key::Session(id.to_owned())).ok_or(NO_SUCH_SESSION)?,
+        None if is_stateless => {
+            let lane = visit.lane().unwrap_or_default();
+            let client = clients
+                .get(&Key::Lane(lane.clone()))
+                .map_or_else(|| open(Some(lane.clone()), Streams::stateless()), Ok)?;
+            clients.name(Key::Lane(lane), &client);
+            original = client.streams.make_unique(&frame).map(|unique| std::mem::replace(&mut frame, unique));
+            client
+        }
+        None => {
+            return Err((
+                StatusCode::BAD_REQUEST,
+                "Mcp-Session-Id is missing; send initialize first, and echo its id",
+            )
+                .into());
+        }
+    };
+    let pieces = client.streams.begin(&mut frame, original, takes_events(visit));
+    let exchange = Exchange::new(&client, &frame, is_stateless && new_id.is_none());
+    frame.cancels().into_iter().for_each(|id| client.streams.cancel(&id.into()));
+    let writing = client.session.submit(frame);
+    let Some(pieces) = pieces else {
+        if let Some(writing) = writing {
+            _ = writing.await;
+        }
+        return Ok(http::empty(StatusCode::ACCEPTED));
+    };
+    let (mut response, is_error) = exchange.respond(pieces).await?;
+    match new_id.and_then(|id| id.try_into().ok()) {
+        Some(_) if is_error => client.session.stop(Stop::ClientLeft),
+        id => response.headers_mut().extend(id.map(|id| (SESSION, id))),
+    }
+    Ok(response)
+}
+
+pub(super) fn takes_events(visit: &Visit) -> bool {
+    visit.header(ACCEPT).is_some_and(|accepted| accepted.contains(EVENT_STREAM))
+}
+
+/// What any server would refuse a POST for, before it looked at the request.
+fn fault_in(frame: &Frame, visit: &Visit) -> Option<Frame> {
+    let id = frame.id().unwrap_or(Json::NULL);
+    // A cassette knows what its server said to wrong headers; a server on stdio never sees them.
+    let checks_headers = frame.is_stateless() && visit.site.pipeline.plan.tape.is_none();
+    let expected =
+        if checks_headers { http::mcp_headers(frame, &Mirrors::default()) } else { <_>::default() };
+    let wrong = expected.iter().find(|(name, value)| visit.head.headers.get(*name) != Some(value));
+    match (frame.kind(), wrong) {
+        (Kind::Junk, _) => {
+            Some(Frame::failure(id, mcp::PARSE_ERROR, "Parse error: the body is not valid JSON"))
+        }
+        (Kind::Stray, _) => {
+            Some(Frame::failure(id, mcp::INVALID_REQUEST, "Invalid request: the body is not JSON-RPC"))
+        }
+        (_, Some((name, _))) => Some(Frame::failure(
+            id,
+            http::HEADER_MISMATCH,
+            &format!("The header {name} is missing or contradicts the body"),
+        )),
+        _ => None,
+    }
+}
+
+/// A request that waits for its answer. In the stateless era, dropping it before then cancels it.
+pub(super) struct Exchange {
+    client: Busy,
+    number: Option<u64>,
+    /// What to tell the session if the client hangs up.
+    cancellation: Option<Frame>,
+    /// Errors have statuses in the stateless era, but a probe is refused as by a server of the other.
+    has_statuses: bool,
+}
+
+impl Exchange {
+    pub(super) fn new(client: &Busy, request: &Frame, is_stateless: bool) -> Self {
+        Self {
+            client: client.clone(),
+            number: request.exchange,
+            cancellation: is_stateless.then(|| request.id().map(cancellation)).flatten(),
+            has_statuses: is_stateless && request.method() != "server/discover",
+        }
+    }
+
+    /// The response, begun with its first piece, and whether it is an error.
+    pub(super) async fn respond(
+        self,
+        mut pieces: mpsc::Receiver<Piece>,
+    ) -> Result<(Response, bool), Refusal> {
+        match pieces.recv().await {
+            Some(Piece::Answer(frame)) => Ok((answer(&frame, self.has_statuses), frame.error().is_some())),
+            Some(Piece::Chunk(first)) => Ok((event_stream(vec![first], pieces, self), false)),
+            Some(Piece::Reset) => Err(Refusal::Reset),
+            None => Ok((event_stream(Vec::new(), pieces, self), false)),
+        }
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        if let Some(cancellation) =
+            self.cancellation.take().filter(|_| self.client.streams.abandon(self.number))
+        {
+            self.client.session.submit(cancellation);
+        }
+    }
+}
+
+pub(super) fn cancellation(id: Json) -> Frame {
+    Frame::new(format!(
+        r#"{{"jsonrpc":"2.0","method":"notifications/cancelled","params":{{"requestId":{id}}}}}"#
+    ))
+}
+
+/// A response of one message, with the status and the headers that it was recorded with.
+pub(super) fn answer(frame: &Frame, has_statuses: bool) -> Response {
+    let by_code =
+        match frame.error().filter(|_| has_statuses).and_then(|error| error.get("code")?.as_number()) {
+            Some(mcp::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+            Some(-32022..=-32020) => StatusCode::BAD_REQUEST,
+            _ => StatusCode::OK,
+        };
+    let status = frame
+        .status()
+        .filter(|status| *status >= 200)
+        .and_then(|status| status.try_into().ok())
+        .unwrap_or(by_code);
+    let page = frame.http.as_ref().and_then(|http| http.body.clone()).filter(|_| !status.is_success());
+    let kept: &[_] = if page.is_some() {
+        &["www-authenticate", "retry-after", "content-type"]
+    } else {
+        &["www-authenticate", "retry-after"]
+    };
+    let mut response =
+        http::respond(status, JSON, http::whole(page.map_or_else(|| frame.to_message(), Bytes::from)));
+    for (name, value) in
+        frame.http.iter().flat_map(|http| &http.headers).filter(|(name, _)| kept.contains(&name.as_str()))
+    {
+        response.headers_mut().extend(HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok()));
+    }
+    response
+}
+
+/// `held` lives as long as the response does.
+pub(super) fn event_stream(
+    first: Vec<Bytes>,
+    pieces: mpsc::Receiver<Piece>,
+    held: impl Send + 'static,
+) -> Response {
+    let rest = stream::unfold((pieces, held), async |(mut pieces, held)| {
+        let chunk = match pieces.recv().await? {
+            Piece::Chunk(chunk) => Ok(chunk),
+            Piece::Answer(_) | Piece::Reset => Err(reset().await),
+        };
+        Some((chunk, (pieces, held)))
+    });
+    let mut response =
+        http::respond(StatusCode::OK, EVENT_STREAM, http::streamed(stream::iter(first).map(Ok).chain(rest)));
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+    response
+}
+
+/// The error that breaks a response off, once what came before it has been written.
+pub(super) async fn reset() -> io::Error {
+    tokio::task::yield_now().await;
+    io::ErrorKind::ConnectionReset.into()
+}

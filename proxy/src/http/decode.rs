@@ -1,0 +1,132 @@
+//! Turns the chunks of a body, compressed or not, into messages.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, bail};
+use bytes::Bytes;
+use flate2::write::{MultiGzDecoder, ZlibDecoder};
+use http_body_util::BodyExt;
+use hyper::{
+    HeaderMap,
+    body::{Body, Incoming},
+    header::CONTENT_ENCODING,
+};
+use mcpreel_cassettes::{
+    TooLong,
+    sse::{Event, Events, Values},
+};
+
+use super::{is_event_stream, text_of};
+
+pub(crate) struct Decoder {
+    inflater: Option<Inflater>,
+    splitter: Splitter,
+}
+
+enum Splitter {
+    Events(Events),
+    Values(Values),
+}
+
+impl Decoder {
+    pub(crate) fn new(headers: &HeaderMap, limit: usize) -> anyhow::Result<Self> {
+        let splitter = match is_event_stream(headers) {
+            true => Splitter::Events(Events::new(limit)),
+            false => Splitter::Values(Values::new(limit)),
+        };
+        Ok(Self { inflater: Inflater::new(headers, limit)?, splitter })
+    }
+
+    /// The events that this chunk completes. A JSON value is an event with nothing but data.
+    pub(crate) fn push(&mut self, chunk: &[u8]) -> anyhow::Result<Vec<Event>> {
+        let inflated = self.inflater.as_mut().map(|inflater| inflater.inflate(chunk)).transpose()?;
+        let chunk = inflated.as_deref().unwrap_or(chunk);
+        match &mut self.splitter {
+            Splitter::Events(events) => events.push(chunk),
+            Splitter::Values(values) => values.push(chunk),
+        }
+        let next = || match &mut self.splitter {
+            Splitter::Events(events) => events.pop().transpose(),
+            Splitter::Values(values) => values.pop().map(|value| value.map(bare)).transpose(),
+        };
+        Ok(std::iter::from_fn(next).collect::<Result<_, _>>()?)
+    }
+
+    /// What never became whole. An unfinished event is no message, as every client agrees.
+    pub(crate) fn finish(&mut self) -> Option<Event> {
+        let Splitter::Values(values) = &mut self.splitter else { return None };
+        values.rest().map(bare)
+    }
+
+    /// A whole body, without its compression.
+    pub(crate) fn plain(headers: &HeaderMap, body: &Bytes, limit: usize) -> anyhow::Result<Bytes> {
+        Inflater::new(headers, limit)?
+            .map_or(Ok(body.clone()), |mut inflater| Ok(inflater.inflate(body)?.into()))
+    }
+}
+
+fn bare(data: Bytes) -> Event {
+    Event { data, ..Event::default() }
+}
+
+pub(crate) async fn read_whole(mut body: Incoming, limit: usize) -> anyhow::Result<Bytes> {
+    let (mut chunks, mut length) = (Vec::new(), 0);
+    while length + body.size_hint().lower() <= limit as u64 {
+        let Some(frame) = body.frame().await else {
+            return Ok(if chunks.len() == 1 { chunks.remove(0) } else { chunks.concat().into() });
+        };
+        let chunk = frame?.into_data().unwrap_or_default();
+        length += chunk.len() as u64;
+        chunks.push(chunk);
+    }
+    Err(TooLong(limit).into())
+}
+
+enum Inflater {
+    Gzip(MultiGzDecoder<Bounded>),
+    Deflate(ZlibDecoder<Bounded>),
+    Brotli(Box<brotli_decompressor::DecompressorWriter<Bounded>>),
+}
+
+impl Inflater {
+    fn new(headers: &HeaderMap, limit: usize) -> anyhow::Result<Option<Self>> {
+        let output = Bounded { bytes: Vec::new(), limit };
+        Ok(Some(match &*text_of(headers, CONTENT_ENCODING).unwrap_or_default().to_ascii_lowercase() {
+            "" | "identity" => return Ok(None),
+            "gzip" | "x-gzip" => Self::Gzip(MultiGzDecoder::new(output)),
+            "deflate" => Self::Deflate(ZlibDecoder::new(output)),
+            "br" => Self::Brotli(Box::new(brotli_decompressor::DecompressorWriter::new(output, 32 * 1024))),
+            other => bail!("the body is compressed as {other:?}, and only gzip, deflate and br can be read"),
+        }))
+    }
+
+    fn inflate(&mut self, chunk: &[u8]) -> anyhow::Result<Vec<u8>> {
+        let feed = |decoder: &mut dyn Write| decoder.write_all(chunk).and_then(|()| decoder.flush());
+        let (fed, output) = match self {
+            Self::Gzip(decoder) => (feed(decoder), decoder.get_mut()),
+            Self::Deflate(decoder) => (feed(decoder), decoder.get_mut()),
+            Self::Brotli(decoder) => (feed(decoder), decoder.get_mut()),
+        };
+        fed.context("cannot decompress the body")?;
+        Ok(std::mem::take(&mut output.bytes))
+    }
+}
+
+/// Stops a small chunk from expanding without end.
+struct Bounded {
+    bytes: Vec<u8>,
+    limit: usize,
+}
+
+impl Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.bytes.len() + bytes.len() > self.limit {
+            return Err(io::Error::other(TooLong(self.limit)));
+        }
+        self.bytes.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
