@@ -19,6 +19,7 @@ use std::{
 
 use anyhow::{anyhow, bail};
 use mcpreel_cassettes::text::printable;
+use mcpreel_proxy::Server;
 use serde_json::Value;
 
 use dialect::Dialect;
@@ -183,6 +184,16 @@ impl Configured {
     pub(crate) fn lacks_variable_in(&self, value: &str) -> bool {
         value.contains('$')
             && self.unset.iter().any(|name| value.contains(name) || value.contains("${input:"))
+    }
+
+    /// The real server. `ca_cert` is one more authority to trust.
+    pub(crate) fn server(&self, ca_cert: Option<&Path>) -> anyhow::Result<Server> {
+        Ok(match self.live()? {
+            Launch::Program(program) => Server::Program(program.into()),
+            Launch::Remote(remote) => {
+                Server::Remote(mcpreel_proxy::Remote::new(&remote.url, &remote.headers, ca_cert)?)
+            }
+        })
     }
 
     /// The launch, for whoever is about to start the real server.

@@ -15,7 +15,7 @@ use crate::{
     cli,
     clients::Program,
     job::{Job, Task},
-    settings::Settings,
+    settings::{Mode, Settings},
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,21 +38,22 @@ pub(super) enum Role {
 }
 
 impl Assignment {
+    /// Without a server, a recording job only reads what other processes have done.
     pub(super) fn job(&self, server: Option<Server>) -> anyhow::Result<Job> {
         let task = match (self.role.clone(), server) {
             (Role::Replay(cassette), server) => Task::Replay(cassette, server),
             (Role::Record(file), Some(server)) => Task::Record(file, server),
-            // It only reads the state, so any program that exists will do.
-            (Role::Record(_), None) => {
-                let command = vec![std::env::current_exe()?.into()];
-                Task::Proxy(Server::Program(mcpreel_proxy::Program { command, ..<_>::default() }))
-            }
+            (Role::Record(_), None) => Task::Watch,
         };
         Job::new(
             &self.name,
             task,
             &Settings { environment: self.environment.clone(), ..self.settings.clone() },
         )
+    }
+
+    pub(super) fn may_record(&self) -> bool {
+        matches!(self.role, Role::Record(_)) || self.settings.record == Some(Mode::New)
     }
 
     /// Serves the client of a stand-in.
@@ -70,7 +71,7 @@ impl Assignment {
             bail!("the live server ended by itself{how}; what it printed is in the recording");
         }
         // The verdict is the run's to give, over all processes: this one ends as its server did.
-        let status = end.exit.or(end.signal.map(|signal| 128 + signal)).unwrap_or(0);
+        let status = end.exit.or(end.signal.map(|signal| 128 + signal)).unwrap_or(end.died.into());
         Ok(u8::try_from(status).unwrap_or(u8::MAX).into())
     }
 

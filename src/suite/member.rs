@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
-use mcpreel_cassettes::{Redactor, Side, Staging, text};
+use mcpreel_cassettes::{Calls, Reader, Redactor, Side, Staging, text};
 use mcpreel_replay::Verdict;
 
 use super::{
@@ -92,7 +92,16 @@ impl<'a> Member<'a> {
         judge.map(|job| job.pipeline.verdict()).transpose()
     }
 
-    pub(super) fn redactor(&self) -> Redactor {
+    /// Whether calls went to the live server, and it answered none of them.
+    pub(super) fn was_never_answered(&self) -> bool {
+        let Some(reader) = self.staging.as_ref().and_then(|staging| Reader::open(staging.path()).ok()) else {
+            return false;
+        };
+        let mut calls = Calls::new(reader).flatten().filter(|call| call.side == Side::Client).peekable();
+        calls.peek().is_some() && calls.all(|call| call.response.is_none())
+    }
+
+    fn redactor(&self) -> Redactor {
         let Assignment { settings, environment, .. } = &self.assignment;
         Redactor::new(Settings { environment: environment.clone(), ..settings.clone() }.redaction())
     }

@@ -17,6 +17,7 @@ mod imp {
     };
 
     use mcpreel_proxy::platform::Signal;
+    use rustix::process::{Pid, Signal as Raw, kill_process};
     use tempfile::{Builder, TempDir};
 
     pub(crate) type Stream = tokio::net::UnixStream;
@@ -69,13 +70,13 @@ mod imp {
 
     /// `process` is this one, or a child that has not been waited for.
     pub(crate) fn ask_to_stop(process: u32, signal: Signal) {
-        let name = match signal {
-            Signal::Hangup => "HUP",
-            Signal::Interrupt => "INT",
-            Signal::Quit => "QUIT",
-            _ => "TERM",
+        let signal = match signal {
+            Signal::Hangup => Raw::HUP,
+            Signal::Interrupt => Raw::INT,
+            Signal::Quit => Raw::QUIT,
+            _ => Raw::TERM,
         };
-        _ = Command::new("/bin/sh").args(["-c", &format!("kill -s {name} {process}")]).status();
+        Pid::from_raw(process as i32).into_iter().for_each(|pid| _ = kill_process(pid, signal));
     }
 
     /// Becomes the command, with its full path as argv[0], by which Python finds its environment.

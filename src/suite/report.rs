@@ -37,7 +37,7 @@ impl Report {
     pub(super) fn settle(
         members: &[Member],
         ending: Ending,
-        troubles: BTreeSet<String>,
+        mut troubles: BTreeSet<String>,
         settings: &Settings,
     ) -> anyhow::Result<Self> {
         let mut servers = BTreeMap::new();
@@ -45,6 +45,12 @@ impl Report {
             servers.extend(member.verdict()?.map(|verdict| (member.server.name.clone(), verdict)));
         }
         let faults: Vec<_> = members.iter().flat_map(|member| &member.assignment.settings.fault).collect();
+        for member in members.iter().filter(|member| faults.is_empty() && member.was_never_answered()) {
+            troubles.insert(format!(
+                "{}: the live server answered nothing; check that it works",
+                printable(&member.server.name)
+            ));
+        }
         let has_misses = servers.values().any(|verdict| !verdict.misses.is_empty());
         let is_sound = ending == Ending::Exited(0) && faults.is_empty() && troubles.is_empty() && !has_misses;
         let unreached = members.iter().filter(|member| !member.is_reached.get());

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, env, ffi::OsString, path::Path, process::Command};
 
 use anyhow::{Context, bail};
-use futures_util::future::try_join_all;
+use futures_util::future::join_all;
 use mcpreel_cassettes::{Redactor, text::printable};
 use tokio::sync::SetOnce;
 
@@ -68,7 +68,7 @@ impl<'a> Run<'a> {
             match (&member.server.launch, Candidate::of(member.server).and_then(Candidate::command_name)) {
                 (Launch::Remote(remote), _) => {
                     let door = Door::open(member).await?;
-                    run.urls.insert(&member.server.name, door.url(remote));
+                    run.urls.insert(&member.server.name, door.url(remote)?);
                     doors.push(door);
                 }
                 (_, command) => {
@@ -82,14 +82,14 @@ impl<'a> Run<'a> {
         let listener = Listener::bind(folder.root()).context("cannot listen for stand-ins")?;
         let (project, is_over) = (env::current_dir()?, SetOnce::new());
         let tests = async {
-            let ending = supervise(command).await?;
+            let ending = supervise(command).await;
             desk.close().await;
             _ = is_over.set(());
-            Ok(ending)
+            ending
         };
-        let doors = try_join_all(doors.into_iter().map(|door| door.serve(desk, &is_over)));
+        let doors = join_all(doors.into_iter().map(|door| door.serve(desk, &is_over)));
         tokio::select! {
-            ended = async { tokio::try_join!(tests, doors) } => ended.map(|(ending, _)| ending),
+            (ending, _) = async { tokio::join!(tests, doors) } => ending,
             Err(error) = desk.open(listener, |call| run.order(&call, &project, &hidden)) => {
                 Err(error).context("cannot listen for stand-ins")
             }

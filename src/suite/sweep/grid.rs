@@ -114,8 +114,10 @@ pub(super) fn rows(server: &str, is_remote: bool, clean: &Verdict) -> Vec<Row> {
                 serde_json::json!({"id": 0, "method": call.method, "params": call.params}).to_string(),
             );
             let title = call.tool.as_ref().map_or(request.title(), |tool| excerpt(tool, 80));
-            let arguments =
-                request.param("arguments").map(|json| format!(" {}", excerpt(&json.to_string(), 200)));
+            let shown =
+                if request.target().is_some() { request.param("arguments") } else { request.params() };
+            let shown = shown.map(|json| json.to_string()).filter(|json| json != "{}" && json != "null");
+            let arguments = shown.map(|json| format!(" {}", excerpt(&json, 200)));
             rows.push(row(
                 Some(call.method.clone()),
                 call.tool.clone(),

@@ -169,3 +169,49 @@ fn mcpreel_itself_can_be_a_servers_command() {
     let done = project.test(&[], "mcpreel --version; call read mcpreel replay inner.jsonl").exits(0);
     done.prints("mcpreel 0.").prints("within").says("recorded 1 call");
 }
+
+#[test]
+fn a_url_server_is_recorded_and_replayed_at_a_local_address() {
+    let project = Project::new(json!({}));
+    let opening = json!({"protocolVersion": "2025-11-25", "capabilities": {}});
+    let calls = [
+        ("initialize", opening.clone(), opening.clone()),
+        ("tools/call", tool("read", json!({})), text("from afar")),
+    ];
+    project.cassette("upstream.jsonl", &calls);
+    project.write("opening", format!("{}\n", request(0, "initialize", opening)));
+    let mut upstream = project.start(&["replay", "upstream.jsonl", "--listen", "0"]);
+    let url = String::from_utf8(upstream.line().unwrap()).unwrap();
+    project.write(
+        ".mcp.json",
+        json!({"mcpServers": {"my-api": {"type": "http", "url": url.trim()}}}).to_string(),
+    );
+    let script = format!(
+        r#"[ "$1" = "$MCPREEL_URL_MY_API" ] && grep -qF "$1" "$MCPREEL_CONFIG" &&
+           (cat opening; request read) | '{MCPREEL}' proxy --url "$1" | tail -n 1"#
+    );
+    let run = || finish(project.with_tests(&["run"], &script).arg("{url:my-api}")).exits(0);
+    assert_eq!(answers(&run().says("recorded 1 call")), ["from afar"]);
+    drop(upstream);
+    assert_eq!(answers(&run().says("replayed 1 call")), ["from afar"]);
+}
+
+#[test]
+fn a_url_server_that_cannot_be_served_fails_only_a_run_that_wants_it() {
+    let project = Project::new(json!({
+        "a": {"command": "srv"},
+        "api": {"url": "http://127.0.0.1:1/mcp", "headers": {"X-Team": "${TEAM}"}},
+    }));
+    let script = format!(r#"call read srv; call read '{MCPREEL}' proxy --url "$MCPREEL_URL_API"; true"#);
+    project.test(&[], "call read srv").exits(0);
+    project.test(&[], &script).exits(1).says("needs TEAM in the environment");
+    project.test(&["--record", "none"], &script).exits(1).says("there is no cassette at tapes/api.jsonl");
+    assert_eq!(project.list("tapes"), ["a.jsonl"]);
+
+    // Its port is bound and so nobody else's, and it refuses every connection.
+    let mut down = project.start(&["replay", "tapes/a.jsonl", "--listen", "0", "--fault", "unavailable"]);
+    let url = String::from_utf8(down.line().unwrap()).unwrap();
+    project.write(".mcp.json", project.read(".mcp.json").replace("http://127.0.0.1:1/mcp", url.trim()));
+    finish(project.with_tests(&["run"], &script).env("TEAM", "a")).exits(1).says("api: the live server");
+    assert!(!project.path("tapes/api.jsonl").exists());
+}
