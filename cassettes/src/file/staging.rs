@@ -26,7 +26,7 @@ pub enum Commit {
     Replaced { dropped: Vec<String> },
     /// Only times and ids differed, so the old file stays byte for byte.
     Unchanged,
-    /// It held no real call, so the old file stays.
+    /// No real call in it was answered, so the old file stays.
     NoCalls,
 }
 
@@ -59,20 +59,23 @@ impl Staging {
     /// Puts a recording that ended cleanly in the cassette's place, if it is worth it.
     pub fn commit(&self) -> Result<Commit, Error> {
         self.check()?;
-        if self.path.exists()
-            && self.target.exists()
-            && Summary::of(&self.target).ok() == Some(Summary::of(&self.path)?)
-        {
-            self.discard();
-            return Ok(Commit::Unchanged);
-        }
-        self.replace()
+        let new = self.summary()?;
+        let is_answered = |answers: &Answers| answers.outcomes.iter().any(Option::is_some);
+        let kept = if self.target.exists() && Summary::of(&self.target).is_ok_and(|old| old == new) {
+            Commit::Unchanged
+        } else if !new.calls.values().any(is_answered) {
+            Commit::NoCalls
+        } else {
+            return self.replace();
+        };
+        self.discard();
+        Ok(kept)
     }
 
     /// Like [`Self::commit`], even if the calls are the same: for a rewrite of the cassette itself.
     pub fn replace(&self) -> Result<Commit, Error> {
         self.check()?;
-        let new = if self.path.exists() { Summary::of(&self.path)? } else { Summary::default() };
+        let new = self.summary()?;
         if new.calls.is_empty() {
             self.discard();
             return Ok(Commit::NoCalls);
@@ -89,6 +92,10 @@ impl Staging {
         File::options().append(true).open(&self.path).and_then(|file| file.sync_all()).map_err(failed)?;
         fs::rename(&self.path, &self.target).map_err(failed)?;
         Ok(Commit::Replaced { dropped: dropped.into_iter().map(|(_, answers)| answers.title).collect() })
+    }
+
+    fn summary(&self) -> Result<Summary, Error> {
+        if self.path.exists() { Summary::of(&self.path) } else { Ok(Summary::default()) }
     }
 
     pub fn discard(&self) {
@@ -112,7 +119,9 @@ impl fmt::Display for Commit {
         const MOST_SHOWN: usize = 20;
         match self {
             Self::Unchanged => f.write_str("is unchanged: only times and ids differed"),
-            Self::NoCalls => f.write_str("was left as it was: the new recording holds no call"),
+            Self::NoCalls => {
+                f.write_str("was left as it was: the new recording holds no call that was answered")
+            }
             Self::Replaced { dropped } if dropped.is_empty() => f.write_str("was written"),
             Self::Replaced { dropped } => {
                 write!(f, "was replaced, which dropped {}:", text::count(dropped.len(), "call"))?;
