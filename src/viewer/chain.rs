@@ -4,6 +4,7 @@ use std::{
     fs::File,
     io::{self, BufReader, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use mcpreel_cassettes::audit::{ProblemKind, PublicKey, Verifier, is_audit_file};
@@ -14,6 +15,7 @@ pub(super) struct Watch {
     key: Option<PublicKey>,
     verifier: Verifier,
     offset: u64,
+    modified: Option<SystemTime>,
 }
 
 /// What the page says of a cassette.
@@ -37,7 +39,13 @@ pub(super) enum State {
 
 impl Watch {
     pub(super) fn new(path: &Path, key: Option<PublicKey>) -> Self {
-        Self { path: path.to_owned(), verifier: Verifier::new(key.clone(), Vec::new()), key, offset: 0 }
+        Self {
+            path: path.to_owned(),
+            verifier: Verifier::new(key.clone(), Vec::new()),
+            key,
+            offset: 0,
+            modified: None,
+        }
     }
 
     pub(super) fn restart(&mut self) {
@@ -62,6 +70,13 @@ impl Watch {
 
     fn read(&mut self, most: u64) -> io::Result<u64> {
         let mut file = File::open(&self.path)?;
+        let metadata = file.metadata()?;
+        let modified = metadata.modified().ok();
+        // Written to, and no longer than it was: what we checked may have been edited.
+        if modified != self.modified && metadata.len() <= self.offset {
+            self.restart();
+        }
+        self.modified = modified;
         file.seek(SeekFrom::Start(self.offset))?;
         let mut source = BufReader::with_capacity(1 << 16, file.take(most));
         self.verifier.read(&mut source)?;

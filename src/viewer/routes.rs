@@ -4,18 +4,29 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::{
     Router,
-    extract::{Path, State},
+    extract::{Path, Request, State},
     http::{StatusCode, header},
+    middleware::{Next, from_fn},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
+use mcpreel_proxy::Guard;
 use serde::Serialize;
 
 use super::{Library, page};
 
 type Shared = State<Arc<Mutex<Library>>>;
 
-pub(crate) fn routes(library: Library) -> Router {
+pub(crate) fn routes(library: Library, guard: Guard) -> Router {
+    let guarded = move |request: Request, next: Next| {
+        let checked = guard.check(request.headers(), request.uri());
+        async move {
+            match checked {
+                Ok(()) => next.run(request).await,
+                Err(refusal) => refusal.into_response(),
+            }
+        }
+    };
     let news = async |library: Shared, Path((edition, next)): Path<(String, usize)>| {
         answer(library, |library| library.news(&edition, next))
     };
@@ -34,6 +45,7 @@ pub(crate) fn routes(library: Library) -> Router {
         .route("/news/{edition}/{next}", get(news))
         .route("/detail/{number}", get(detail))
         .route("/search/{from}", post(search))
+        .layer(from_fn(guarded))
         .with_state(Arc::new(Mutex::new(library)))
 }
 

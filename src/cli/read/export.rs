@@ -12,11 +12,17 @@ use indicatif::ProgressBar;
 use mcpreel_cassettes::audit::PublicKey;
 use mcpreel_inspect::read::{
     Content, Index, Row, Source, What,
-    export::{Logged, csv, json, otlp::Spans},
+    export::{
+        Logged, csv, json,
+        otlp::{Request, Spans},
+    },
 };
 use mcpreel_proxy::tell;
 
-use super::input::{self, Filtering, Reading};
+use super::{
+    collector::Collector,
+    input::{self, Filtering, Reading},
+};
 use crate::viewer;
 
 /// Write the calls as JSON, CSV, a web page or OpenTelemetry spans
@@ -35,6 +41,12 @@ pub(in crate::cli) struct Args {
     /// Write to FILE, and not to stdout
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// With otlp: send the spans to this OTLP/HTTP collector
+    #[arg(long, value_name = "URL", conflicts_with = "output")]
+    endpoint: Option<String>,
+    /// Send this header to the collector
+    #[arg(long, value_name = "NAME: VALUE", requires = "endpoint")]
+    header: Vec<String>,
     /// With otlp: put the arguments and results of tools into the spans
     #[arg(long)]
     payloads: bool,
@@ -61,12 +73,13 @@ enum Format {
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { format, payloads, .. } = args;
-    if payloads && format != Format::Otlp {
-        bail!("--payloads goes with --format otlp; the other formats always hold them");
+    if (payloads || args.endpoint.is_some()) && format != Format::Otlp {
+        bail!("{} goes with --format otlp", if payloads { "--payloads" } else { "--endpoint" });
     } else if args.key.is_some() && format != Format::Html {
         bail!("--key goes with --format html; to check an audit file, use `mcpreel audit verify`");
     }
     let key = args.key.as_deref().map(PublicKey::load).transpose()?;
+    let collector = args.endpoint.map(|url| Collector::new(&url, &args.header)).transpose()?;
     let sources = args.reading.finder()?.all(&args.paths)?;
     args.output.as_deref().map(|output| protect(output, &sources)).transpose()?;
 
@@ -83,10 +96,16 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         tell("a session does not say when it started, so its spans are dated 1970");
     }
 
-    let to_terminal = args.output.is_none() && io::stdout().is_terminal();
+    let to_terminal = args.output.is_none() && collector.is_none() && io::stdout().is_terminal();
     let progress = if to_terminal { ProgressBar::hidden() } else { bar() };
     progress.set_length(index.rows().len() as u64);
     let rows = progress.wrap_iter(index.in_time_order().into_iter()).map(|number| Ok(index.fetch(number)?));
+    if let Some(mut collector) = collector {
+        trace(calls(rows), payloads, |request| collector.send(request))?;
+        progress.finish_and_clear();
+        tell(collector);
+        return Ok(ExitCode::SUCCESS);
+    }
     let write = |out: &mut dyn Write| {
         match format {
             Format::Json => {
@@ -101,7 +120,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
                 calls(rows).try_for_each(|call| anyhow::Ok(csv::write(&call?, out)?))?;
             }
             Format::Html => viewer::write_page(&sources, key, rows, out)?,
-            Format::Otlp => trace(calls(rows), payloads, |request| Ok(writeln!(out, "{request}")?))?,
+            Format::Otlp => trace(calls(rows), payloads, |request| Ok(writeln!(out, "{}", request.json)?))?,
         }
         anyhow::Ok(out.flush()?)
     };
@@ -125,7 +144,7 @@ fn calls(
 fn trace(
     calls: impl Iterator<Item = anyhow::Result<Logged>>,
     with_payloads: bool,
-    mut send: impl FnMut(String) -> anyhow::Result<()>,
+    mut send: impl FnMut(Request) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let mut spans = Spans::new(with_payloads);
     for call in calls {

@@ -1,6 +1,7 @@
 //! The commands that read cassettes.
 
 mod audit;
+mod collector;
 mod export;
 mod input;
 mod show;

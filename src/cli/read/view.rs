@@ -6,8 +6,9 @@ use std::{
     process::ExitCode,
 };
 
+use anyhow::Context;
 use mcpreel_cassettes::audit::PublicKey;
-use mcpreel_proxy::tell;
+use mcpreel_proxy::{Address, Guard, tell};
 
 use super::input::Reading;
 use crate::{cli::block_on, viewer};
@@ -20,8 +21,11 @@ pub(in crate::cli) struct Args {
     #[arg(value_name = "CASSETTE", required = true)]
     paths: Vec<PathBuf>,
     /// Serve here, and not on a free port of the loopback interface
-    #[arg(long, value_name = "[HOST:]PORT", default_value = "0", hide_default_value = true)]
-    listen: u16,
+    #[arg(long, value_name = "[HOST:]PORT")]
+    listen: Option<Address>,
+    /// Demand this of every browser, as ?token=. Needed beyond loopback
+    #[arg(long, value_name = "TOKEN", env = "MCPREEL_TOKEN", hide_env_values = true)]
+    token: Option<String>,
     /// Check the seals of audit files against this public key
     #[arg(long, value_name = "FILE.pub")]
     key: Option<PathBuf>,
@@ -31,12 +35,17 @@ pub(in crate::cli) struct Args {
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (finder, key) = (args.reading.finder()?, args.key.as_deref().map(PublicKey::load).transpose()?);
+    let address = args.listen.unwrap_or_default();
+    let and_token = args.token.as_ref().map_or("", |_| ", with ?token=TOKEN after it");
+    let guard = Guard::new(address, &[], args.token)?;
     let library = viewer::Library::new(Box::new(move || finder.so_far(&args.paths)), key)?;
     block_on(async {
-        let listener = tokio::net::TcpListener::bind(("127.0.0.1", args.listen)).await?;
+        let listener = tokio::net::TcpListener::bind(address.0)
+            .await
+            .with_context(|| format!("cannot listen on {address}"))?;
         writeln!(io::stdout(), "http://{}/", listener.local_addr()?)?;
-        tell("open that address in a browser; Ctrl-C stops the viewer");
-        axum::serve(listener, viewer::routes(library)).await?;
+        tell(format_args!("open that address in a browser{and_token}; Ctrl-C stops the viewer"));
+        axum::serve(listener, viewer::routes(library, guard)).await?;
         Ok(ExitCode::SUCCESS)
     })
 }

@@ -118,8 +118,8 @@ function drawCassettes(latest) {
   while (box.children.length > cassettes.length) box.lastChild.remove();
   cassettes.forEach(({ name, chain, label, facts }, at) => {
     const details = box.children[at] ?? box.appendChild(element("details", "", element("summary", ""), element("div", "")));
-    const asOf = source.isLive || chain === "none" ? "" : " when exported";
-    details.firstChild.replaceChildren(name, mark(chain, label + asOf));
+    const asOf = source.isLive || chain === "none" ? "" : "at export: ";
+    details.firstChild.replaceChildren(name, mark(chain, asOf + label));
     details.lastChild.replaceChildren(...facts.map((fact) => element("p", "", fact)));
   });
   document.title = [...cassettes.slice(0, 3).map(({ name }) => name), "mcpreel"].join(" · ");

@@ -8,7 +8,8 @@ export function openSource() {
 function liveSource() {
   let [edition, next] = ["none", 0];
   const ask = async (path, options) => {
-    const response = await fetch(path, options);
+    // The query holds the token, if the port has one.
+    const response = await fetch(path + location.search, options);
     if (!response.ok) throw new Error(await response.text());
     return response.json();
   };

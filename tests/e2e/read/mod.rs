@@ -1,9 +1,11 @@
 //! The commands that read cassettes.
 
 mod audit;
+mod collector;
 mod export;
 mod show;
 mod stats;
+mod view;
 
 use crate::support::{Value, json, request, text, tool};
 

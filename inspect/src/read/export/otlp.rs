@@ -27,6 +27,12 @@ pub struct Spans {
     revisions: HashMap<(usize, Arc<str>), String>,
 }
 
+/// An `ExportTraceServiceRequest`.
+pub struct Request {
+    pub json: String,
+    pub spans: usize,
+}
+
 impl Spans {
     pub fn new(with_payloads: bool) -> Self {
         Self { with_payloads, ..Self::default() }
@@ -42,8 +48,9 @@ impl Spans {
         self.count >= 512 || self.bytes >= 1 << 20
     }
 
-    /// An `ExportTraceServiceRequest` with the spans since the last one, if there are any.
-    pub fn take(&mut self) -> Option<String> {
+    /// The spans since the last request, if there are any.
+    pub fn take(&mut self) -> Option<Request> {
+        let spans = self.count;
         (self.count, self.bytes) = (0, 0);
         let scope = json!({"name": "mcpreel", "version": env!("CARGO_PKG_VERSION")});
         let resources = std::mem::take(&mut self.spans).into_iter().map(|(server, spans)| {
@@ -54,7 +61,8 @@ impl Spans {
             )
         });
         let resources = resources.collect::<Vec<_>>().join(",");
-        (!resources.is_empty()).then(|| format!(r#"{{"resourceSpans":[{}]}}"#, inert(&resources)))
+        (spans > 0)
+            .then(|| Request { json: format!(r#"{{"resourceSpans":[{}]}}"#, inert(&resources)), spans })
     }
 
     fn span(&mut self, call: &Logged) -> Value {
