@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
-use mcpreel_cassettes::{Appender, Staging, Store};
+use mcpreel_cassettes::{Appender, Redaction, Staging, Store};
 use mcpreel_proxy::{DEFAULT_MAX_MESSAGE, Pipeline, Plan, Server, State, tell};
 use mcpreel_replay::{Faults, Ledger, Matching, Tape, Verdict};
 
@@ -26,6 +26,16 @@ pub(crate) enum Task {
     Overwrite(PathBuf, Server),
     /// With a server, records as the mode says.
     Replay(PathBuf, Option<Server>),
+}
+
+impl Task {
+    fn server(&self) -> Option<&Server> {
+        match self {
+            Self::Watch => None,
+            Self::Proxy(server) | Self::Record(_, server) | Self::Overwrite(_, server) => Some(server),
+            Self::Replay(_, server) => server.as_ref(),
+        }
+    }
 }
 
 pub(crate) struct Job {
@@ -66,7 +76,9 @@ impl Parts {
 impl Job {
     /// `name` is the server's: it picks faults, and the file in the state folder.
     pub(crate) fn new(name: &str, task: Task, settings: &Settings) -> anyhow::Result<Self> {
-        let state = state(name, settings)?;
+        let mut redaction = settings.redaction();
+        redaction.settings.splice(..0, task.server().map(Server::settings).unwrap_or_default());
+        let state = state(name, settings, &redaction)?;
         let list = settings.fault.iter().filter(|fault| fault.is_for(name)).cloned().collect();
         let faults = Faults { list, seed: settings.seed.unwrap_or(0) };
         let Parts { server, tape, appends_to, replacement } = match task {
@@ -115,7 +127,7 @@ impl Job {
             server,
             cassette: appends_to.map(|path| append_to(&path, settings).map(Arc::new)).transpose()?,
             tape,
-            redaction: settings.redaction(),
+            redaction,
             faults,
             strict: settings.strict.unwrap_or(false),
             max_message: settings.max_message.map_or(DEFAULT_MAX_MESSAGE, |size| size.0),
@@ -171,8 +183,8 @@ fn state_file(name: &str, kind: &str, settings: &Settings) -> Option<PathBuf> {
     Some(settings.state.as_ref()?.join(format!("{name}.{kind}.jsonl")))
 }
 
-fn state(name: &str, settings: &Settings) -> anyhow::Result<State> {
-    let mut ledger = Ledger::new(settings.redaction());
+fn state(name: &str, settings: &Settings, redaction: &Redaction) -> anyhow::Result<State> {
+    let mut ledger = Ledger::new(redaction.clone());
     if settings.report.is_some() {
         ledger.keep_all();
     }

@@ -99,6 +99,11 @@ impl Pipeline {
         }
     }
 
+    /// A request did not reach the server, though its session goes on.
+    pub(crate) fn note_lost_request(&self) {
+        self.note_end(&End { died: true, ..End::default() });
+    }
+
     pub(crate) fn faults(&self) -> Arc<Faults> {
         lock(&self.faults).clone()
     }
@@ -156,11 +161,7 @@ impl Pipeline {
         let (Some(cassette), Some(server)) = (&self.plan.cassette, &self.plan.server) else {
             return Ok(None);
         };
-        let redactor = self.redactor.get_or_init(|| {
-            let mut redaction = self.plan.redaction.clone();
-            redaction.settings.splice(..0, server.settings());
-            Redactor::new(redaction)
-        });
+        let redactor = self.redactor.get_or_init(|| Redactor::new(self.plan.redaction.clone()));
         let mut recorder = Recorder::new(cassette.clone(), redactor.clone());
         let started = jiff::Timestamp::from_millisecond(self.now().as_millis() as i64).ok();
         recorder.write(

@@ -54,6 +54,23 @@ impl Program {
         })
     }
 
+    /// Its environment, and each argument under the name that `NAME=` or the flag before it gives it.
+    pub(super) fn settings(&self) -> Vec<(String, String)> {
+        let text = |text: &OsString| text.to_string_lossy().into_owned();
+        let env = self.env.iter().filter_map(|(name, value)| Some((text(name), text(value.as_ref()?))));
+        let words: Vec<_> = self.command.iter().map(text).collect();
+        let arguments = words.array_windows().map(|[before, word]| match word.split_once('=') {
+            Some((name, value)) if name.starts_with("--") || !name.contains(|c: char| c.is_lowercase()) => {
+                (name, value)
+            }
+            _ if before.starts_with('-') && !before.contains('=') && !word.starts_with("--") => {
+                (&**before, &**word)
+            }
+            _ => ("argument", &**word),
+        });
+        env.chain(arguments.map(|(name, value)| (name.into(), value.into()))).collect()
+    }
+
     pub(super) fn start(&self) -> anyhow::Result<(Pipe, Child)> {
         let path = self.locate()?;
         let spawn = || {

@@ -56,14 +56,10 @@ impl Server {
     }
 
     /// What the server is given that may be secret.
-    pub(crate) fn settings(&self) -> Vec<(String, String)> {
+    pub fn settings(&self) -> Vec<(String, String)> {
         match self {
             Self::Remote(remote) => remote.settings(),
-            Self::Program(program) => {
-                let set = program.env.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
-                set.map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
-                    .collect()
-            }
+            Self::Program(program) => program.settings(),
         }
     }
 }

@@ -24,6 +24,13 @@ pub(crate) fn text_of(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&s
     headers.get(name)?.to_str().ok()
 }
 
+/// Replaces a header, unless the text cannot be one.
+pub(crate) fn set(headers: &mut HeaderMap, name: impl TryInto<HeaderName>, text: &str) {
+    if let (Ok(name), Ok(value)) = (name.try_into(), text.parse()) {
+        headers.insert(name, value);
+    }
+}
+
 pub(crate) fn is_event_stream(headers: &HeaderMap) -> bool {
     text_of(headers, CONTENT_TYPE).is_some_and(|kind| {
         kind.get(..EVENT_STREAM.len()).is_some_and(|it| it.eq_ignore_ascii_case(EVENT_STREAM))

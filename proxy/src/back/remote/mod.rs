@@ -125,11 +125,9 @@ impl Remote {
     }
 
     pub(super) fn settings(&self) -> Vec<(String, String)> {
-        self.0
-            .headers
-            .iter()
-            .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
-            .collect()
+        let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into();
+        let headers = self.0.headers.iter().map(|(name, value)| (name.to_string(), text(value)));
+        headers.chain([("url".into(), self.0.url.clone())]).collect()
     }
 }
 
@@ -218,6 +216,7 @@ impl Bridge {
 
 /// Answers a request that could not be carried, with an error of our own.
 async fn fail(session: &Session, request: &Frame, error: &anyhow::Error) {
+    session.pipeline.note_lost_request();
     for request in request.messages().filter(|message| message.kind() == Kind::Request) {
         let mut frame = Frame::failure(
             request.id().unwrap_or(Json::NULL),

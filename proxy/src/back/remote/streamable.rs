@@ -75,7 +75,9 @@ impl Client {
                 continue;
             }
             let mut reply = None;
-            if self.pool.remote.0.is_legacy.get() != Some(&false) {
+            // No legacy server has stateless calls, and one of those must not hold up its own cancellation.
+            let may_be_legacy = !frame.is_stateless() || frame.method() == "server/discover";
+            if self.pool.remote.0.is_legacy.get().copied().unwrap_or(may_be_legacy) {
                 let opened = self.open(&frame).await;
                 if let Err(error) = &opened {
                     fail(&self.session, &frame, error).await;

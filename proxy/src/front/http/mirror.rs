@@ -67,7 +67,12 @@ pub(super) async fn exchange(visit: Visit, pool: Pool) -> Outcome {
         reply = sending => reply,
         _ = tap.client.session.ended() => Err(Refusal::Reset),
     };
-    let reply = reply.inspect_err(|_| tap.give_up(is_opening))?;
+    let reply = reply.inspect_err(|refusal| {
+        if matches!(refusal, Refusal::Status(..)) {
+            visit.site.pipeline.note_lost_request();
+        }
+        tap.give_up(is_opening);
+    })?;
     if let Some(request) = &tap.request
         && pool.detect_legacy(&reply, request, visit.limit()).await.is_some()
     {
@@ -248,7 +253,7 @@ fn outbound(visit: &Visit) -> HeaderMap {
             ["gzip", "deflate", "br", "identity"].iter().any(|known| offer.trim_start().starts_with(known))
         };
         let known = offered.split(',').filter(is_known).collect::<Vec<_>>().join(",");
-        headers.extend(known.trim_start().parse().ok().map(|known| (header::ACCEPT_ENCODING, known)));
+        http::set(&mut headers, header::ACCEPT_ENCODING, known.trim_start());
     }
     headers
 }
@@ -262,7 +267,7 @@ fn inbound(status: StatusCode, headers: HeaderMap, body: Body, visit: &Visit, po
     {
         let path = if path.path() == pool.remote.path().path() { "/mcp" } else { path.as_str() };
         let ours = format!("http://{}{path}", visit.header(header::HOST).unwrap_or("localhost"));
-        headers.extend(ours.parse().ok().map(|ours| (header::LOCATION, ours)));
+        http::set(&mut headers, header::LOCATION, &ours);
     }
     let mut response = Response::new(body);
     (*response.status_mut(), *response.headers_mut()) = (status, headers);

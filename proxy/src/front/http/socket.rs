@@ -36,12 +36,7 @@ pub(super) fn open(visit: Visit) -> Outcome {
     let headers = response.headers_mut();
     headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
     headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
-    headers.extend(
-        derive_accept_key(key.as_bytes())
-            .try_into()
-            .ok()
-            .map(|accept| (header::SEC_WEBSOCKET_ACCEPT, accept)),
-    );
+    http::set(headers, header::SEC_WEBSOCKET_ACCEPT, &derive_accept_key(key.as_bytes()));
     if visit
         .header(header::SEC_WEBSOCKET_PROTOCOL)
         .is_some_and(|offered| offered.split(',').any(|it| it.trim() == SUBPROTOCOL))

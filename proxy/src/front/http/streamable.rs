@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use hyper::{
     Method, StatusCode,
-    header::{ACCEPT, CACHE_CONTROL, HeaderName, HeaderValue},
+    header::{ACCEPT, CACHE_CONTROL, HeaderValue},
 };
 use mcpreel_cassettes::{Frame, Kind, json::Json, mcp};
 use tokio::sync::mpsc;
@@ -206,7 +206,7 @@ pub(super) fn answer(frame: &Frame, has_statuses: bool) -> Response {
     for (name, value) in
         frame.http.iter().flat_map(|http| &http.headers).filter(|(name, _)| kept.contains(&name.as_str()))
     {
-        response.headers_mut().extend(HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok()));
+        http::set(response.headers_mut(), name, value);
     }
     response
 }

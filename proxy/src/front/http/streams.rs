@@ -13,7 +13,7 @@ use mcpreel_replay::Delivery;
 use tokio::sync::mpsc;
 
 use crate::{
-    http::EVENT_STREAM,
+    http::{EVENT_STREAM, VERSION},
     lock,
     outlet::{BACKLOG, Outlet},
 };
@@ -67,6 +67,8 @@ struct Stream {
     original: Option<Frame>,
     is_listening: bool,
     takes_events: bool,
+    /// Its first event is an id alone, so that it can be resumed before any message.
+    is_primed: bool,
     has_begun: bool,
     is_mid_event: bool,
 }
@@ -127,7 +129,11 @@ impl Streams {
         let routes = &mut *lock(&self.0);
         routes.last_exchange += 1;
         frame.exchange = Some(routes.last_exchange);
-        let mut stream = Stream { original, takes_events, ..Stream::default() };
+        let version = frame.http.as_ref().and_then(|http| http.headers.get(VERSION.as_str()));
+        // Older clients take an empty event for a broken message.
+        let is_primed =
+            routes.style == Style::Resumable && version.is_some_and(|version| version == "2025-11-25");
+        let mut stream = Stream { original, takes_events, is_primed, ..Stream::default() };
         for request in frame.messages().filter(|message| message.kind() == Kind::Request) {
             stream.ids.extend(request.id().map(Id::from));
             stream.tokens.extend(request.meta("progressToken").map(Id::from));
@@ -262,9 +268,14 @@ impl Routes {
 
     fn send_event(&mut self, exchange: u64, frame: &Frame) -> Option<Parcel> {
         let stream = self.open.get_mut(&exchange)?;
-        stream.has_begun = true;
+        let is_first = !std::mem::replace(&mut stream.has_begun, true);
+        let mut event = Vec::new();
+        if is_first && stream.is_primed {
+            event.extend(format!("id: {exchange}-0\nretry: 1000\ndata: \n\n").bytes());
+        }
+        let primed = event.len();
         self.last_event += 1;
-        let mut event = Vec::from("event: message\n");
+        event.extend(b"event: message\n");
         if self.style == Style::Resumable {
             event.extend(format!("id: {exchange}-{}\n", self.last_event).bytes());
         }
@@ -282,8 +293,8 @@ impl Routes {
             {
                 self.history_bytes -= oldest.len();
             }
-            self.history_bytes += event.len();
-            self.history.push_back((exchange, self.last_event, event.clone(), pieces.is_some()));
+            self.history_bytes += event.len() - primed;
+            self.history.push_back((exchange, self.last_event, event.slice(primed..), pieces.is_some()));
         }
         Some((pieces?, Piece::Chunk(event)))
     }
