@@ -14,6 +14,7 @@ ANSWERS = {
 }
 
 # What servers/notebook.py can do in both eras and on every transport.
+# Python 1.x can replay it but not record it, as that client never tells the server that it cancels.
 NOTEBOOK_TOUR = [
     LIST_TOOLS,
     LOG_EVERYTHING,

@@ -8,9 +8,9 @@ from sessions import ANSWERS, NOTEBOOK_TOUR, assert_notebook_tour, record, repla
 @pytest.mark.parametrize(
     ("recorder", "players", "version"),
     [
-        ("py1", ["ts1", "rmcp"], "2025-11-25"),
+        ("py2-handshake", ["ts1", "rmcp"], "2025-11-25"),
         ("ts1", ["py1", "py2"], "2025-11-25"),
-        ("rmcp", ["py2-handshake", "ts2-negotiate"], "2025-11-25"),
+        ("rmcp", ["py1", "ts2-negotiate"], "2025-11-25"),
         ("py2", ["ts2-negotiate", "rmcp-negotiate"], "2026-07-28"),
         ("ts2-negotiate", ["py2", "py2-stateless"], "2026-07-28"),
         ("rmcp-negotiate", ["py2"], "2026-07-28"),
@@ -64,6 +64,15 @@ def test_stateless_subscriptions_follow_the_live_listen_id(recorder, player):
     assert [(text(step), step["updated"]) for step in live["steps"]] == [("1", "notes://all"), ("2", "notes://all")]
 
     assert seen(replay(player, steps)) == seen(live)
+
+
+def test_a_task_is_polled_to_its_result():
+    steps = [call("simulate-research-query", topic="tides") | {"task": True}]
+    live = record("ts1", EVERYTHING, steps)
+    assert live["steps"][0]["statuses"] == ["working", "completed"]
+    assert "Research Report: tides" in text(live["steps"][0])
+
+    assert seen(replay("py1", steps)) == seen(live)
 
 
 def test_a_stateless_task_asks_for_input():
