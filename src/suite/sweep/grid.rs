@@ -109,10 +109,10 @@ pub(super) fn rows(server: &str, is_remote: bool, clean: &Verdict) -> Vec<Row> {
         // An answer that was synthesised has no line.
         let selector =
             call.line.map_or(format!(",method={}", glob(&call.method)), |line| format!(",line={line}"));
-        if seen.insert(selector.clone()) {
-            let request = Frame::new(
-                serde_json::json!({"id": 0, "method": call.method, "params": call.params}).to_string(),
-            );
+        let request = Frame::new(
+            serde_json::json!({"id": 0, "method": call.method, "params": call.params}).to_string(),
+        );
+        if seen.insert(request.key()) {
             let title = call.tool.as_ref().map_or(request.title(), |tool| excerpt(tool, 80));
             let shown =
                 if request.target().is_some() { request.param("arguments") } else { request.params() };

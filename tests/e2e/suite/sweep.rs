@@ -11,6 +11,7 @@ works() { call "$@" | grep -q 'writes=.".*}$'; }
 echo "DB_PASSWORD=made-up-password"
 works read srv a || works read srv a || exit 1
 ARGUMENTS='"n":2'; works read srv a || works read srv a || exit 1
+works read srv a # the same call again is no new row
 works write srv a || exit 4
 works other srv b || { echo $$ > stuck; mkfifo "never$$"; read -r line < "never$$"; }
 "#;
@@ -55,7 +56,7 @@ fn each_cell_is_judged_and_can_be_reproduced() {
     let output = project.read(cells[2]["output"].as_str().unwrap());
     assert!(output.contains("DB_PASSWORD=") && !output.contains("made-up"), "{output}");
     let again = cells[2]["command"].as_str().unwrap();
-    assert_eq!(again, "mcpreel run --record none --fault error,server=a,line=10,first=1 -- sh tests.sh");
+    assert_eq!(again, "mcpreel run --record none --fault error,server=a,line=14,first=1 -- sh tests.sh");
     finish(&mut project.mcpreel(&again.split(' ').skip(1).collect::<Vec<_>>())).exits(4);
 }
 

@@ -76,3 +76,29 @@ fn a_damaged_cassette_stops_all_of_them() {
     dir.run(&["tidy", "a.jsonl", "none.jsonl"]).exits(2).says("there is no cassette at none.jsonl");
     assert!(dir.read("a.jsonl").contains(SECRET));
 }
+
+#[test]
+fn a_pruned_call_takes_what_it_caused_and_leaves_its_neighbours_in_their_session() {
+    let old = [
+        r#"{"mcpreel":1,"session":"a"}"#,
+        r#"{"mcpreel":1,"session":"b"}"#,
+        r#"{"session":"a","client":{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"old"}}}"#,
+        r#"{"server":{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"old"}}}"#,
+        r#"{"server":{"jsonrpc":"2.0","id":1,"result":{}}}"#,
+        r#"{"client":{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"new"}}}"#,
+        r#"{"server":{"jsonrpc":"2.0","id":2,"result":{}}}"#,
+    ];
+    let dir = Dir::new();
+    dir.write("c.jsonl", lines(&old));
+    let replay = |input: &str| dir.pipe(&["replay", "c.jsonl", "--report", "r.json"], input).exits(0);
+    let prune = || dir.run(&["tidy", "c.jsonl", "--prune", "r.json"]);
+    replay("");
+    prune().exits(2).says("lists every call");
+    replay(&format!("{}\n", request(1, "tools/call", json!({"name": "new"}))));
+    prune().exits(0).prints("line 3: tools/call old");
+    let named = old[5].replacen('{', r#"{"session":"a","#, 1);
+    assert_eq!(dir.read("c.jsonl"), lines(&[old[0], old[1], &named, old[6]]));
+
+    dir.write("r.json", "[1]");
+    prune().exits(2).says("is no report");
+}
