@@ -75,6 +75,21 @@ pub fn marks(text: &[u8]) -> impl Iterator<Item = (Range<usize>, Mark)> {
     })
 }
 
+/// A client takes an issued placeholder for the secret itself, and so may encode it for a URL. This
+/// undoes that.
+pub fn decode_issued(text: Vec<u8>) -> Vec<u8> {
+    const CLOSING: &[u8] = b"%7D%7D";
+    let encoded = memchr::memchr_iter(b'%', &text).filter_map(|at| {
+        let rest = text[at..].strip_prefix(b"%7B%7Bissued")?;
+        let rest = rest.strip_prefix(b"%3A").or(rest.strip_prefix(b":"))?;
+        let (name, rest) = rest.split_at(rest.iter().take_while(|&&byte| is_name_byte(byte)).count());
+        let end = text.len() - rest.strip_prefix(CLOSING)?.len();
+        Some((at..end, [Origin::Issued.opening().as_bytes(), name, b"}}"].concat()))
+    });
+    let edits: Vec<_> = encoded.collect();
+    if edits.is_empty() { text } else { json::splice(&text, edits) }
+}
+
 /// Stored JSON as it would be on the wire: look-alikes are themselves again, and each placeholder that
 /// `value_of` knows gives way to its value. `None` if nothing changes.
 pub fn substitute(

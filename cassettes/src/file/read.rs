@@ -144,8 +144,12 @@ impl<R: Read> Reader<R> {
             |text: &[u8]| BEGINNINGS.iter().any(|ours| text.starts_with(ours) || ours.starts_with(text));
         let beginnings =
             BEGINNINGS.iter().flat_map(|ours| memchr::memmem::rfind_iter(text, ours).take(MOST_TRIES));
-        let whole_from =
-            beginnings.filter(|&at| at > 0).find(|&at| format::decode(&text.slice(at..)).is_ok());
+        // A message may hold an object that begins like a line, but hardly one that has a time too.
+        let is_whole = |text: Bytes| {
+            format::decode(&text)
+                .is_ok_and(|it| it.ms.is_some() || matches!(it.event, None | Some(Event::Start(_))))
+        };
+        let whole_from = beginnings.filter(|&at| at > 0).find(|&at| is_whole(text.slice(at..)));
         let fragment = text.slice(..whole_from.unwrap_or(text.len()));
         if is_ours(&fragment) && (whole_from.is_some() || matches!(damage, Damage::CutShort)) {
             let named =

@@ -212,10 +212,17 @@ pub(super) fn named(
         [b'=', ..] if matches!(before, [.., b'?' | b'&'] | [.., b'0', b'0', b'2', b'6']) => {
             is_secret(text, false).then(|| bare_value(name.end + 1, b"&#)<>"))?
         }
-        // In prose and in source code `token=next_token` is common, so only these spellings count.
+
         [b'=', ..] if is_setting || before.ends_with(b";") => {
             is_secret(text, is_setting).then(|| bare_value(name.end + 1, b";"))?
         }
+        // In source code `token=next_token` is common, so here the value must look like a secret too.
+        [b'=', ..] => is_secret(text, false).then(|| bare_value(name.end + 1, b";,)"))?.filter(|value| {
+            let value = &json[value.span.clone()];
+            value.len() >= 8
+                && value.iter().any(u8::is_ascii_digit)
+                && !value.iter().any(|byte| b"([".contains(byte))
+        }),
         [b':', b' ', ..] if text.contains('-') && !text.starts_with('-') && !text.ends_with("ation") => {
             is_secret(text, false)
                 .then(|| bare_value(name.end + 2, b";,"))?
@@ -234,12 +241,24 @@ fn is_literal(text: &[u8]) -> bool {
     text.first().is_some_and(|first| !b"${<*=".contains(first))
 }
 
+/// Skips white space, which in JSON text may be escaped.
+fn skip_blanks(json: &[u8], mut at: usize) -> usize {
+    loop {
+        at = run(json, at, |byte| byte.is_ascii_whitespace());
+        let letter = run(json, at, |byte| byte == b'\\');
+        if letter == at || !matches!(json.get(letter), Some(b'n' | b'r' | b't')) {
+            return at;
+        }
+        at = letter + 1;
+    }
+}
+
 /// The value of a member whose key ends at `at`: in JSON, in JSON within strings, or in a Python dict.
 fn member_value(json: &[u8], at: usize, name: &str) -> Option<Sighting> {
     let slashes = run(json, at, |byte| byte == b'\\') - at;
     let quote = json.get(at..=at + slashes).filter(|quote| matches!(quote[slashes], b'"' | b'\''))?;
-    let colon = run(json, at + quote.len(), |byte| byte == b' ');
-    let start = json[colon..].starts_with(b":").then(|| run(json, colon + 1, |byte| byte == b' '))?;
+    let colon = skip_blanks(json, at + quote.len());
+    let start = json[colon..].starts_with(b":").then(|| skip_blanks(json, colon + 1))?;
     if !json[start..].starts_with(quote) {
         let end = run(json, start, |byte| byte.is_ascii_digit());
         let is_number = end > start + 3 && !matches!(json.get(end), Some(b'.' | b'e' | b'E'));

@@ -1,0 +1,8 @@
+//! Tests of the crate through its public interface. The property tests are seeded.
+
+mod format;
+mod framing;
+mod json;
+mod redaction;
+mod selectors;
+mod support;

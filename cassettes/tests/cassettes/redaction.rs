@@ -1,0 +1,184 @@
+//! Secrets go, and everything else stays.
+
+use mcpreel_cassettes::{Redaction, Redactor, Side, json::Json, placeholder};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn knowing(settings: &[(&str, &str)]) -> Redactor {
+    let settings = settings.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
+    Redactor::new(Redaction { settings, ..Redaction::default() })
+}
+
+fn stored(redactor: &mut Redactor, message: &str) -> String {
+    lossy(redactor.message(Side::Client, json(message)))
+}
+
+fn logged(redactor: &mut Redactor, text: &str) -> String {
+    lossy(redactor.text(Side::Server, text.as_bytes()))
+}
+
+/// Pieces that set off each rule, and pieces that make escaping hard.
+const HINTS: &[&str] = &[
+    "password",
+    "API_KEY",
+    "=",
+    ": ",
+    ":",
+    "\"",
+    "'",
+    "\\",
+    "\n",
+    " ",
+    "?token=",
+    "://me:",
+    "@",
+    "Bearer ",
+    "12345",
+    "x-api-key: ",
+    "a1b2c3d4e5f6g7h8i9j0k",
+    "sk-",
+    "é",
+    "-----BEGIN PRIVATE KEY-----",
+    "{{secret:",
+    "}}",
+    "n",
+    "u",
+];
+
+/// What programs do to text on its way into a message.
+fn encode(text: String, way: u8) -> String {
+    match way {
+        0 => json!({"in": text}).to_string(),
+        1 => json!([text]).to_string().replace('/', "\\/").replace('é', "\\u00E9").replace('&', "\\u0026"),
+        _ => format!("saw {text}."),
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn valid_json_stays_valid(value in value(pieces(HINTS, 7)), rule in prop::sample::select(&["password", "$.result..[0]", "$..password", r"\\.", r"é\s?"])) {
+        let redaction = Redaction { redact: vec![rule.parse().unwrap()], ..Redaction::default() };
+        let stored = stored(&mut Redactor::new(redaction), &json!({"id": 1, "result": value}).to_string());
+        prop_assert!(serde_json::from_str::<Value>(&stored).is_ok(), "{}", stored);
+    }
+
+    #[test]
+    fn a_known_secret_survives_no_encoding(head in text(), tail in text(), in_url: bool, ways in prop::collection::vec(0..3u8, 0..3)) {
+        let secret = format!("{head}Zq9xW7vK{tail}");
+        let text = if in_url { utf8_percent_encode(&secret, NON_ALPHANUMERIC).to_string() } else { secret.clone() };
+        let message = json!({"result": ways.into_iter().fold(text, encode)}).to_string();
+        let stored = stored(&mut knowing(&[("MY_TOKEN", &secret)]), &message);
+        prop_assert!(!stored.contains("Zq9xW7vK") && Json::parse(stored.as_bytes()).is_some(), "{}", stored);
+    }
+
+    #[test]
+    fn a_secret_under_its_name_is_hidden_in_json_text_too(secret in text(), beside in text(), ways in prop::collection::vec(0..2u8, 0..2), is_pretty: bool) {
+        let message = |secret: &str| {
+            let inner = json!({"before": beside, "password": secret, "after": beside});
+            let text = if is_pretty { format!("{inner:#}") } else { inner.to_string() };
+            json!({"result": ways.iter().copied().fold(text, encode)}).to_string()
+        };
+        prop_assert_eq!(stored(&mut knowing(&[]), &message(&format!("Z{secret}"))), message("{{secret:password}}"));
+    }
+
+    #[test]
+    fn look_alikes_survive_the_round_trip(value in value(pieces(&["{", "{{", "secret:", "var:", "issued:", ":", "a", "}}", "\""], 6))) {
+        let stored = stored(&mut knowing(&[]), &value.to_string());
+        let restored = placeholder::substitute(json(&stored), |_| Some(b"WRONG".to_vec())).unwrap_or(stored.into());
+        prop_assert_eq!(serde_json::from_slice::<Value>(&restored).unwrap(), value);
+    }
+}
+
+#[test]
+fn secrets_are_recognised_by_their_shape_or_by_what_precedes_them() {
+    let random = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8";
+    let cases = [
+        ("key sk-@.", "key {{issued:api_key}}."),
+        ("(ghp_@)", "({{issued:github_token}})"),
+        ("eyJ@.@.@ ", "{{issued:jwt}} "),
+        ("Authorization: Basic @", "Authorization: Basic {{issued:authorization}}"),
+        ("X-Api-Key: @", "X-Api-Key: {{issued:X-Api-Key}}"),
+        ("GET /?a=1&access_token=@&b=2", "GET /?a=1&access_token={{issued:access_token}}&b=2"),
+        ("export DB_PASSWORD='@'", "export DB_PASSWORD='{{issued:DB_PASSWORD}}'"),
+        ("level=info password=@ user=a", "level=info password={{issued:password}} user=a"),
+        ("Server=a;Password=@;", "Server=a;Password={{issued:Password}};"),
+        ("{'client_secret': '@'}", "{'client_secret': '{{issued:client_secret}}'}"),
+        ("{\"token\":\t\"@\"}", "{\"token\":\t\"{{issued:token}}\"}"),
+        ("{\"token\":\n  \"@\"}", "{\"token\":\n  \"{{issued:token}}\"}"),
+        ("-----BEGIN RSA PRIVATE KEY-----\n@\n-----END RSA PRIVATE KEY-----\n", "{{issued:private_key}}\n"),
+        ("\u{1b}[31msk-@\u{1b}[0m", "\u{1b}[31m{{issued:api_key}}\u{1b}[0m"),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(logged(&mut knowing(&[]), &text.replace('@', random)), expected);
+    }
+    assert_eq!(logged(&mut knowing(&[]), "db://me:p%40ss@host"), "db://me:{{issued:url_password}}@host");
+}
+
+#[test]
+fn prose_and_code_are_left_alone() {
+    let texts = [
+        "Bearer tokens are described under Basic information.",
+        "sk-learn-compatible-estimators-and-friends",
+        "fetch(token=next_token, password=None, secret=sha256(key))",
+        "API_KEY=$API_KEY TOKEN=<yours> PASSWORD=***",
+        "https://user@example.com/?page_token=abcdefgh&key=a",
+        r#"{"token": null, "max_tokens": 1000, "password": ""}"#,
+    ];
+    for text in texts {
+        assert_eq!(logged(&mut knowing(&[]), text), text);
+    }
+}
+
+#[test]
+fn a_known_secret_is_replaced_only_as_a_whole_token_of_eight_characters() {
+    let mut redactor = knowing(&[("A_TOKEN", "devops"), ("B_TOKEN", "operator"), ("C_TOKEN", "12345678")]);
+    let message =
+        r#"{"id":"operator","result":{"operator":"devops operator operators my_operator","n":12345678}}"#;
+    assert_eq!(stored(&mut redactor, message), message.replace(" operator ", " {{secret:B_TOKEN}} "));
+}
+
+#[test]
+fn each_line_of_a_known_key_is_hidden_in_a_log() {
+    let line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSj";
+    let mut redactor =
+        knowing(&[("SIGNING_KEY", &format!("-----BEGIN KEY-----\n{line}\n-----END KEY-----"))]);
+    assert_eq!(logged(&mut redactor, line), "{{secret:SIGNING_KEY}}");
+}
+
+#[test]
+fn many_secrets_each_keep_a_name_of_their_own() {
+    let mut redactor = knowing(&[]);
+    (1..=200)
+        .for_each(|n| _ = stored(&mut redactor, &format!(r#"{{"params":{{"token":"value/{n}/end"}}}}"#)));
+    assert_eq!(
+        logged(&mut redactor, "value/1/end value%2f20%2fend value/200/end"),
+        "{{secret:token}} {{secret:token_20}} {{secret:token_200}}"
+    );
+}
+
+#[test]
+fn a_schema_keeps_its_structure_and_loses_a_real_secret() {
+    let message = |default: &str| {
+        let token = json!({"type": "string", "default": default, "examples": [{"password": "hunter2"}]});
+        json!({"result": {"inputSchema": {"properties": {"token": token}, "required": ["abcdefgh"]}}})
+            .to_string()
+    };
+    assert_eq!(
+        stored(&mut knowing(&[("MY_TOKEN", "abcdefgh")]), &message("abcdefgh")),
+        message("{{secret:MY_TOKEN}}")
+    );
+}
+
+#[test]
+fn redacting_again_changes_nothing() {
+    let message = r#"{"params":{"password":"hunter2","url":"a://b:c@d?token=e","text":"{{var:x}}"}}"#;
+    let once = stored(&mut knowing(&[]), message);
+    let mut again = knowing(&[]);
+    again.reserve(once.as_bytes());
+    assert_eq!(stored(&mut again, &once), once);
+}

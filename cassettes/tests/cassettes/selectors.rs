@@ -1,0 +1,58 @@
+//! JSONPath that goes on into JSON text, and edits that leave the other bytes alone.
+
+use mcpreel_cassettes::{
+    Selector,
+    json::{Edit, Json},
+};
+use proptest::{prelude::*, sample::Index};
+use serde_json::json;
+
+use crate::support::*;
+
+const MESSAGE: &str =
+    r#"{"n": 1.10, "text": " {\"id\": 7, \"list\": [1, 2, 3], \"deep\": \"{\\\"é\\\":1e400}\"}"}"#;
+
+fn selector(path: &str) -> Selector {
+    path.parse().unwrap()
+}
+
+#[test]
+fn a_path_goes_into_strings_that_hold_json() {
+    let values = |path| selector(path).values(json(MESSAGE)).iter().map(lossy).collect::<Vec<_>>();
+    assert_eq!(values("$.text.id"), ["7"]);
+    assert_eq!(values("$.text.list[?@ > 1]"), ["2", "3"]);
+    assert_eq!(values("$..['é']"), ["1e400"]);
+    assert_eq!(values("$[?search(@, 'list')]").len(), 1);
+    assert_eq!(values("$.n.id"), [""; 0]);
+}
+
+#[test]
+fn an_edit_keeps_the_spelling_of_the_rest() {
+    let edited = |path, edit| lossy(selector(path).edit(json(MESSAGE), edit).unwrap());
+    assert_eq!(edited("$.text.id", Edit::Set(br#""x""#)), MESSAGE.replace('7', r#"\"x\""#));
+    assert_eq!(edited("$.text.list[0,1]", Edit::Remove), MESSAGE.replace("1, 2, 3", "3"));
+    assert_eq!(edited("$.text.deep.*", Edit::Rename("e")), MESSAGE.replace('é', "e"));
+    assert_eq!(selector("$.none").edit(json(MESSAGE), Edit::Remove), None);
+}
+
+#[test]
+fn a_path_that_would_take_for_ever_or_match_nothing_in_silence_is_refused() {
+    let nested = format!("${}{}", "[?@".repeat(40), "]".repeat(40));
+    for path in [&nested, "$[?match(@, '[')]", "params", "$.a-b"] {
+        assert!(path.parse::<Selector>().is_err(), "{path}");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn any_place_can_be_named_and_set(value in value(text()), pick: Index) {
+        let message = respelt(&json!({"params": value}));
+        let places = selector("$..*").select(json(&message));
+        let place = pick.get(&places);
+        prop_assert!(selector(&place.to_string()).select(json(&message)).contains(place), "{}", place);
+        let edited = place.edit(json(&message), Edit::Set(br#""\"new\"""#)).unwrap();
+        prop_assert_eq!(lossy(place.get(Json::parse(&edited).unwrap()).unwrap()), r#""\"new\"""#);
+    }
+}
