@@ -242,7 +242,7 @@ impl Ledger {
         let method = request.method();
         *(if method == "server/discover" { &mut self.was_probed } else { &mut self.was_used }) = true;
         if self.keeps_calls && !mcp::is_housekeeping(&method) {
-            let call = Call::new(&self.redacted(&request.key()), line, now);
+            let call = Call::new(&self.redacted_key(request), line, now);
             self.enter(Entry::Call(call));
         }
     }
@@ -252,8 +252,22 @@ impl Ledger {
         self.secrets.extend(fresh.iter().filter(|(variable, _)| variable.is_secret).cloned());
     }
 
+    /// A request as a report may show it. A credential in its headers may recur in it.
+    pub(crate) fn redacted_key(&mut self, request: &Frame) -> Frame {
+        for (name, value) in request.http.iter().flat_map(|http| &http.private) {
+            self.redactor().setting(name, value);
+        }
+        self.redacted(&request.key())
+    }
+
     /// A message as a report may show it.
     pub(crate) fn redacted(&mut self, message: &[u8]) -> Frame {
+        let redacted =
+            Json::parse(message).map(|json| self.redactor().message(Side::Client, json).into_owned());
+        Frame::new(redacted.unwrap_or_default())
+    }
+
+    fn redactor(&mut self) -> &mut Redactor {
         let redactor = self.redactor.get_or_insert_with(|| {
             // Only secrets are hidden here: a test may well want to see its temporary folder.
             let mut redactor = Redactor::new(Redaction { vars: Vec::new(), ..self.redaction.clone() });
@@ -264,7 +278,6 @@ impl Ledger {
         for (variable, value) in self.secrets.drain(..) {
             redactor.add_secret(&variable.name, value.text.as_bytes());
         }
-        let redacted = Json::parse(message).map(|json| redactor.message(Side::Client, json).into_owned());
-        Frame::new(redacted.unwrap_or_default())
+        redactor
     }
 }

@@ -81,7 +81,7 @@ struct Explanation {
 impl Explainer<'_> {
     pub(crate) fn explain(mut self, request: &Frame, cause: Cause) -> Result<Miss, Error> {
         const MOST_DIFFERENCES: usize = 10;
-        let shown = self.ledger.redacted(&request.key());
+        let shown = self.ledger.redacted_key(request);
         let Explanation { reason, nearest, what, mut differences, remedy } =
             self.diagnose(request, &shown, cause)?;
         let call = shown.title();
@@ -143,8 +143,12 @@ impl Explainer<'_> {
             Cause::Unanswered(index) => plain(
                 "unanswered",
                 Some(index),
-                format!("the recording ({}) ends before the server answered", at(index)),
-                format!("Record it again, and let the call finish: {}.", again("all")),
+                format!("the server never answered it in the recording ({})", at(index)),
+                format!(
+                    "If the client is meant to time out, use --fault hang,line={}.\n  Otherwise record it again, and let the call finish: {}.",
+                    tape.get(index).request.line,
+                    again("all")
+                ),
             ),
             Cause::Ambiguous(index, other, names) => plain(
                 "ambiguous_secret",

@@ -23,8 +23,8 @@ pub enum Passage {
 
 #[derive(Default)]
 pub struct Injector {
-    /// Requests that have gone on, until their answers come.
-    watched: HashMap<Id, Hit>,
+    /// Requests that have gone on, until their answers come. Stateless HTTP clients may share an id.
+    watched: HashMap<Id, Vec<Hit>>,
     running: Vec<Running>,
     /// While a message goes out in parts, the index of its script and all that must wait for it.
     dripping: Option<(u64, VecDeque<Delivery>)>,
@@ -43,7 +43,7 @@ struct Hit {
 
 struct Running {
     number: u64,
-    id: Option<Id>,
+    request: Frame,
     due: Time,
     next: Delivery,
     rest: Script,
@@ -83,11 +83,7 @@ impl Injector {
         let mut is_decided = false;
         faults.retain(|(fault, _)| fault.kind.adds_up() || !std::mem::replace(&mut is_decided, true));
         // The id of a cancelled request may be used again.
-        if let Some(id) = request.id().filter(|_| !self.watched.is_empty()).map(Id::from)
-            && self.watched.get(&id).is_some_and(|hit| hit.is_cancelled)
-        {
-            self.watched.remove(&id);
-        }
+        self.unwatch(request, |hit| hit.is_cancelled);
         let Some(id) = request.id().filter(|_| !faults.is_empty()) else { return Passage::Clear };
         // A patch has fired only once it finds something to change.
         for (fault, _) in faults.iter().filter(|(fault, _)| !matches!(fault.kind, Kind::Patch(..))) {
@@ -99,15 +95,44 @@ impl Injector {
             return Passage::Stopped;
         }
         let is_sure = hit.delivers_the_answer() && hit.delay().is_zero();
-        self.watched.insert(id.into(), hit);
+        self.watched.entry(id.into()).or_default().push(hit);
         Passage::Watched(if is_sure { Play::Use } else { Play::Lend })
     }
 
     /// A cancelled request gets no late answer.
+    pub fn handle_notification(&mut self, notification: &Frame) {
+        if let Some(id) = notification.cancels() {
+            self.cancel(&id.into(), notification.exchange);
+        }
+    }
+
+    /// Like [`Self::handle_notification`], where no two clients share an id.
     pub fn handle_cancellation(&mut self, id: &Id) {
-        self.watched.get_mut(id).into_iter().for_each(|hit| hit.is_cancelled = true);
+        self.cancel(id, None);
+    }
+
+    fn cancel(&mut self, id: &Id, exchange: Option<u64>) {
+        // A stateless client cancels within its own exchange, and an older one in a new exchange.
+        let is_named = |request: &Frame| {
+            request.id().is_some_and(|own| Id::from(own) == *id)
+                && (exchange.is_none() || exchange == request.exchange || !request.is_stateless())
+        };
+        for hit in self.watched.get_mut(id).into_iter().flatten() {
+            hit.is_cancelled |= is_named(&hit.request);
+        }
         let dripping = self.dripping.as_ref().map(|(number, _)| *number);
-        self.running.retain(|running| running.id.as_ref() != Some(id) || Some(running.number) == dripping);
+        self.running.retain(|running| !is_named(&running.request) || Some(running.number) == dripping);
+    }
+
+    /// Takes out the oldest request that has this message's id and is `wanted`.
+    fn unwatch(&mut self, message: &Frame, wanted: impl Fn(&Hit) -> bool) -> Option<Hit> {
+        let id = Id::from(message.id().filter(|_| !self.watched.is_empty())?);
+        let equals = self.watched.get_mut(&id)?;
+        let hit = equals.remove(equals.iter().position(wanted)?);
+        if equals.is_empty() {
+            self.watched.remove(&id);
+        }
+        Some(hit)
     }
 
     /// Late answers still go out, but nobody may be reading them.
@@ -122,9 +147,10 @@ impl Injector {
         ledger: &mut Ledger,
         actions: &mut Vec<Action>,
     ) {
-        if !self.watched.is_empty()
-            && let Delivery::Message { frame, answers: 1 } = &delivery
-            && let Some(hit) = frame.id().and_then(|id| self.watched.remove(&id.into()))
+        if let Delivery::Message { frame, answers: 1 } = &delivery
+            && let Some(hit) = self.unwatch(frame, |hit| {
+                frame.exchange.zip(hit.request.exchange).is_none_or(|(its, own)| its == own)
+            })
         {
             return self.start(hit, frame.clone(), now, ledger, actions);
         }
@@ -140,13 +166,14 @@ impl Injector {
 
     pub fn handle_time(&mut self, now: Time, actions: &mut Vec<Action>) {
         while let Some(place) = self.next().filter(|&place| self.running[place].due <= now) {
-            let Running { number, id, next, mut rest, confirms, .. } = self.running.remove(place);
+            let Running { number, request, next, mut rest, confirms, .. } = self.running.remove(place);
             let following = rest.next();
             let is_unfinished = following.is_some() && matches!(next, Delivery::Part { is_last: false, .. });
             actions.extend(
-                id.clone()
+                request
+                    .id()
                     .filter(|_| confirms && following.is_none() && !self.client_has_left)
-                    .map(Action::Confirm),
+                    .map(|id| Action::Confirm(id.into())),
             );
             actions.push(Action::Deliver(next));
             if is_unfinished {
@@ -156,7 +183,7 @@ impl Injector {
             }
             self.running.extend(following.map(|(pause, next)| Running {
                 number,
-                id,
+                request,
                 due: now + pause,
                 next,
                 rest,
@@ -202,9 +229,16 @@ impl Injector {
         if let Some((pause, next)) = rest.next() {
             // The time that the server took counts towards a delay.
             let due = now.max(hit.since + hit.delay()) + pause;
-            let (id, confirms) = (hit.request.id().map(Id::from), hit.delivers_the_answer());
+            let confirms = hit.delivers_the_answer();
             self.started += 1;
-            self.running.push(Running { number: self.started, id, due, next, rest, confirms });
+            self.running.push(Running {
+                number: self.started,
+                request: hit.request,
+                due,
+                next,
+                rest,
+                confirms,
+            });
         }
         self.handle_time(now, actions);
     }

@@ -23,12 +23,20 @@ pub(super) struct Chooser<'a> {
     position: &'a mut Position,
     key: Vec<u8>,
     context: Context,
+    /// What was recorded in these contexts cannot be played to this client.
+    shunned: &'a [Context],
     /// The queue of this very key first, then those whose holes it may fit.
     queues: Vec<Queue>,
 }
 
 impl<'a> Chooser<'a> {
-    pub(super) fn new(tape: &'a Tape, position: &'a mut Position, request: &Frame, context: Context) -> Self {
+    pub(super) fn new(
+        tape: &'a Tape,
+        position: &'a mut Position,
+        request: &Frame,
+        context: Context,
+        shunned: &'a [Context],
+    ) -> Self {
         let key = tape.matching.key(request);
         let mut digests = vec![digest(&key)];
         for &pattern in
@@ -38,7 +46,7 @@ impl<'a> Chooser<'a> {
             digests.extend(digest.filter(|digest| !digests.contains(digest)));
         }
         let queues = digests.iter().filter_map(|digest| tape.queues.get(digest).copied()).collect();
-        Self { tape, position, key, context, queues }
+        Self { tape, position, key, context, shunned, queues }
     }
 
     pub(super) fn choose(mut self) -> Result<Result<Choice, Cause>, Error> {
@@ -56,7 +64,9 @@ impl<'a> Chooser<'a> {
     fn suit(&self, index: u32) -> Option<(u8, Fresh)> {
         let recording = self.tape.get(index);
         let likeness = recording.context.likeness(self.context);
-        if recording.ending == Ending::Refused && likeness < SAME_CONTEXT {
+        if (recording.ending == Ending::Refused && likeness < SAME_CONTEXT)
+            || self.shunned.contains(&recording.context)
+        {
             return None;
         }
         let fresh = match self.tape.holes(index) {

@@ -94,11 +94,17 @@ impl Player {
         Ok(())
     }
 
-    /// The line of the recording that would answer this request now.
+    /// The line of the recording that this request matches now.
     pub fn foresee(&self, request: &Frame, ledger: &mut Ledger) -> Result<Option<u32>, Error> {
-        let choice = self.choose(request, ledger)?.1.ok();
-        choice.iter().for_each(|choice| ledger.hide(&choice.fresh));
-        Ok(choice.map(|choice| self.tape.get(choice.index).request.line))
+        let index = match self.choose(request, ledger)?.1 {
+            Ok(choice) => {
+                ledger.hide(&choice.fresh);
+                choice.index
+            }
+            Err(Cause::Unanswered(index)) => index,
+            Err(_) => return Ok(None),
+        };
+        Ok(Some(self.tape.get(index).request.line))
     }
 
     /// When [`Self::handle_time`] has something to do.
@@ -175,7 +181,28 @@ impl Player {
         ledger: &mut Ledger,
     ) -> Result<(Context, Result<Choice, Cause>), Error> {
         let context = Context::of(request, &self.client);
-        Ok((context, Chooser::new(&self.tape, ledger.position(&self.lane), request, context).choose()?))
+        let (mut shunned, mut obstacle) = (Vec::new(), None);
+        loop {
+            let position = ledger.position(&self.lane);
+            let choice = match Chooser::new(&self.tape, position, request, context, &shunned).choose()? {
+                Ok(choice) => choice,
+                Err(cause) => return Ok((context, Err(obstacle.unwrap_or(cause)))),
+            };
+            // A notification awaits no answer, so what it caused is played as far as it can be.
+            match request.id().map(|_| self.obstacle(request, choice.index, context)).transpose()?.flatten() {
+                Some(cause) => _ = obstacle.get_or_insert(cause),
+                None => return Ok((context, Ok(choice))),
+            }
+            shunned.push(self.tape.get(choice.index).context);
+        }
+    }
+
+    /// Why a recording that matches cannot be played to this client, if it cannot.
+    fn obstacle(&self, request: &Frame, index: u32, context: Context) -> Result<Option<Cause>, Error> {
+        if mcp::is_housekeeping(&request.method()) && !self.is_fit_opening(index, context)? {
+            return Ok(Some(Cause::NotRecorded));
+        }
+        Ok(era::obstacle(&self.tape, index, context, &self.client)?.map(|why| Cause::CannotCross(index, why)))
     }
 
     fn handle_request(&mut self, request: Frame, play: Play, turn: &mut Turn) -> Result<(), Error> {
@@ -184,14 +211,7 @@ impl Player {
             self.client = Handshake::of(&request);
         }
         let is_housekeeping = mcp::is_housekeeping(&method);
-        let (context, mut choice) = self.choose(&request, turn.ledger)?;
-        if let Ok(Choice { index, .. }) = choice {
-            if is_housekeeping && !self.is_fit_opening(index, context)? {
-                choice = Err(Cause::NotRecorded);
-            } else if let Some(why) = era::obstacle(&self.tape, index, context, &self.client)? {
-                choice = Err(Cause::CannotCross(index, why));
-            }
-        }
+        let (context, choice) = self.choose(&request, turn.ledger)?;
         self.has_called |= method == "tools/call";
         let Choice { index, fresh, is_repeat } = match choice {
             Ok(choice) => choice,

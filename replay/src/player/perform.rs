@@ -6,6 +6,7 @@ use mcpreel_cassettes::{
     Error, Frame, Http, Id, Kind,
     json::{self, Json},
     mcp,
+    text::excerpt,
 };
 
 use super::{Player, Turn, era};
@@ -109,8 +110,7 @@ impl Player {
                     Some(Ask { reply: Some(reply), method, .. })
                         if !self.accept(&performance, step, reply, turn)? =>
                     {
-                        let (asked, received) =
-                            (mcpreel_cassettes::text::excerpt(method, 80), Box::new(reply.clone()));
+                        let (asked, received) = (excerpt(method, 80), Box::new(reply.clone()));
                         let cause = Cause::OtherReply {
                             recording: performance.index,
                             asked,
@@ -149,8 +149,12 @@ impl Player {
         let (session, bindings) =
             (self.tape.get(performance.index).session, &turn.ledger.position(&self.lane).bindings);
         let fill = |json: Json| self.tape.variables.fill(json, session, bindings, &performance.fresh);
-        let mut frame =
-            frame.json().and_then(fill).map_or_else(|| frame.clone(), |filled| frame.with_bytes(filled));
+        let mut frame = match (frame.json().and_then(fill), frame.id()) {
+            // An id is no variable, even if it looks like one.
+            (Some(filled), Some(id)) => frame.with_bytes(filled).with_id(id),
+            (Some(filled), None) => frame.with_bytes(filled),
+            (None, _) => frame,
+        };
         // A status belongs to the way that the request was asked, unless it is the server's own trouble.
         if self.tape.get(performance.index).context != performance.context
             && matches!(frame.status(), Some(..500))

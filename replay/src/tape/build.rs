@@ -175,7 +175,7 @@ impl<'a> Builder<'a> {
         let step = |role| Step { source, ms: line.ms, role };
         match (side, message.kind()) {
             (Side::Client, Kind::Request | Kind::Notification) => match message.cancels() {
-                Some(id) => self.cancel(session, &id.into()),
+                Some(id) => self.cancel(session, &id.into(), message.exchange),
                 None => self.begin(session, line, message, source),
             },
             (Side::Client, Kind::Response) => {
@@ -296,8 +296,10 @@ impl<'a> Builder<'a> {
     }
 
     /// Whatever came after a cancellation is left out: the client that cancels has stopped listening.
-    fn cancel(&mut self, session: &mut Session, id: &Id) {
-        if let Some(&mut (index, _)) = session.pending.get_mut(id) {
+    fn cancel(&mut self, session: &mut Session, id: &Id, exchange: Option<u64>) {
+        // Stateless HTTP clients share ids, but each cancels within its own exchange.
+        let told = exchange.and_then(|exchange| session.exchanges.get(&exchange).copied());
+        if let Some(index) = told.or_else(|| Some(session.pending.get_mut(id)?.0)) {
             self.recordings[index as usize].ending = Ending::Waits;
             session.working.remove(&index);
             session.tokens.retain(|_, owner| *owner != index);
@@ -320,7 +322,9 @@ impl<'a> Builder<'a> {
         }
         let begun = self.recordings.len() as u32;
         let recording = &mut self.recordings[index as usize];
-        if recording.ending == Ending::Lost || is_subscribed {
+        if is_turned_away(response, recording.context) {
+            recording.ending = Ending::Lost;
+        } else if recording.ending == Ending::Lost || is_subscribed {
             recording.ending = if is_refusal(response) { Ending::Refused } else { Ending::Answered };
             recording.precedes = begun;
             recording.steps.push(step);
@@ -353,9 +357,25 @@ impl<'a> Builder<'a> {
     }
 }
 
+/// A refusal by the transport, which says nothing of the request: a foreign Host, a dead session.
+fn is_turned_away(response: &Frame, context: Context) -> bool {
+    let Some(http) = &response.http else { return false };
+    let Some(body) = &http.body else { return false };
+    match http.status {
+        Some(400) => !context.is_stateless && body.to_ascii_lowercase().contains("session"),
+        Some(403) => !http.headers.contains_key("www-authenticate"),
+        Some(404) => error_code(response) != Some(mcp::METHOD_NOT_FOUND),
+        status => matches!(status, Some(405 | 406 | 415 | 421)),
+    }
+}
+
+fn error_code(response: &Frame) -> Option<i64> {
+    response.error()?.get("code")?.as_number()
+}
+
 /// A 4xx answer, or its twin on a transport without statuses. An unknown method is unknown to all.
 fn is_refusal(response: &Frame) -> bool {
-    match response.error().and_then(|error| error.get("code")?.as_number::<i64>()) {
+    match error_code(response) {
         Some(mcp::METHOD_NOT_FOUND) => false,
         Some(-32022..=-32020) => true,
         _ => matches!(response.status(), Some(400..500)),

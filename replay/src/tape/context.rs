@@ -39,6 +39,8 @@ impl Context {
             let meta = request.param("_meta");
             digest = chain(1, keys.map(|key| meta?.get(key)));
         }
+        // What HTTP refused for lack of a header does not concern a transport that has none.
+        digest ^= u64::from(request.exchange.is_some());
         for (name, value) in request.http.iter().flat_map(|http| &http.headers) {
             // Credentials are not stored, so all that can be compared is whether there were any.
             let value = if name == "authorization" { "" } else { value };

@@ -5,6 +5,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 use mcpreel_cassettes::{
     Frame, Selector,
     json::{Edit, Json, Location, Step},
+    placeholder,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
@@ -13,7 +14,7 @@ use super::Matching;
 impl Matching {
     /// The key of a request, without what the user ignores.
     pub(crate) fn key(&self, request: &Frame) -> Vec<u8> {
-        self.without_ignored(request, Frame::key)
+        placeholder::decode_issued(self.without_ignored(request, Frame::key))
     }
 
     /// The same for a reply of the client. Clients word their errors freely, so only the code counts.

@@ -74,7 +74,7 @@ pub(crate) enum Ending {
     /// It was cancelled or is listening, or it is a notification.
     Waits,
     Died(Box<End>),
-    /// The recording ends before its answer.
+    /// The recording ends before its answer, or the transport turned it away.
     Lost,
 }
 

@@ -114,6 +114,7 @@ fn a_fault_that_is_wrong_or_cannot_apply_is_refused_at_the_start() {
         ("delay=2", "a time such as 2s"),
         ("hang,tol=a", "`tol`"),
         ("hang,p=2", "from 0 to 1"),
+        ("hang,line=2", "line="),
         ("status=503", "--listen"),
         ("hang,server=other", "can never fire"),
         ("duplicate,forward=no", "forward=no"),

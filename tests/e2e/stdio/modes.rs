@@ -91,3 +91,8 @@ fn under_state_the_mode_is_decided_once_for_all_processes() {
         dir.pipe(&words("replay c.jsonl --strict"), calls("a b c")).exits(0);
     }
 }
+
+#[test]
+fn an_empty_variable_is_as_good_as_none() {
+    replay(&folder(), "", &[("CI", ""), ("MCPREEL_RECORD", "")], &calls("a")).exits(0).says("was written");
+}

@@ -91,3 +91,22 @@ fn a_failed_recording_never_replaces_a_good_one() {
     dir.pipe(&["replay", &staging_files(&dir)[0]], calls("b")).exits(0);
     overwrite("false", &calls("b")).exits(1).says("c.jsonl is unchanged");
 }
+
+#[test]
+fn a_server_that_dies_at_once_is_named() {
+    let dir = recorded(calls("a"));
+    dir.write("dies.sh", "exit 1");
+    dir.start(&words("record c.jsonl --overwrite -- sh dies.sh"))
+        .wait()
+        .exits(1)
+        .says("`sh` exited with status 1");
+}
+
+#[test]
+fn a_server_that_leaves_without_answering_replaces_nothing() {
+    let dir = recorded(calls("a"));
+    let old = dir.read("c.jsonl");
+    dir.write("mute.sh", "read -r line");
+    dir.pipe(&words("record c.jsonl --overwrite -- sh mute.sh"), calls("b"));
+    assert_eq!(dir.read("c.jsonl"), old);
+}

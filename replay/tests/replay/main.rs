@@ -1,0 +1,9 @@
+//! The player and the faults, as transcripts in virtual time. `transcript.rs` explains the notation.
+
+mod causes;
+mod eras;
+mod faults;
+mod matching;
+mod properties;
+mod transcript;
+mod variables;

@@ -1,0 +1,77 @@
+//! The player against a model of its promise: an answer recorded for that very request, or a miss.
+
+use std::collections::HashMap;
+
+use mcpreel_replay::Fault;
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use crate::transcript::*;
+
+/// A tool and its argument, from so few that they often recur.
+fn calls() -> impl Strategy<Value = Vec<(u8, u8)>> {
+    prop::collection::vec((0..3u8, 0..3u8), 0..20)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn each_key_plays_its_own_queue_in_order(recorded in calls(), replayed in calls(), in_flight in 1..5usize) {
+        let numbered: Vec<_> = recorded.iter().enumerate().collect();
+        let (mut cassette, mut queues) = (String::new(), HashMap::<_, Vec<_>>::new());
+        for window in numbered.chunks(in_flight) {
+            for (id, key @ (tool, n)) in window {
+                cassette += &format!("> {id} t{tool} {{\"n\":{n},\"s\":\"é\"}}\n");
+                queues.entry(*key).or_default().push(*id);
+            }
+            window.iter().rev().for_each(|(id, _)| cassette += &format!("< {id} = {id}\n"));
+        }
+        let (mut replay, mut asked) = (Replay::new(&cassette), HashMap::<_, usize>::new());
+        for key @ (tool, n) in &replayed {
+            let heard = replay.step(&format!(r#"> "x" t{tool} {{"s":"\u00e9","n":{n}.0}}"#));
+            let (queue, turn) = (queues.get(key).map_or(&[][..], Vec::as_slice), asked.entry(key).or_default());
+            match queue.get(*turn).or(queue.last().filter(|_| queue.len() > 1)) {
+                Some(answer) => prop_assert_eq!(heard, [format!(r#""x" = {answer}"#)]),
+                None => prop_assert!(heard.len() == 1 && heard[0].contains(" miss "), "{:?}", heard),
+            }
+            *turn += 1;
+        }
+        let used: usize = asked.iter().map(|(key, &count)| count.min(queues.get(key).map_or(0, Vec::len))).sum();
+        prop_assert_eq!(replay.play("").unused.len(), recorded.len() - used);
+    }
+
+    #[test]
+    fn bound_values_may_be_renamed_in_any_way(uses in calls(), names in prop::collection::hash_set("[a-z0-9/ -]{1,12}", 3)) {
+        let transcript = |names: &[String]| -> String {
+            let step = |(id, (tool, n)): (usize, &(u8, u8))| {
+                let name = &names[usize::from(*n)];
+                format!("> {id} t{tool} {{\"id\":\"{name}\"}}\n< {id} = \"call {id} of <{name}>\"\n")
+            };
+            uses.iter().enumerate().map(step).collect()
+        };
+        let recorded = transcript(&["recorded-a", "recorded-b", "recorded-c"].map(String::from));
+        let matching = mcpreel_replay::Matching { bind: paths(&["$.params.arguments.id"]), ..<_>::default() };
+        let mut names = Vec::from_iter(names);
+        names.sort();
+        prop_assert!(Replay::of(tape(&recorded, matching)).play(&transcript(&names)).ok);
+    }
+
+    #[test]
+    fn luck_does_not_depend_on_other_requests((requests, shuffled) in calls().prop_flat_map(|calls| (Just(calls.clone()), Just(calls).prop_shuffle())), seed: u64) {
+        let hits = |requests: &[(u8, u8)]| {
+            let (mut replay, mut hits) = (Replay::new("").with_faults(&["hang,p=0.5"], seed), HashMap::<_, Vec<_>>::new());
+            for key @ (tool, n) in requests {
+                hits.entry(*key).or_default().push(replay.step(&format!("> 1 t{tool} {{\"n\":{n}}}")).is_empty());
+            }
+            hits
+        };
+        prop_assert_eq!(hits(&requests), hits(&shuffled));
+    }
+
+    #[test]
+    fn a_fault_is_refused_or_reads_back(spec in r#"(delay|patch|error|noise|drip|hang)(=?(1s|\$\.a|-1|'|"|\[|é|\.\.|,set=|,p=|,tool=|,remove)){0,4}"#) {
+        if let Ok(fault) = spec.parse::<Fault>() {
+            prop_assert_eq!(fault.to_string().parse::<Fault>().unwrap().to_string(), spec);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Placeholders and bound values.
+
+use mcpreel_replay::Matching;
+
+use crate::transcript::*;
+
+fn given(cassette: &str, vars: &[&str]) -> Replay {
+    Replay::of(tape(
+        cassette,
+        Matching { vars: vars.iter().map(|var| var.parse().unwrap()).collect(), ..Matching::default() },
+    ))
+}
+
+fn bound(cassette: &str, path: &str) -> Replay {
+    Replay::of(tape(cassette, Matching { bind: paths(&[path]), ..Matching::default() }))
+}
+
+const KEYED: &str = r#"
+    > 1 login {"key":"{{secret:KEY}}"}
+    < 1 = {"hello":"{{secret:KEY}}","token":"{{issued:token}}","env":"{{secret:OTHER}}"}
+    > 2 fetch {"url":"https://h/?k={{secret:KEY}}&t={{issued:token}}"}
+    < 2 = "fetched""#;
+
+#[test]
+fn a_secret_takes_any_value_once_and_an_issued_one_only_its_placeholder() {
+    play(
+        KEYED,
+        r#"
+        > 1 login {"key":"a b"}
+        < 1 = {"hello":"a b","token":"{{issued:token}}","env":"{{secret:OTHER}}"}
+        > 2 fetch {"url":"https://h/?k=c&t={{issued:token}}"}
+        < 2 miss different_params
+        > 3 fetch {"url":"https://h/?k=a%20b&t=guess"}
+        < 3 miss different_params
+        > 4 fetch {"url":"https://h/?k=a%20b&t={{issued:token}}"}
+        < 4 = "fetched""#,
+    );
+}
+
+#[test]
+fn an_issued_placeholder_may_come_back_encoded_in_a_url() {
+    play(
+        KEYED,
+        r#"
+        > 1 fetch {"url":"https://h/?k=a&t=%7B%7Bissued%3Atoken%7D%7D"}
+        < 1 = "fetched""#,
+    );
+}
+
+#[test]
+fn a_given_value_is_the_only_one_that_matches() {
+    given(KEYED, &["KEY=right", "OTHER=o"]).play(
+        r#"
+        > 1 login {"key":"wrong"}
+        < 1 miss different_params
+        > 2 login {"key":"right"}
+        < 2 = {"hello":"right","token":"{{issued:token}}","env":"o"}"#,
+    );
+}
+
+#[test]
+fn recordings_that_differ_only_in_a_secret_are_ambiguous_if_their_answers_differ() {
+    let logins = |second: &str| {
+        format!(
+            r#"
+        > 1 login {{"password":"{{{{secret:password}}}}"}}
+        < 1 = "in"
+        > 2 login {{"password":"{{{{secret:password_2}}}}"}}
+        < 2 = "{second}""#
+        )
+    };
+    play(&logins("out"), "> 1 login {\"password\":\"x\"}\n< 1 miss ambiguous_secret");
+    play(&logins("in"), "> 1 login {\"password\":\"x\"}\n< 1 = \"in\"");
+    given(&logins("out"), &["password=good"]).play("> 1 login {\"password\":\"x\"}\n< 1 = \"out\"");
+}
+
+#[test]
+fn one_name_in_two_sessions_may_hide_a_good_and_a_bad_password() {
+    let cassette = r#"
+        {"mcpreel":1,"session":"a"}
+        > 1 login {"password":"{{secret:password}}"}
+        < 1 = {"isError":false}
+        {"mcpreel":1,"session":"b"}
+        > 1 login {"password":"{{secret:password}}"}
+        < 1 = {"isError":true}"#;
+    play(cassette, "> 1 login {\"password\":\"x\"}\n< 1 miss ambiguous_secret");
+}
+
+#[test]
+fn one_value_serves_the_sessions_of_a_process_per_call() {
+    let cassette = r#"
+        {"mcpreel":1,"session":"a"}
+        > 1 a {"key":"{{secret:KEY}}"}
+        < 1 = "a"
+        {"mcpreel":1,"session":"b"}
+        > 1 b {"key":"{{secret:KEY}}"}
+        < 1 = "b""#;
+    play(
+        cassette,
+        r#"
+        > 1 a {"key":"dummy"}
+        < 1 = "a"
+        > 2 b {"key":"dummy"}
+        < 2 = "b""#,
+    );
+}
+
+#[test]
+fn a_short_bound_value_is_echoed_only_under_its_own_key() {
+    let cassette = r#"
+        > 1 put {"seq":1,"count":1}
+        < 1 = {"seq":1,"count":1,"text":"1 of 1"}"#;
+    bound(cassette, "$.params.arguments.seq").play(
+        r#"
+        > 1 put {"seq":5,"count":2}
+        < 1 miss different_params
+        > 1 put {"seq":5,"count":1}
+        < 1 = {"seq":5,"count":1,"text":"1 of 1"}"#,
+    );
+}
+
+#[test]
+fn a_bound_value_leaves_the_envelope_alone() {
+    let cassette = r#"
+        > 1 put {"id":1} with {"_meta":{"progressToken":1}}
+        < 1 elicitation/create {}
+        < - notifications/cancelled {"requestId":1}
+        < 1 = {"id":1}"#;
+    bound(cassette, "$.params.arguments.id").play(
+        r#"
+        > 7 put {"id":5}
+        < 1 elicitation/create {}
+        < - notifications/cancelled {"requestId":1}
+        < 7 = {"id":5}"#,
+    );
+}
+
+#[test]
+fn a_reply_of_the_client_may_hold_variables() {
+    let cassette = r#"
+        > 1 scan
+        < 0 roots/list
+        > 0 = {"roots":[{"uri":"file://{{var:DIR}}"}]}
+        < 1 = "{{var:DIR}}/a.txt""#;
+    let transcript = r#"
+        > 1 scan
+        < 0 roots/list
+        > 0 = {"roots":[{"uri":"file:///new"}]}
+        < 1 = "/new/a.txt""#;
+    play(cassette, transcript);
+    given(cassette, &["DIR=/new"]).play(transcript);
+}
