@@ -60,10 +60,9 @@ impl Staging {
     pub fn commit(&self) -> Result<Commit, Error> {
         self.check()?;
         let new = self.summary()?;
-        let is_answered = |answers: &Answers| answers.outcomes.iter().any(Option::is_some);
         let kept = if self.target.exists() && Summary::of(&self.target).is_ok_and(|old| old == new) {
             Commit::Unchanged
-        } else if !new.calls.values().any(is_answered) {
+        } else if !new.has_answer {
             Commit::NoCalls
         } else {
             return self.replace();
@@ -142,6 +141,8 @@ struct Summary {
     calls: HashMap<[u8; 32], Answers>,
     /// Everything else that either side said, sorted.
     rest: Vec<[u8; 32]>,
+    /// The server answered a real call. An HTTP error page is no answer.
+    has_answer: bool,
 }
 
 struct Answers {
@@ -156,6 +157,10 @@ impl Summary {
         let mut summary = Self::default();
         for call in Calls::new(Reader::open(path)?) {
             let call = call?;
+            let is_answered = call
+                .response
+                .as_ref()
+                .is_some_and(|it| it.http.as_ref().is_none_or(|http| http.body.is_none()));
             let (key, outcome) =
                 (digest(&call.request.key()), call.response.map(|answer| digest(&answer.outcome())));
             if call.side == Side::Client && !mcp::is_housekeeping(&call.request.method()) {
@@ -167,6 +172,7 @@ impl Summary {
                     Answers { title: title.join(" "), line: call.line, outcomes: Vec::new() }
                 });
                 answers.outcomes.push(outcome);
+                summary.has_answer |= is_answered;
             } else if call.request.method() != "ping" {
                 summary.rest.push(digest(&[key, outcome.unwrap_or_default()].concat()));
             }
