@@ -1,6 +1,11 @@
 //! Flags that mean the same in every command. Each group adds itself to a [`Settings`].
 
-use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf, time::Duration};
+use std::{
+    ffi::OsString,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, ensure};
 
@@ -178,19 +183,24 @@ impl Reaching {
         let Some(url) = &self.url else {
             return Ok(Server::Program(Program { command: self.command, ..Program::default() }));
         };
-        let mut headers = Vec::new();
-        for header in &self.header {
-            let (name, value) =
-                header.split_once(':').context("a --header has no colon; write 'Name: value'")?;
-            headers.push((name.trim().to_owned(), expand(value.trim(), settings)?));
-        }
-        let url = expand(url, &mut Settings::default())?;
-        Ok(Server::Remote(Remote::new(
-            &url,
-            &headers,
-            self.ca_cert.as_deref().or(settings.ca_cert.as_deref()),
-        )?))
+        Ok(Server::Remote(remote(url, &self.header, self.ca_cert.as_deref(), settings)?))
     }
+}
+
+/// A URL with its `--header` and `--ca-cert` flags, and with each `${VAR}` filled in.
+pub(crate) fn remote(
+    url: &str,
+    flags: &[String],
+    ca_cert: Option<&Path>,
+    settings: &mut Settings,
+) -> anyhow::Result<Remote> {
+    let mut headers = Vec::new();
+    for header in flags {
+        let (name, value) = header.split_once(':').context("a --header has no colon; write 'Name: value'")?;
+        headers.push((name.trim().to_owned(), expand(value.trim(), settings)?));
+    }
+    let url = expand(url, &mut Settings::default())?;
+    Remote::new(&url, &headers, ca_cert.or(settings.ca_cert.as_deref()))
 }
 
 fn expand(mut text: &str, settings: &mut Settings) -> anyhow::Result<String> {

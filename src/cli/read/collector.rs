@@ -1,48 +1,79 @@
 //! Where `export --endpoint` sends its spans.
 
-use std::fmt;
+use std::{fmt, path::PathBuf, time::Duration};
 
-use anyhow::{Context, ensure};
-use mcpreel_cassettes::text::count;
+use anyhow::{Context, anyhow, bail, ensure};
+use mcpreel_cassettes::{
+    json::Json,
+    text::{count, excerpt},
+};
 use mcpreel_inspect::read::export::otlp::Request;
 use mcpreel_proxy::Remote;
 
-use crate::cli::block_on;
+use crate::{
+    cli::{block_on, flags},
+    settings::Settings,
+};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Collector")]
+pub(super) struct Sending {
+    /// With otlp: send the spans to this OTLP/HTTP collector
+    #[arg(long, value_name = "URL", conflicts_with = "output")]
+    endpoint: Option<String>,
+    /// Send this header to it. ${VAR} is read from the environment, so that a token stays out of argv
+    #[arg(long, value_name = "NAME: VALUE", requires = "endpoint")]
+    header: Vec<String>,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE", requires = "endpoint")]
+    ca_cert: Option<PathBuf>,
+}
 
 pub(super) struct Collector {
     remote: Remote,
     sent: usize,
 }
 
-impl Collector {
-    pub(super) fn new(url: &str, headers: &[String]) -> anyhow::Result<Self> {
-        let rest = url.strip_prefix("http://").or(url.strip_prefix("https://"));
-        ensure!(
-            rest.is_some(),
-            "--endpoint takes the URL of an OTLP/HTTP collector, as in http://localhost:4318"
-        );
-        let has_path = rest.is_some_and(|rest| rest.trim_end_matches('/').contains(['/', '?']));
-        let url = if has_path { url.to_owned() } else { format!("{}/v1/traces", url.trim_end_matches('/')) };
-        let header = |header: &String| {
-            let (name, value) =
-                header.split_once(':').context("a --header has no colon; write 'Name: value'")?;
-            Ok((name.trim().to_owned(), value.trim().to_owned()))
+impl Sending {
+    pub(super) fn collector(self) -> anyhow::Result<Option<Collector>> {
+        let Some(url) = self.endpoint else { return Ok(None) };
+        let Some(rest) = url.strip_prefix("http://").or(url.strip_prefix("https://")) else {
+            bail!("--endpoint takes the URL of an OTLP/HTTP collector, as in http://localhost:4318");
         };
-        let headers = headers.iter().map(header).collect::<anyhow::Result<Vec<_>>>()?;
-        Ok(Self { remote: Remote::new(&url, &headers, None)?, sent: 0 })
+        let has_path = rest.trim_end_matches('/').contains(['/', '?']);
+        let url = if has_path { url } else { format!("{}/v1/traces", url.trim_end_matches('/')) };
+        let remote = flags::remote(&url, &self.header, self.ca_cert.as_deref(), &mut Settings::default())?;
+        Ok(Some(Collector { remote, sent: 0 }))
+    }
+}
+
+impl Collector {
+    pub(super) fn send(&mut self, request: Request) -> anyhow::Result<()> {
+        let spans = request.spans;
+        // As text, or a broken pipe to the collector would pass for a reader that has seen enough.
+        block_on(self.post(request))
+            .map_err(|error| anyhow!("stopped after {}: {error:#}", count(self.sent, "span")))?;
+        self.sent += spans;
+        Ok(())
     }
 
-    pub(super) fn send(&mut self, request: Request) -> anyhow::Result<()> {
-        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
-        let post = async {
-            let answer =
-                tokio::time::timeout(PATIENCE, self.remote.post("application/json", request.json.into()));
-            answer.await.with_context(|| format!("{} gave no answer in {PATIENCE:?}", self.remote))?
+    async fn post(&self, Request { json, spans }: Request) -> anyhow::Result<()> {
+        let remote = &self.remote;
+        let answer = tokio::time::timeout(PATIENCE, remote.post("application/json", json.into())).await;
+        let answer = answer.with_context(|| format!("{remote} gave no answer in {PATIENCE:?}"))??;
+        let partial = |key| {
+            let value =
+                Json::parse(&answer)?.at(&["partialSuccess", key]).filter(|value| *value != Json::NULL)?;
+            Some(excerpt(&String::from_utf8_lossy(&value.plain()), 200))
         };
-        // As text, or a broken pipe to the collector would pass for a reader that has seen enough.
-        block_on(post)
-            .map_err(|error| anyhow::anyhow!("stopped after {}: {error:#}", count(self.sent, "span")))?;
-        self.sent += request.spans;
+        let (rejected, why) = (partial("rejectedSpans").unwrap_or("0".into()), partial("errorMessage"));
+        ensure!(
+            rejected == "0",
+            "{remote} rejected {rejected} of the next {spans}: {}",
+            why.unwrap_or_default()
+        );
         Ok(())
     }
 }

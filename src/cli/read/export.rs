@@ -20,7 +20,7 @@ use mcpreel_inspect::read::{
 use mcpreel_proxy::tell;
 
 use super::{
-    collector::Collector,
+    collector::Sending,
     input::{self, Filtering, Reading},
 };
 use crate::viewer;
@@ -41,12 +41,6 @@ pub(in crate::cli) struct Args {
     /// Write to FILE, and not to stdout
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// With otlp: send the spans to this OTLP/HTTP collector
-    #[arg(long, value_name = "URL", conflicts_with = "output")]
-    endpoint: Option<String>,
-    /// Send this header to the collector
-    #[arg(long, value_name = "NAME: VALUE", requires = "endpoint")]
-    header: Vec<String>,
     /// With otlp: put the arguments and results of tools into the spans
     #[arg(long)]
     payloads: bool,
@@ -57,6 +51,8 @@ pub(in crate::cli) struct Args {
     reading: Reading,
     #[command(flatten)]
     filtering: Filtering,
+    #[command(flatten)]
+    sending: Sending,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -73,13 +69,13 @@ enum Format {
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { format, payloads, .. } = args;
-    if (payloads || args.endpoint.is_some()) && format != Format::Otlp {
+    let collector = args.sending.collector()?;
+    if (payloads || collector.is_some()) && format != Format::Otlp {
         bail!("{} goes with --format otlp", if payloads { "--payloads" } else { "--endpoint" });
     } else if args.key.is_some() && format != Format::Html {
         bail!("--key goes with --format html; to check an audit file, use `mcpreel audit verify`");
     }
     let key = args.key.as_deref().map(PublicKey::load).transpose()?;
-    let collector = args.endpoint.map(|url| Collector::new(&url, &args.header)).transpose()?;
     let sources = args.reading.finder()?.all(&args.paths)?;
     args.output.as_deref().map(|output| protect(output, &sources)).transpose()?;
 

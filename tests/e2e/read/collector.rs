@@ -5,7 +5,7 @@ use std::{
 };
 
 use super::busy;
-use crate::support::{Dir, Finished};
+use crate::support::{Dir, Finished, Process};
 
 /// Exports to a collector of our own, which gives one answer. Returns the request's head too.
 fn export(path: &str, status: &'static str, answer: &'static str) -> (Finished, String) {
@@ -24,8 +24,9 @@ fn export(path: &str, status: &'static str, answer: &'static str) -> (Finished, 
     let dir = Dir::new();
     dir.write("c.jsonl", busy());
     let otlp = ["export", "c.jsonl", "--format", "otlp"];
-    let finished =
-        dir.run(&[&otlp[..], &["--endpoint", &url, "--header", "X-Team: blue"]].concat()).says("span");
+    let mut command =
+        dir.command(&[&otlp[..], &["--endpoint", &url, "--header", "X-Team: ${TEAM}"]].concat());
+    let finished = Process::start(command.env("TEAM", "blue")).finish().says("span");
     let (head, body) = collector.join().unwrap();
     assert_eq!(body, dir.run(&otlp).stdout.trim_end());
     (finished, head)
@@ -38,6 +39,13 @@ fn spans_are_posted_with_the_given_headers() {
     for part in ["POST /v1/traces HTTP/1.1", "content-type: application/json", "x-team: blue"] {
         assert!(head.contains(part), "{head}");
     }
+}
+
+#[test]
+fn spans_rejected_within_a_success_are_an_error() {
+    let partial = r#"{"partialSuccess":{"rejectedSpans":"3","errorMessage":"too old"}}"#;
+    export("", "200 OK", partial).0.exits(2).says("rejected 3 of the next 4: too old");
+    export("", "200 OK", r#"{"partialSuccess":{"rejectedSpans":0}}"#).0.exits(0);
 }
 
 #[test]

@@ -176,3 +176,24 @@ fn memory_does_not_grow_with_the_payloads() {
             .exits(0);
     }
 }
+
+#[test]
+fn spans_name_a_remote_server_without_its_credentials() {
+    let dir = Dir::new();
+    for (url, host, port) in
+        [("https://me:x@api.invalid/mcp?a=b:1", "api.invalid", "443"), ("ws://[::1]:81", "::1", "81")]
+    {
+        let header = json!({"mcpreel": 1, "transport": "http", "url": url});
+        dir.write(
+            "c.jsonl",
+            format!("{header}\n{}\n", json!({"client": request(1, "resources/read", json!({"uri": "a:b"}))})),
+        );
+        let span = &spans(&dir, &[])[0];
+        assert_eq!(span["name"], "resources/read");
+        assert_eq!(
+            (attribute(span, "server.address"), attribute(span, "mcp.resource.uri")),
+            (Some(host), Some("a:b"))
+        );
+        assert_eq!(span["attributes"].as_array().unwrap().last().unwrap()["value"]["intValue"], port);
+    }
+}

@@ -85,10 +85,10 @@ impl Spans {
             "endTimeUnixNano": nanos(end),
             "attributes": self.attributes(call),
         });
-        if let Some((trace, parent)) = context(request, "traceparent").as_deref().and_then(parse_traceparent)
-        {
+        let context = |field| request.meta(field).and_then(Json::as_str);
+        if let Some((trace, parent)) = context("traceparent").as_deref().and_then(parse_traceparent) {
             (span["traceId"], span["parentSpanId"]) = (trace.into(), parent.into());
-            if let Some(state) = context(request, "tracestate") {
+            if let Some(state) = context("tracestate") {
                 span["traceState"] = state.into();
             }
         }
@@ -154,12 +154,6 @@ impl Spans {
 
 fn attribute(key: &str, value: &str) -> Value {
     json!({"key": key, "value": {"stringValue": value}})
-}
-
-/// A field of the W3C trace context, from `_meta` or else from a recorded HTTP header.
-fn context(request: &Frame, name: &str) -> Option<String> {
-    let from_meta = request.meta(name).and_then(Json::as_str).map(String::from);
-    from_meta.or_else(|| request.http.as_ref()?.headers.get(name).cloned())
 }
 
 /// The ids of the trace and of the parent span. An invalid field is ignored, as W3C asks.

@@ -88,8 +88,8 @@ impl Remote {
         })))
     }
 
-    /// Sends one request that is no part of MCP, and fails unless it is accepted.
-    pub async fn post(&self, content_type: &'static str, body: Vec<u8>) -> anyhow::Result<()> {
+    /// Sends one request that is no part of MCP, and returns the body of the answer if it is accepted.
+    pub async fn post(&self, content_type: &'static str, body: Vec<u8>) -> anyhow::Result<Vec<u8>> {
         let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
         let response = Pool::new(self).send(Method::POST, self.path(), headers, body.into()).await?;
         let status = response.status();
@@ -99,7 +99,7 @@ impl Remote {
             "{self} answered {status}: {}",
             excerpt(&String::from_utf8_lossy(&page), 200)
         );
-        Ok(())
+        Ok(page.to_vec())
     }
 
     pub(crate) fn path(&self) -> PathAndQuery {
