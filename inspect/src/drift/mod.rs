@@ -1,1 +1,29 @@
-//! How a cassette departs from another, or from a contract.
+//! Whether cassettes are still true: to each other, to the live server, and to a contract.
+//!
+//! [`diff`] and [`Verification`] share one comparison. It first puts the newer side into the words
+//! of the older one, so that an id which the server made anew is no difference.
+
+mod catalog;
+mod change;
+mod check;
+mod compare;
+mod diff;
+mod evolution;
+mod links;
+mod period;
+mod recording;
+mod schema;
+mod values;
+mod verify;
+mod volatile;
+
+pub use catalog::joined;
+pub use change::{Change, Changes, Impact};
+pub use check::{Check, Checked, Checks, Contract, Finding, draft};
+pub use compare::{Options, complaint};
+pub use diff::diff;
+pub use period::Period;
+pub use recording::Recording;
+pub use schema::Schema;
+pub use values::{contrast, first_difference};
+pub use verify::{Reach, Resend, Session, Verification, Verified};

@@ -1,0 +1,186 @@
+//! What a user demands of a server, in a file of their own.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops::RangeInclusive,
+};
+
+use mcpreel_cassettes::{Call, Frame, Selector, json::Json, text::count};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Check, Finding, schemas::final_result};
+use crate::drift::{Period, Recording, Schema, catalog::Catalog};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Contract {
+    startup: Option<Period>,
+    p50: Option<Period>,
+    p95: Option<Period>,
+    p99: Option<Period>,
+    tools: Option<BTreeMap<String, Option<Tool>>>,
+    /// The server may have tools that are not named here.
+    other_tools: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Tool {
+    calls: Option<Count>,
+    p50: Option<Period>,
+    p95: Option<Period>,
+    p99: Option<Period>,
+    /// Of the whole result, of its structured content, and of the JSON in its first text block.
+    result: Option<Schema>,
+    structured: Option<Schema>,
+    text: Option<Schema>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+struct Count(RangeInclusive<u64>);
+
+impl TryFrom<Value> for Count {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let bounds = value.as_object().filter(|bounds| bounds.keys().all(|key| key == "min" || key == "max"));
+        let bound = |key: &str, absent| bounds?.get(key).map_or(Some(absent), Value::as_u64);
+        let range =
+            value.as_u64().map(|exactly| (exactly, exactly)).or(bound("min", 0).zip(bound("max", u64::MAX)));
+        let range = range.filter(|(min, max)| min <= max).map(|(min, max)| Self(min..=max));
+        range.ok_or("`calls` is a number, or a range such as {min: 1, max: 5}")
+    }
+}
+
+impl Contract {
+    pub(super) fn check(&self, recording: &Recording, error_when: &[Selector]) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        let finding = |line, message: String| Finding::new(Check::Contract, line, message);
+        if let Some(budget) = self.startup {
+            match startup(recording) {
+                Some((time, _)) if time <= budget => {}
+                Some((time, line)) => findings
+                    .push(finding(Some(line), format!("start-up took {time}; the budget is {budget}"))),
+                None => findings
+                    .push(finding(None, "start-up has a budget, but the server never answered".into())),
+            }
+        }
+        let all: Vec<_> = recording.real_calls().collect();
+        findings.extend(latency(&all, [self.p50, self.p95, self.p99]).map(|late| late.about("all calls")));
+        let Some(tools) = &self.tools else { return findings };
+
+        let catalog = Catalog::of(recording, Frame::clone);
+        let called = all.iter().filter(|call| final_result(call, error_when).is_some());
+        let mut present: Vec<String> =
+            called.filter_map(|call| Some(call.request.tool()?.into_owned())).collect();
+        present.extend(catalog.tools().into_iter().flat_map(|listing| listing.items.keys().cloned()));
+        present.sort();
+        present.dedup();
+        let about = |name: &str, message: &str| finding(None, message.into()).about(format!("tool {name}"));
+        let strangers = present.iter().filter(|name| !self.other_tools && !tools.contains_key(*name));
+        findings.extend(strangers.map(|name| about(name, "the server has it, and the contract does not")));
+        let absent = tools.keys().filter(|name| !present.contains(name));
+        if catalog.tools().is_some_and(|listing| listing.is_whole) {
+            findings.extend(absent.map(|name| about(name, "the contract has it, and the server does not")));
+        } else if !self.other_tools {
+            let message = "the cassette has no whole tools/list to show the set of tools; record one, or say `other-tools: true`";
+            findings.push(finding(None, message.into()));
+        }
+        for (name, tool) in tools.iter().filter_map(|(name, tool)| Some((name, tool.as_ref()?))) {
+            let calls = calls_of(name, &all);
+            findings.extend(
+                tool.check(&calls, error_when).into_iter().map(|found| found.about(format!("tool {name}"))),
+            );
+        }
+        findings
+    }
+}
+
+impl Tool {
+    fn check(&self, calls: &[&Call], error_when: &[Selector]) -> Vec<Finding> {
+        let mut findings: Vec<_> = latency(calls, [self.p50, self.p95, self.p99]).collect();
+        let made = times_called(calls);
+        if let Some(Count(range)) = self.calls.as_ref().filter(|count| !count.0.contains(&(made as u64))) {
+            let wanted = match (*range.start(), *range.end()) {
+                (min, max) if min == max => min.to_string(),
+                (min, _) if min > made as u64 => format!("at least {min}"),
+                (_, max) => format!("at most {max}"),
+            };
+            findings.push(Finding::new(
+                Check::Contract,
+                None,
+                format!("{}; the contract wants {wanted}", count(made, "call")),
+            ));
+        }
+        for (call, result) in calls.iter().filter_map(|call| Some((call, final_result(call, error_when)?))) {
+            let (index, text) = json_text(result);
+            let parts = [
+                (&self.result, "$.result".to_owned(), Some(result.to_value())),
+                (
+                    &self.structured,
+                    "$.result.structuredContent".into(),
+                    result.get("structuredContent").map(Json::to_value),
+                ),
+                (&self.text, format!("$.result.content[{index}].text"), text),
+            ];
+            for (schema, root, value) in parts {
+                let violations = match (schema, value) {
+                    (Some(schema), Some(value)) => schema.violations(&value, &root),
+                    (Some(_), None) => vec![(root, "missing".into())],
+                    (None, _) => continue,
+                };
+                findings.extend(
+                    violations
+                        .into_iter()
+                        .map(|(path, why)| Finding::new(Check::Contract, call.line, why).at(path)),
+                );
+            }
+        }
+        findings
+    }
+}
+
+pub(super) fn calls_of<'a>(tool: &str, calls: &[&'a Call]) -> Vec<&'a Call> {
+    calls.iter().copied().filter(|call| call.request.tool().is_some_and(|name| name == tool)).collect()
+}
+
+/// A call that goes on after a question is still one call.
+pub(super) fn times_called(calls: &[&Call]) -> usize {
+    let goes_on =
+        |call: &Call| ["inputResponses", "requestState"].iter().any(|key| call.request.param(key).is_some());
+    calls.iter().filter(|call| !goes_on(call)).count()
+}
+
+/// The index of the first text block, and the JSON that it holds, or else its text.
+pub(super) fn json_text(result: Json) -> (usize, Option<Value>) {
+    let blocks = result.get("content").into_iter().flat_map(Json::items).enumerate();
+    let Some((index, text)) = blocks.filter_map(|(index, block)| Some((index, block.get("text")?))).next()
+    else {
+        return (0, None);
+    };
+    (index, Some(Json::parse_embedded(&text.plain()).unwrap_or(text).to_value()))
+}
+
+/// The longest that a session's first request waited, and its line.
+pub(super) fn startup(recording: &Recording) -> Option<(Period, usize)> {
+    let mut sessions = HashSet::new();
+    let firsts =
+        recording.client_calls().filter(|call| call.duration.is_some() && sessions.insert(&call.session));
+    firsts.map(|call| (Period::from_ms(call.ms + call.duration.unwrap_or(0.0)), call.line)).max()
+}
+
+/// By nearest rank, so it is always the time of a real call.
+pub(super) fn percentile(calls: &[&Call], percent: usize) -> Option<Period> {
+    let mut times: Vec<_> = calls.iter().filter_map(|call| call.duration.map(Period::from_ms)).collect();
+    times.sort();
+    times.get((times.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+}
+
+fn latency(calls: &[&Call], budgets: [Option<Period>; 3]) -> impl Iterator<Item = Finding> {
+    [50, 95, 99].into_iter().zip(budgets).filter_map(move |(percent, budget)| {
+        let (budget, time) = budget.zip(percentile(calls, percent)).filter(|(budget, time)| time > budget)?;
+        Some(Finding::new(Check::Contract, None, format!("p{percent} is {time}; the budget is {budget}")))
+    })
+}

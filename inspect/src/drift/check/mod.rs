@@ -1,0 +1,181 @@
+//! What can be found wrong with one cassette, offline.
+
+mod contract;
+mod draft;
+mod protocol;
+mod schemas;
+mod secrets;
+
+use std::{collections::HashMap, fmt, path::PathBuf, str::FromStr};
+
+pub use contract::Contract;
+pub use draft::draft;
+use jiff::Timestamp;
+use mcpreel_cassettes::{
+    Event, Redaction, Selector, Side,
+    text::{count, printable},
+};
+use serde::Serialize;
+
+use super::{Period, Recording};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Check {
+    Protocol,
+    Arguments,
+    Results,
+    Secrets,
+    Age,
+    Contract,
+}
+
+impl Check {
+    const ALL: [Self; 6] =
+        [Self::Protocol, Self::Arguments, Self::Results, Self::Secrets, Self::Age, Self::Contract];
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl FromStr for Check {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let known = Self::ALL.into_iter().find(|check| check.to_string() == name);
+        known.ok_or_else(|| format!("the checks are {}", Self::ALL.map(|check| check.to_string()).join(", ")))
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub check: Check,
+    line: Option<usize>,
+    /// The call that it is about.
+    subject: Option<String>,
+    path: Option<String>,
+    message: String,
+    /// How many lines show the same.
+    times: usize,
+}
+
+impl Finding {
+    fn new(check: Check, line: impl Into<Option<usize>>, message: impl Into<String>) -> Self {
+        Self { check, line: line.into(), subject: None, path: None, message: message.into(), times: 1 }
+    }
+
+    fn about(self, subject: impl Into<String>) -> Self {
+        Self { subject: Some(subject.into()), ..self }
+    }
+
+    fn at(self, path: String) -> Self {
+        Self { path: Some(path), ..self }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for part in [&self.subject, &self.path].into_iter().flatten() {
+            write!(f, "{}: ", printable(part))?;
+        }
+        f.write_str(&printable(&self.message))?;
+        match (self.line, self.times) {
+            (Some(line), 1) => write!(f, " (line {line})"),
+            (Some(line), times) => write!(f, " ({times} times, from line {line})"),
+            (None, _) => Ok(()),
+        }
+    }
+}
+
+pub struct Checks<'a> {
+    pub skip: &'a [Check],
+    pub redaction: Redaction,
+    pub error_when: &'a [Selector],
+    pub max_age: Option<Period>,
+    pub now: Timestamp,
+    pub contract: Option<&'a Contract>,
+}
+
+#[derive(Serialize)]
+pub struct Checked {
+    pub cassette: PathBuf,
+    pub passed: bool,
+    /// The checks that were made.
+    pub checks: Vec<Check>,
+    pub findings: Vec<Finding>,
+}
+
+impl Checks<'_> {
+    pub fn run(&self, recording: &Recording) -> Checked {
+        let (leaks, mut redactor) = secrets::check(recording, &self.redaction);
+        let mut leaks = Some(leaks);
+        let (mut checks, mut findings, mut alike) = (Vec::new(), Vec::<Finding>::new(), HashMap::new());
+        for check in Check::ALL.into_iter().filter(|check| !self.skip.contains(check)) {
+            let found = match check {
+                Check::Protocol => Some(protocol::check(recording)),
+                Check::Arguments => Some(schemas::arguments(recording)),
+                Check::Results => Some(schemas::results(recording, self.error_when)),
+                Check::Secrets => leaks.take(),
+                Check::Age => self.max_age.map(|most| age(recording, most, self.now)),
+                Check::Contract => self.contract.map(|contract| contract.check(recording, self.error_when)),
+            };
+            checks.extend(found.is_some().then_some(check));
+            for mut finding in found.into_iter().flatten() {
+                // A finding quotes the cassette, which may be leaking.
+                for text in finding.subject.iter_mut().chain(&mut finding.path).chain([&mut finding.message])
+                {
+                    if check != Check::Secrets {
+                        *text = String::from_utf8_lossy(&redactor.text(Side::Server, text.as_bytes()))
+                            .into_owned();
+                    }
+                }
+                let key = (check, finding.subject.clone(), finding.path.clone(), finding.message.clone());
+                let index = *alike.entry(key).or_insert(findings.len());
+                match findings.get_mut(index) {
+                    Some(first) => first.times += 1,
+                    None => findings.push(finding),
+                }
+            }
+        }
+        Checked { cassette: recording.path.clone(), passed: findings.is_empty(), checks, findings }
+    }
+}
+
+/// A cassette is as old as its oldest session, whose answers play first.
+fn age(recording: &Recording, most: Period, now: Timestamp) -> Vec<Finding> {
+    let starts = recording.lines.iter().filter_map(|line| match &line.event {
+        Event::Start(header) => Some((header.started?, line.number)),
+        _ => None,
+    });
+    let Some((started, line)) = starts.min() else {
+        return vec![Finding::new(Check::Age, None, "no session says when it started; record it again")];
+    };
+    let age = Period(now.duration_since(started).try_into().unwrap_or_default());
+    let message = format!(
+        "recorded on {}, {age} ago, and the limit is {most}; record it again, or run `mcpreel verify --all --update`",
+        started.strftime("%F")
+    );
+    (age > most).then(|| Finding::new(Check::Age, line, message)).into_iter().collect()
+}
+
+impl fmt::Display for Checked {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const MOST_SHOWN: usize = 50;
+        let name = self.cassette.to_string_lossy();
+        if self.passed {
+            let checks: Vec<_> = self.checks.iter().map(Check::to_string).collect();
+            return writeln!(f, "{}: passed ({})", printable(&name), checks.join(", "));
+        }
+        writeln!(f, "{}: {}", printable(&name), count(self.findings.len(), "problem"))?;
+        for finding in self.findings.iter().take(MOST_SHOWN) {
+            writeln!(f, "  {:<9}  {finding}", finding.check)?;
+        }
+        match self.findings.len().saturating_sub(MOST_SHOWN) {
+            0 => Ok(()),
+            more => writeln!(f, "  and {more} more; --json lists them all"),
+        }
+    }
+}

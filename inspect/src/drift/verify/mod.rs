@@ -1,0 +1,362 @@
+//! Decides what of a cassette is sent to the live server, and judges what comes back.
+//!
+//! The caller does the talking. For each [`Session`] it opens a connection and calls
+//! [`Verification::begin`]; then, for each call, [`Verification::prepare`] and [`Verification::judge`].
+
+mod polls;
+mod report;
+mod update;
+mod wire;
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use mcpreel_cassettes::{Call, Frame, Redaction, Side, json::Json, mcp, text::excerpt};
+use polls::Polls;
+use report::Skipped;
+pub use report::Verified;
+use update::Update;
+use wire::Wire;
+
+use super::{
+    Recording,
+    catalog::{self, Catalog},
+    change::{Change, Impact, Kind},
+    compare::{Comparison, Options, complaint, opening},
+};
+
+/// What may be sent besides listings, reads, and tools that are marked read-only.
+#[derive(Clone, Default)]
+pub struct Reach {
+    pub all: bool,
+    pub tools: Vec<String>,
+}
+
+/// A recorded session, with how its client introduced itself.
+pub struct Session {
+    pub is_stateless: bool,
+    pub revision: Option<String>,
+    pub capabilities: Option<String>,
+    pub calls: Vec<Call>,
+}
+
+pub struct Resend {
+    pub request: Frame,
+    /// A listing, of which every page is wanted.
+    pub is_paged: bool,
+    /// How long the recorded client waited before it polled again.
+    pub pause: Duration,
+    /// How long to keep asking until the answer [is the recorded one](Verification::is_settled).
+    pub patience: Duration,
+}
+
+pub struct Verification {
+    recording: Recording,
+    comparison: Comparison,
+    reach: Reach,
+    wire: Wire,
+    /// What the live server says of its tools now. A recorded promise may no longer hold.
+    marks: Catalog,
+    /// The recorded listings that were asked for again, and the live ones.
+    catalogs: [Catalog; 2],
+    /// The listings whose latest first page was sent.
+    paging: HashSet<String>,
+    polls: Polls,
+    /// A write was skipped, so the live server's state is not the recorded one.
+    is_behind: bool,
+    /// The calls whose latest answer was not the recorded one.
+    drifted: HashSet<String>,
+    /// The lines of the server's recorded requests whose replies have been given.
+    replied: HashSet<usize>,
+    sent: usize,
+    by_shape: usize,
+    skipped: Vec<Skipped>,
+    update: Update,
+}
+
+impl Verification {
+    pub fn new(recording: Recording, options: Options, reach: Reach, redaction: Redaction) -> Self {
+        Self {
+            comparison: Comparison::new(&recording, options),
+            wire: Wire::new(&recording, redaction),
+            recording,
+            reach,
+            marks: Catalog::default(),
+            catalogs: Default::default(),
+            paging: HashSet::new(),
+            polls: Polls::default(),
+            is_behind: false,
+            drifted: HashSet::new(),
+            replied: HashSet::new(),
+            sent: 0,
+            by_shape: 0,
+            skipped: Vec::new(),
+            update: Update::default(),
+        }
+    }
+
+    pub fn recording(&self) -> &Recording {
+        &self.recording
+    }
+
+    /// The sessions that have a real call, oldest first.
+    pub fn sessions(&self) -> Vec<Session> {
+        let (mut sessions, mut by_name) = (Vec::new(), HashMap::new());
+        for call in self.recording.client_calls() {
+            let index = *by_name.entry(&call.session).or_insert(sessions.len());
+            if index == sessions.len() {
+                sessions.push(Session {
+                    is_stateless: false,
+                    revision: None,
+                    capabilities: None,
+                    calls: Vec::new(),
+                });
+            }
+            let (session, request) = (&mut sessions[index], &call.request);
+            let introduction = match request.is_stateless() {
+                true => request.meta(mcp::PROTOCOL_VERSION).zip(request.meta(mcp::CLIENT_CAPABILITIES)),
+                false if request.method() == "initialize" => {
+                    request.param("protocolVersion").zip(request.param("capabilities"))
+                }
+                false => None,
+            };
+            if let Some((revision, capabilities)) = introduction {
+                session.is_stateless = request.is_stateless();
+                session.revision = revision.as_str().map(Into::into);
+                session.capabilities = Some(capabilities.to_string());
+            }
+            if !mcp::is_housekeeping(&request.method()) {
+                session.calls.push(call.clone());
+            }
+        }
+        sessions.retain(|session| !session.calls.is_empty());
+        sessions
+    }
+
+    /// Takes the live server's answer to the opening, and the pages of its tools.
+    pub fn begin(&mut self, session: &Session, live_opening: &Frame, tools: &[Frame]) {
+        if let Some(recorded) = opening(&self.recording).filter(|_| self.sent + self.skipped.len() == 0) {
+            let before = self.comparison.changes.changes.len();
+            self.comparison.capabilities(recorded, live_opening);
+            if self.comparison.changes.changes.len() > before {
+                self.update.capabilities(&self.recording, &self.wire.hide(&self.wire.store(live_opening)));
+            }
+        }
+        self.marks = Catalog::default();
+        tools.iter().for_each(|page| self.marks.add(catalog::Kind::TOOLS, page));
+        self.polls = Polls::of(&session.calls, |request| self.is_read(request));
+    }
+
+    fn is_marked(&self, request: &Frame, hint: &str) -> bool {
+        request
+            .tool()
+            .and_then(|name| self.marks.tool(&name))
+            .is_some_and(|tool| tool["annotations"][hint] == true)
+    }
+
+    fn is_read(&self, request: &Frame) -> bool {
+        mcp::is_read(&request.method()) || self.is_marked(request, "readOnlyHint")
+    }
+
+    /// The request to send, or `None` to go on. The error names a value that the user must give.
+    pub fn prepare(&mut self, call: &Call) -> Result<Option<Resend>, String> {
+        let (request, method) = (&call.request, call.request.method());
+        let listing = catalog::Kind::listed_by(&method);
+        if let Some(kind) = listing.filter(|_| request.param("cursor").is_some_and(Json::is_string)) {
+            if let Some(page) = call.response.as_ref().filter(|_| self.paging.contains(&*method)) {
+                self.catalogs[0].add(kind, &self.comparison.options.without_ignored(page));
+                self.update.later_page(call);
+            }
+            return Ok(None);
+        }
+        if let Some(reason) = self.reason_to_skip(call) {
+            self.skip(call, reason);
+            return Ok(None);
+        }
+        let (pause, patience) = self.polls.timing(call);
+        let may_repeat =
+            !self.is_behind && (self.is_read(request) || self.is_marked(request, "idempotentHint"));
+        let request = self.wire.reveal(&self.comparison.links.forward(request)).map_err(|name| {
+            format!(
+                "{}, line {}: {} needs the value of {name}; set it in the environment, or give --var {name}=VALUE",
+                self.recording.path.display(),
+                call.line,
+                request.title()
+            )
+        })?;
+        self.sent += 1;
+        let patience = if may_repeat { patience } else { Duration::ZERO };
+        Ok(Some(Resend { request, is_paged: listing.is_some(), pause, patience }))
+    }
+
+    pub fn skip(&mut self, call: &Call, reason: String) {
+        let (request, method) = (&call.request, call.request.method());
+        self.is_behind |= !self.is_read(request) && !method.contains("subscri");
+        self.paging.remove(&*method);
+        self.update.is_stale(call);
+        self.skipped.push(Skipped { subject: request.title(), line: call.line, reason });
+    }
+
+    fn reason_to_skip(&self, call: &Call) -> Option<String> {
+        let request = &call.request;
+        let is_named = request.tool().is_some_and(|name| self.reach.tools.iter().any(|tool| *tool == name));
+        let reason = if call.response.is_none() || request.method() == "subscriptions/listen" {
+            "no answer to it was recorded"
+        } else if !(self.reach.all || is_named || self.is_read(request)) {
+            return Some(match request.tool() {
+                Some(name) if self.marks.tool(&name).is_none() => "the server does not list this tool".into(),
+                Some(_) => "not marked read-only; --tool or --all sends it".into(),
+                None => "it may have effects; --all sends it".into(),
+            });
+        } else if let Some(value) = self.comparison.links.lacking(request) {
+            return Some(format!("it needs {}, which no live answer gave", excerpt(&value, 40)));
+        } else if request.param("inputResponses").is_some() && self.drifted.contains(&request.title()) {
+            "it answers a question that the server no longer asks"
+        } else if self.is_behind && request.method() == "resources/list" {
+            "it follows a skipped write"
+        } else {
+            return None;
+        };
+        Some(reason.into())
+    }
+
+    /// A live message as the cassette would hold it: with the recorded ids, and without secrets.
+    fn as_recorded(&mut self, live: &Frame, answers: Option<&Call>) -> Frame {
+        let stored = self.wire.store(live);
+        // Shown before a link hides it, a secret is known wherever else it turns up.
+        self.wire.hide(&stored);
+        answers.into_iter().for_each(|call| self.comparison.links.learn(call, &stored));
+        self.wire.hide(&self.comparison.links.back(&stored))
+    }
+
+    /// Whether the last poll of a series has the answer that the recorded one had.
+    pub fn is_settled(&mut self, call: &Call, answer: &Frame) -> bool {
+        let answer = self.as_recorded(answer, Some(call));
+        call.response
+            .iter()
+            .all(|recorded| self.comparison.between(recorded, &answer, false).changes.is_empty())
+    }
+
+    /// Takes the live answer: one message, or the pages of a listing.
+    pub fn judge(&mut self, call: &Call, pages: &[Frame]) {
+        let listing = catalog::Kind::listed_by(&call.request.method());
+        let answers = Some(call).filter(|_| listing.is_none());
+        let pages: Vec<_> = pages.iter().map(|page| self.as_recorded(page, answers)).collect();
+        let Some((recorded, answer)) = call.response.as_ref().zip(pages.last()) else { return };
+        let options = &self.comparison.options;
+        self.paging.remove(&*call.request.method());
+        if let Some(kind) = listing.filter(|_| !recorded.is_failure() && !answer.is_failure()) {
+            self.paging.insert(kind.method.into());
+            self.catalogs[0].add(kind, &options.without_ignored(recorded));
+            pages.iter().for_each(|page| self.catalogs[1].add(kind, &options.without_ignored(page)));
+            return self.update.listing(call, kind, &pages);
+        }
+        let [failed, fails] = [recorded, answer].map(|answer| answer.is_error(&options.error_when));
+        let is_unsure = self.is_behind && listing.is_none();
+        if is_unsure && failed != fails {
+            self.sent -= 1;
+            return self.skip(call, format!("it follows a skipped write, and says: {}", complaint(answer)));
+        }
+        self.by_shape += usize::from(is_unsure && !options.shape);
+        // Before the last poll, the live server may be at any stage that the recorded one went through.
+        let stages =
+            self.polls.stages(call).into_iter().map(|stage| self.comparison.between(stage, answer, true));
+        let closest = stages.min_by_key(|found| found.changes.len());
+        let found = closest.unwrap_or_else(|| self.comparison.between(recorded, answer, is_unsure));
+        if found.changes.is_empty() {
+            self.drifted.remove(&call.request.title());
+        } else {
+            self.drifted.insert(call.request.title());
+            match is_unsure || (fails && !failed) {
+                true => self.update.cannot_mend(call),
+                false => self.update.answer(call, answer),
+            }
+        }
+        self.comparison.report(call, found);
+    }
+
+    /// Takes the reason why no answer came.
+    pub fn unanswered(&mut self, call: &Call, why: &str) {
+        let change = Change::new(Kind::Outcome, Impact::Breaking, self.wire.hide_text(why));
+        self.comparison.changes.add(&call.request.title(), Some(call.line), change);
+        self.is_behind |= !self.is_read(&call.request);
+        self.paging.remove(&*call.request.method());
+        self.update.cannot_mend(call);
+    }
+
+    /// The recorded reply to a request of the server. A question that was never asked gets none.
+    pub fn reply(&mut self, request: &Frame, during: Option<&Call>) -> Option<Frame> {
+        let request = self.as_recorded(request, None);
+        let key = self.comparison.options.key(&request);
+        let same = self.recording.calls.iter().filter(|call| {
+            call.side == Side::Server
+                && call.response.is_some()
+                && self.comparison.options.key(&call.request) == key
+        });
+        // The same question may have had another reply in another call.
+        let is_in =
+            |call: &Call| during.is_some_and(|own| own.session == call.session && own.line <= call.line);
+        let recorded = same.min_by_key(|call| (!is_in(call), self.replied.contains(&call.line)));
+        self.replied.extend(recorded.map(|call| call.line));
+        let recorded = recorded.and_then(|call| call.response.as_ref());
+        let reply = recorded.and_then(|reply| self.wire.reveal(&self.comparison.links.forward(reply)).ok());
+        if let Some(call) = during.filter(|_| reply.is_none() && request.method() != "roots/list") {
+            let params = excerpt(&request.params().unwrap_or(Json::NULL).to_string(), 120);
+            let message =
+                format!("the server asks {} {params}, to which the cassette has no reply", request.title());
+            let change = Change::new(Kind::Added, Impact::Breaking, message);
+            self.comparison.changes.add(&call.request.title(), Some(call.line), change);
+            self.update.cannot_mend(call);
+        }
+        reply
+    }
+
+    /// Hides the secrets in a message about the server.
+    pub fn hide(&self, text: &str) -> String {
+        self.wire.hide_text(text)
+    }
+
+    /// The report, and the cassette with the live answers in it, if any differ or its age does.
+    pub fn finish(mut self, now: jiff::Timestamp) -> (Verified, Option<Vec<u8>>) {
+        let changes = &mut self.comparison.changes;
+        let before = changes.changes.len();
+        self.catalogs[0].compare(&self.catalogs[1], self.comparison.options.shape, changes);
+        if changes.changes.len() == before {
+            self.update.keep_listings();
+        }
+        let tools: Vec<_> =
+            self.recording.real_calls().filter(|call| call.request.tool().is_some()).collect();
+        if self.catalogs[0].tools().is_none() && !tools.is_empty() {
+            changes.note("new tools and changed schemas cannot be seen: the cassette has no tools/list");
+            let is_listed =
+                |name: &str| self.marks.tools().is_none_or(|tools| tools.items.contains_key(name));
+            let mut named = HashSet::new();
+            for call in tools.iter().filter(|call| call.response.as_ref().is_some_and(|it| !it.is_failure()))
+            {
+                if let Some(name) =
+                    call.request.tool().filter(|name| !is_listed(name) && named.insert(name.clone()))
+                {
+                    changes.add(
+                        &format!("tool {name}"),
+                        None,
+                        Change::new(Kind::Removed, Impact::Breaking, "removed"),
+                    );
+                    self.update.cannot_mend(call);
+                }
+            }
+        }
+        let verified = Verified {
+            cassette: self.recording.path.clone(),
+            passed: false,
+            updated: false,
+            sent: self.sent,
+            by_shape: self.by_shape,
+            skipped: self.skipped,
+            unmendable: self.update.unmendable(),
+            found: self.comparison.changes,
+        };
+        (verified, self.update.apply(&self.recording, now))
+    }
+}

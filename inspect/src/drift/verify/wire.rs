@@ -1,0 +1,87 @@
+//! Between what a cassette holds and what goes over the wire: secrets and variables, both ways.
+
+use std::{cell::RefCell, collections::HashMap};
+
+use mcpreel_cassettes::{
+    Frame, Redaction, Redactor, Rule, Side, Var,
+    placeholder::{self, Mark, Origin},
+};
+
+use crate::drift::Recording;
+
+pub(super) struct Wire {
+    values: HashMap<String, String>,
+    /// Knows the variables alone.
+    variables: RefCell<Redactor>,
+    secrets: RefCell<Redactor>,
+}
+
+impl Wire {
+    pub(super) fn new(recording: &Recording, mut rules: Redaction) -> Self {
+        let mut values = HashMap::new();
+        for (_, mark) in placeholder::marks(&recording.bytes) {
+            let Mark::Placeholder(found) = mark else { continue };
+            if found.origin == Origin::Issued || values.contains_key(&found.name) {
+                continue;
+            }
+            let given = rules
+                .vars
+                .iter()
+                .position(|var| var.name == found.name)
+                .map(|at| rules.vars.remove(at).value);
+            let set =
+                |name: &str| rules.settings.iter().find(|(own, value)| own == name && !value.is_empty());
+            let shouted = found.name.to_ascii_uppercase().replace(['-', '.'], "_");
+            let Some(value) = given.or_else(|| Some(set(&found.name).or(set(&shouted))?.1.clone())) else {
+                continue;
+            };
+            values.insert(found.name.clone(), value.clone());
+            // Either way the value gets back the very placeholder that it came from.
+            if found.origin == Origin::Var || rules.off {
+                rules.vars.push(Var { name: found.name, value });
+            } else {
+                rules.redact.push(Rule::Name(found.name.clone()));
+                rules.settings.insert(0, (found.name, value));
+            }
+        }
+        let variables =
+            Redaction { off: true, vars: std::mem::take(&mut rules.vars), ..Redaction::default() };
+        let mut secrets = Redactor::new(rules);
+        secrets.reserve(&recording.bytes);
+        Self { values, variables: Redactor::new(variables).into(), secrets: secrets.into() }
+    }
+
+    /// A recorded message with its values put back, or the name of one that nobody has given.
+    pub(super) fn reveal(&self, stored: &Frame) -> Result<Frame, String> {
+        let mut missing = None;
+        let revealed = stored.json().and_then(|json| {
+            placeholder::substitute(json, |found| {
+                let value = self.values.get(&found.name).filter(|_| found.origin != Origin::Issued);
+                if value.is_none() && found.origin != Origin::Issued {
+                    missing = Some(found.name.clone());
+                }
+                value.map(|value| value.clone().into_bytes())
+            })
+        });
+        missing.map_or_else(|| Ok(revealed.map_or_else(|| stored.clone(), Frame::new)), Err)
+    }
+
+    /// A live message in a cassette's spelling, with its secrets still in it.
+    pub(super) fn store(&self, live: &Frame) -> Frame {
+        redact(&self.variables, live)
+    }
+
+    pub(super) fn hide(&self, stored: &Frame) -> Frame {
+        redact(&self.secrets, stored)
+    }
+
+    pub(super) fn hide_text(&self, text: &str) -> String {
+        let stored = self.variables.borrow_mut().text(Side::Server, text.as_bytes());
+        String::from_utf8_lossy(&self.secrets.borrow_mut().text(Side::Server, &stored)).into_owned()
+    }
+}
+
+fn redact(redactor: &RefCell<Redactor>, frame: &Frame) -> Frame {
+    let redacted = frame.json().map(|json| redactor.borrow_mut().message(Side::Server, json).into_owned());
+    Frame::new(redacted.unwrap_or_default())
+}
