@@ -138,8 +138,13 @@ impl Job {
 
     /// After the last session: commits or abandons a replacement, and writes the report.
     pub(crate) fn finish(self) -> anyhow::Result<Verdict> {
+        self.finish_after(None)
+    }
+
+    /// Like [`Self::finish`]. With `trouble` of the caller's own, a replacement is abandoned.
+    pub(crate) fn finish_after(self, trouble: Option<String>) -> anyhow::Result<Verdict> {
         if let Some(replacement) = &self.replacement {
-            replacement.settle(self.pipeline.trouble())?;
+            replacement.settle(trouble.or(self.pipeline.trouble()))?;
         }
         let verdict = self.pipeline.verdict()?;
         self.report.iter().try_for_each(|path| report::write_json(path, &verdict))?;

@@ -1,3 +1,60 @@
 //! Our own client: scripted scenarios, and recorded requests sent again.
 
+mod calling;
+mod client;
+mod expect;
+mod file;
 pub(crate) mod junit;
+mod path;
+mod play;
+mod report;
+mod resend;
+mod servers;
+mod stage;
+mod steps;
+mod variables;
+
+use std::path::PathBuf;
+
+pub(crate) use file::Scenario;
+use mcpreel_proxy::{Server, platform::Signals};
+pub(crate) use play::play;
+pub(crate) use report::Status;
+pub(crate) use resend::resend;
+pub(crate) use servers::secrets;
+use tokio::task::LocalSet;
+
+use crate::settings::Settings;
+
+/// What the command line adds to a scenario.
+pub(crate) struct Setting {
+    pub(crate) file: Settings,
+    pub(crate) flags: Settings,
+    /// Takes the place of the scenario's one server.
+    pub(crate) server: Option<Server>,
+    pub(crate) config: Option<PathBuf>,
+    pub(crate) cassettes: Option<PathBuf>,
+    pub(crate) repeat: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct Interrupted;
+
+impl std::fmt::Display for Interrupted {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("interrupted")
+    }
+}
+
+impl std::error::Error for Interrupted {}
+
+/// Runs `work` until it ends or a signal comes, and then waits until its clients' servers are gone.
+async fn with_clients<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let (mut signals, clients) = (Signals::new()?, LocalSet::new());
+    let outcome = tokio::select! {
+        outcome = clients.run_until(work) => outcome,
+        _ = signals.stop() => Err(Interrupted.into()),
+    };
+    clients.await;
+    outcome
+}

@@ -153,7 +153,9 @@ impl Settings {
 /// Reads any of our YAML files. A mistake is reported with the file and the line.
 pub(crate) fn read_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
     let text = read_text(path)?;
-    serde_saphyr::from_str(&text).map_err(|error| anyhow!("{}: {error}", path.display()))
+    // As in YAML 1.2, `no` and `on` are text.
+    serde_saphyr::from_str_with_options(&text, serde_saphyr::options! { strict_booleans: true })
+        .map_err(|error| anyhow!("{}: {error}", path.display()))
 }
 
 /// Reads a file that a person wrote, without its byte order mark.

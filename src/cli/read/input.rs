@@ -70,7 +70,7 @@ fn cassettes(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-pub(super) fn some_cassettes(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
+pub(in crate::cli) fn some_cassettes(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let found = cassettes(path)?;
     if found.is_empty() {
         bail!("the folder {} holds no cassette; their names end in .jsonl", path.display());

@@ -10,6 +10,8 @@ mod view;
 
 use std::process::ExitCode;
 
+pub(super) use input::some_cassettes;
+
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     Show(show::Args),

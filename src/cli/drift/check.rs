@@ -1,0 +1,104 @@
+//! `mcpreel check`
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, ensure};
+use mcpreel_inspect::drift::{Check, Checks, Contract, Period, draft};
+use serde_json::json;
+
+use super::output::{Reporting, case, outcome, read};
+use crate::{
+    cli::{
+        flags::{Judging, Redacting, SettingsFile},
+        read::some_cassettes,
+    },
+    report,
+    settings::{Settings, read_yaml, server_name},
+};
+
+/// Check cassettes offline: the protocol, the tools' schemas, secrets, age, and your contract
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mcpreel check git.jsonl --init        # drafts git.contract.yaml
+  mcpreel check cassettes/ --max-age 90d")]
+pub(in crate::cli) struct Args {
+    /// Cassettes, or folders of them
+    #[arg(value_name = "CASSETTE", required = true)]
+    paths: Vec<PathBuf>,
+    /// The contract [default: NAME.contract.yaml beside NAME.jsonl, if there is one]
+    #[arg(long, value_name = "FILE")]
+    contract: Option<PathBuf>,
+    /// Draft the contract from the cassette, and check nothing
+    #[arg(long, conflicts_with_all = ["max_age", "skip", "json", "report", "junit"])]
+    init: bool,
+    /// Fail if a cassette is older than this, as in 90d
+    #[arg(long, value_name = "TIME")]
+    max_age: Option<Period>,
+    /// Leave out a check: protocol, arguments, results, secrets or contract
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    skip: Vec<Check>,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    settings: SettingsFile,
+    #[command(flatten)]
+    redacting: Redacting,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (file, flags) = (args.settings.load()?, args.redacting.onto(args.judging.onto(Settings::default())));
+    let settings = |cassette: &Path| file.resolve(Some(&server_name(cassette)), &flags);
+    let cassettes =
+        args.paths.iter().map(|path| some_cassettes(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    let place =
+        |cassette: &Path| args.contract.clone().unwrap_or_else(|| cassette.with_extension("contract.yaml"));
+    if args.init {
+        ensure!(
+            args.contract.is_none() || cassettes.len() == 1,
+            "--init writes one contract for each cassette; leave out --contract"
+        );
+        for path in cassettes.iter().map(|cassette| place(cassette)) {
+            ensure!(!path.exists(), "{} exists already; delete it to draft it again", path.display());
+        }
+        for cassette in &cassettes {
+            report::write(
+                &place(cassette),
+                draft(&read(cassette)?, &settings(cassette).error_when).as_bytes(),
+            )?;
+            args.reporting.say(format_args!("wrote {}\n", place(cassette).display()));
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let contracts = cassettes.iter().map(|cassette| place(cassette)).map(|path| {
+        let read =
+            || read_yaml::<Option<Contract>>(&path)?.with_context(|| format!("{} is empty", path.display()));
+        (args.contract.is_some() || path.exists()).then(read).transpose()
+    });
+    let contracts = contracts.collect::<anyhow::Result<Vec<_>>>()?;
+
+    let (mut all, mut cases) = (Vec::new(), Vec::new());
+    for (cassette, contract) in cassettes.iter().zip(&contracts) {
+        let settings = settings(cassette);
+        let checks = Checks {
+            skip: &args.skip,
+            redaction: settings.redaction(),
+            error_when: &settings.error_when,
+            max_age: args.max_age,
+            now: jiff::Timestamp::now(),
+            contract: contract.as_ref(),
+        };
+        let checked = checks.run(&read(cassette)?);
+        args.reporting.say(&checked);
+        cases.extend(checked.checks.iter().map(|&check| {
+            case(cassette, check, outcome(checked.findings.iter().filter(|finding| finding.check == check)))
+        }));
+        all.push(checked);
+    }
+    let passed = all.iter().all(|checked| checked.passed);
+    args.reporting.finish("check", passed, json!({"cassettes": serde_json::to_value(all)?}), cases)
+}

@@ -1,0 +1,132 @@
+//! Makes one step's request: once, in rounds, or until a condition holds.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use mcpreel_cassettes::{Frame, Side, json::Json, text::count};
+use mcpreel_inspect::drift::{Period, joined};
+use serde_json::{Map, Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::{
+    client::{Unanswered, request},
+    play::{Run, milliseconds},
+    report::LoggedCall,
+    stage::Stage,
+    steps::{Ask, Poll},
+    variables::Variables,
+};
+
+/// A step's request, ready to be sent.
+pub(super) struct Calling<'a> {
+    pub(super) run: &'a Run<'a>,
+    pub(super) stage: &'a Stage<'a>,
+    pub(super) ask: &'a Ask,
+    pub(super) line: u64,
+    pub(super) params: Value,
+}
+
+impl Calling<'_> {
+    pub(super) async fn poll(&self, poll: &Poll, variables: &Variables) -> anyhow::Result<Frame> {
+        const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+        let hide = |json: &[u8]| self.stage.hide(Side::Server, json);
+        let (began, mut pause, mut polls, mut unmet) = (Instant::now(), poll.every, 0, None);
+        // A replay does not sleep, but its deadline comes as if it had.
+        let mut unslept = Duration::ZERO;
+        let left = |unslept| poll.within.saturating_sub(began.elapsed() + unslept);
+        loop {
+            let patience =
+                if polls == 0 { poll.within } else { poll.within.saturating_sub(began.elapsed()).max(pause) };
+            let answer = match self.once(self.ask.timeout.min(patience)).await {
+                Err(error) if error.is::<Unanswered>() && unmet.is_some() && left(unslept).is_zero() => break,
+                answer => answer?,
+            };
+            polls += 1;
+            let met = poll
+                .until
+                .iter()
+                .try_for_each(|it| it.check(&answer, variables, &self.run.scenario.folder, &hide));
+            // A tool may fail because it is not there yet. A JSON-RPC error will not pass.
+            if met.is_ok() || answer.error().is_some() {
+                return met
+                    .map(|()| answer.clone())
+                    .or_else(|why| self.ask.failure.check(&answer, &[], &hide).and(Err(why)));
+            }
+            unmet = met.err();
+            let nap = pause.min(left(unslept));
+            match self.stage.is_replayed() && self.stage.settings.pace.is_none() {
+                _ if nap.is_zero() => break,
+                true => unslept += nap,
+                false => sleep(nap).await,
+            }
+            pause = pause.mul_f64(poll.backoff).min(LONGEST_PAUSE.max(poll.every));
+        }
+        bail!(
+            "timed out after {} and {}: {:#}",
+            Period(poll.within),
+            count(polls, "poll"),
+            unmet.unwrap_or(anyhow!("no answer"))
+        )
+    }
+
+    /// One call, with all its pages, or all the rounds in which the server asks for input.
+    pub(super) async fn once(&self, timeout: Duration) -> anyhow::Result<Frame> {
+        const MOST_ROUNDS: usize = 10;
+        let mut params = self.params.clone();
+        for _ in 0..MOST_ROUNDS {
+            let answer = self.send(&request(&self.ask.method, &params), timeout).await?;
+            let result = answer
+                .result()
+                .filter(|result| result.get("resultType").is_some_and(|it| it.is("input_required")));
+            let Some(result) = result.filter(|_| self.params.is_object()) else { return Ok(answer) };
+            let mut responses = Map::new();
+            for (key, asked) in result.get("inputRequests").into_iter().flat_map(Json::members) {
+                let asked = Frame::new(asked.bytes().to_vec());
+                let reply = (self.stage.replies)(&asked).with_context(|| {
+                    format!("the server asks {}, and the scenario has no `replies` to that", asked.title())
+                })?;
+                responses.insert(
+                    key.as_str().unwrap_or_default().into(),
+                    reply.result().map(Json::to_value).into(),
+                );
+            }
+            params = self.params.clone();
+            if !responses.is_empty() {
+                params["inputResponses"] = responses.into();
+            }
+            result
+                .get("requestState")
+                .into_iter()
+                .for_each(|state| params["requestState"] = state.to_value());
+        }
+        bail!("the server still asks for input after {MOST_ROUNDS} rounds")
+    }
+
+    async fn send(&self, request: &Frame, timeout: Duration) -> anyhow::Result<Frame> {
+        let (client, time, began) = (self.stage.client()?, jiff::Timestamp::now(), Instant::now());
+        let hidden = Frame::new(self.stage.hide(Side::Client, &request.body()));
+        let answer = match self.ask.list {
+            Some(list) => client.ask_pages(request, timeout).await.map(|pages| joined(&pages, list)),
+            None => client.ask(request, timeout).await,
+        };
+        let response =
+            answer.as_ref().ok().map(|answer| Frame::new(self.stage.hide(Side::Server, &answer.body())));
+        self.run.played.borrow_mut().calls.push(LoggedCall {
+            run: self.run.number,
+            line: self.line,
+            time: format!("{time:.3}"),
+            duration_ms: milliseconds(began),
+            server: self.stage.name.to_owned(),
+            method: self.ask.method.clone(),
+            tool: hidden.tool().map(Into::into),
+            arguments: hidden.param("arguments").or(hidden.params()).map_or(json!({}), Json::to_value),
+            response: response.and_then(|it| it.error().or(it.result()).map(Json::to_value)).into(),
+            status: match &answer {
+                Ok(answer) if answer.is_error(&self.stage.settings.error_when) => "error",
+                Ok(_) => "ok",
+                Err(_) => "unanswered",
+            },
+        });
+        answer
+    }
+}

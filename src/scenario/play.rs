@@ -1,0 +1,182 @@
+//! Plays a scenario's steps.
+
+use std::{cell::RefCell, collections::BTreeMap, fmt::Display, fs};
+
+use anyhow::Context;
+use futures_util::future::join_all;
+use mcpreel_cassettes::{Frame, Side, json::Json};
+use mcpreel_inspect::drift::{contrast, first_difference};
+use sha2::{Digest, Sha256};
+use tokio::time::Instant;
+
+use super::{
+    Scenario, Setting,
+    calling::Calling,
+    path::Pick,
+    report::{Played, PlayedStep, Status},
+    stage::Stage,
+    steps::{Action, Step},
+    variables::Variables,
+    with_clients,
+};
+
+/// Plays the scenario as often as it is to be repeated, each time with fresh servers, until a run fails.
+pub(crate) async fn play(
+    scenario: &Scenario,
+    setting: &Setting,
+    say: &dyn Fn(&dyn Display),
+) -> anyhow::Result<Played> {
+    let stages = scenario.servers.iter().map(|(name, source)| Stage::new(name, source, scenario, setting));
+    let stages: Vec<_> = stages.collect::<anyhow::Result<_>>()?;
+    let played = RefCell::new(Played { scenario: scenario.path.display().to_string(), ..Played::default() });
+    let (first_values, tmp) = (RefCell::default(), scenario.scratch.path().join("tmp"));
+    // The stages go in and come out, so that an interruption drops their clients.
+    let stages = with_clients(async {
+        let stages = stages;
+        for number in 1..=setting.repeat {
+            _ = fs::remove_dir_all(&tmp);
+            fs::create_dir(&tmp).with_context(|| format!("cannot empty {}", tmp.display()))?;
+            if setting.repeat > 1 {
+                say(&format_args!("run {number} of {}\n", setting.repeat));
+            }
+            let variables = scenario.variables.clone().into();
+            Run {
+                scenario,
+                stages: &stages,
+                number,
+                variables,
+                first_values: &first_values,
+                played: &played,
+                say,
+            }
+            .play()
+            .await;
+            if !played.borrow().passed() {
+                break;
+            }
+        }
+        Ok(stages)
+    })
+    .await?;
+    let mut played = played.into_inner();
+    let passed = played.passed();
+    for stage in stages {
+        played.problems.extend(stage.finish(passed)?);
+    }
+    Ok(played)
+}
+
+pub(super) struct Run<'a> {
+    pub(super) scenario: &'a Scenario,
+    stages: &'a [Stage<'a>],
+    pub(super) number: usize,
+    variables: RefCell<Variables>,
+    /// What each checksum was made of in the first run.
+    first_values: &'a RefCell<BTreeMap<String, Vec<u8>>>,
+    pub(super) played: &'a RefCell<Played>,
+    say: &'a dyn Fn(&dyn Display),
+}
+
+pub(super) fn milliseconds(since: Instant) -> f64 {
+    since.elapsed().as_micros() as f64 / 1000.0
+}
+
+impl Run<'_> {
+    async fn play(&self) {
+        self.played.borrow_mut().runs = self.number;
+        let starts = join_all(self.stages.iter().map(Stage::start_afresh)).await;
+        let problems: Vec<_> = starts
+            .iter()
+            .zip(self.stages)
+            .filter_map(|(start, stage)| Some(stage.explain(start.as_ref().err()?)))
+            .collect();
+        self.sequence(&self.scenario.steps, problems.is_empty()).await;
+        self.played.borrow_mut().problems.extend(problems);
+        join_all(self.stages.iter().map(Stage::stop)).await;
+    }
+
+    /// Steps are played while all is `fine`, and only noted after that.
+    async fn sequence(&self, steps: &[Step], mut fine: bool) -> bool {
+        for step in steps {
+            fine = Box::pin(self.step(step, fine)).await;
+        }
+        fine
+    }
+
+    async fn step(&self, step: &Step, fine: bool) -> bool {
+        let (name, line, server, action) = match step {
+            Step::Sequence(steps) => return self.sequence(steps, fine).await,
+            Step::Parallel(steps) => {
+                let branches = steps.iter().map(|step| self.sequence(std::slice::from_ref(step), fine));
+                return !join_all(branches).await.contains(&false);
+            }
+            Step::Single { name, line, server, action } => (name, *line, server, action),
+        };
+        let began = Instant::now();
+        let stage = self.stages.iter().find(|stage| stage.name == server);
+        let name = stage.map_or(name.clone(), |stage| stage.explain(name));
+        let (status, message) = match stage.filter(|_| fine) {
+            None => (Status::Skipped, Some("it was not reached".into())),
+            Some(stage) => match self.act(stage, action, line).await {
+                Ok(()) => (Status::Passed, None),
+                Err(error) => (Status::Failed, Some(stage.explain(error))),
+            },
+        };
+        let step =
+            PlayedStep { run: self.number, name, line, status, duration_ms: milliseconds(began), message };
+        (self.say)(&step);
+        self.played.borrow_mut().steps.push(step);
+        status == Status::Passed
+    }
+
+    async fn act(&self, stage: &Stage<'_>, action: &Action, line: u64) -> anyhow::Result<()> {
+        // Parallel steps may capture meanwhile, but nothing that this one uses.
+        let variables = self.variables.borrow().clone();
+        let ask = match action {
+            Action::Restart(changes) => {
+                return stage.restart(changes.as_ref().map(|it| variables.fill(it)).transpose()?).await;
+            }
+            Action::Ask(ask) => ask,
+        };
+        let call = Calling { run: self, stage, ask, line, params: variables.fill(&ask.params)? };
+        let answer = match &ask.poll {
+            Some(poll) => call.poll(poll, &variables).await?,
+            None => call.once(ask.timeout).await?,
+        };
+        let hide = |json: &[u8]| stage.hide(Side::Server, json);
+        ask.failure.check(&answer, &stage.settings.error_when, &hide)?;
+        ask.expect.iter().try_for_each(|it| it.check(&answer, &variables, &self.scenario.folder, &hide))?;
+        for pick in &ask.capture {
+            let value = Json::parse(&pick.take(&answer, &variables, &hide)?).map(Json::to_value);
+            self.variables.borrow_mut().0.insert(pick.name.clone(), value.unwrap_or_default());
+        }
+        // Without secrets, so that no report has their hash, and with `${tmp}` the same everywhere.
+        let hidden = Frame::new(hide(&answer.body()));
+        for pick in &ask.checksum {
+            self.checksum(pick, &pick.take(&hidden, &variables, &hide)?);
+        }
+        Ok(())
+    }
+
+    fn checksum(&self, Pick { name, path, .. }: &Pick, value: &[u8]) {
+        let summed = |value: &[u8]| {
+            Json::parse(value)
+                .map(|json| json.text().map_or_else(|| json.canonical(), Into::into))
+                .unwrap_or_default()
+        };
+        let (mut played, mut first_values) = (self.played.borrow_mut(), self.first_values.borrow_mut());
+        let sum = Sha256::digest(summed(value)).iter().map(|byte| format!("{byte:02x}")).collect();
+        played.checksums.entry(name.to_owned()).or_default().push(sum);
+        let first = first_values.entry(name.to_owned()).or_insert_with(|| value.to_vec());
+        if summed(first) != summed(value) {
+            let (within, old, new) = first_difference(first, value).unwrap_or_else(|| {
+                let (old, new) = contrast(&String::from_utf8_lossy(first), &String::from_utf8_lossy(value));
+                (String::new(), old, new)
+            });
+            let run = self.number;
+            played.problems.push(format!(
+                "{name} is not deterministic: {path}{within} is {old} in run 1, and {new} in run {run}"
+            ));
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! `$name` for a whole value, `${name}` inside text, and `${env:NAME}`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, bail};
+use serde_json::Value;
+
+#[derive(Clone, Default)]
+pub(super) struct Variables(pub(super) BTreeMap<String, Value>);
+
+pub(super) fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// A string as it is, and anything else as JSON.
+pub(super) fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+impl Variables {
+    fn get(&self, name: &str) -> anyhow::Result<Value> {
+        if let Some(name) = name.strip_prefix("env:") {
+            return Ok(std::env::var(name)
+                .ok()
+                .with_context(|| format!("{name} is not set in the environment"))?
+                .into());
+        }
+        self.0.get(name).cloned().with_context(|| {
+            let known: Vec<_> = self.0.keys().map(String::as_str).collect();
+            format!(
+                "there is no variable `{name}` here, only {}; write $$ for a dollar sign",
+                known.join(", ")
+            )
+        })
+    }
+
+    /// A string that is one variable and nothing else becomes that value, of whatever type.
+    pub(super) fn fill(&self, template: &Value) -> anyhow::Result<Value> {
+        Ok(match template {
+            Value::String(text) => match text
+                .strip_prefix('$')
+                .map(|rest| rest.strip_prefix('{').and_then(|it| it.strip_suffix('}')).unwrap_or(rest))
+            {
+                Some(name) if is_name(name) => self.get(name)?,
+                Some(rest) if rest.strip_prefix('$').is_some_and(is_name) => rest.into(),
+                _ => self.fill_text(text)?.into(),
+            },
+            Value::Array(items) => items.iter().map(|item| self.fill(item)).collect::<anyhow::Result<_>>()?,
+            Value::Object(members) => {
+                let filled = members.iter().map(|(key, value)| Ok((key.clone(), self.fill(value)?)));
+                filled.collect::<anyhow::Result<_>>()?
+            }
+            other => other.clone(),
+        })
+    }
+
+    pub(super) fn fill_text(&self, mut rest: &str) -> anyhow::Result<String> {
+        let mut filled = String::new();
+        while let Some((before, after)) = rest.split_once("${") {
+            filled += before;
+            if before.ends_with('$') {
+                filled.push('{');
+                rest = after;
+                continue;
+            }
+            let Some((name, after)) = after.split_once('}') else { bail!("`${{` lacks its `}}`") };
+            filled += &plain(&self.get(name)?);
+            rest = after;
+        }
+        Ok(filled + rest)
+    }
+}
