@@ -1,7 +1,8 @@
 //! One server's entry: how the client reaches it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
+use mcpreel_proxy::Server;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -43,6 +44,16 @@ pub(super) struct Mistake {
 }
 
 impl Launch {
+    /// `ca_cert` is one more authority to trust.
+    pub(crate) fn server(&self, ca_cert: Option<&Path>) -> anyhow::Result<Server> {
+        Ok(match self {
+            Self::Program(program) => Server::Program(program.into()),
+            Self::Remote(Remote { url, headers, .. }) => {
+                Server::Remote(mcpreel_proxy::Remote::new(url, headers, ca_cert)?)
+            }
+        })
+    }
+
     /// `None` for a server that the client provides itself.
     pub(super) fn read(entry: &Value, dialect: Dialect) -> Result<Option<Self>, Mistake> {
         // Zed once kept all three under `command`.

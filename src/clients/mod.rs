@@ -186,14 +186,9 @@ impl Configured {
             && self.unset.iter().any(|name| value.contains(name) || value.contains("${input:"))
     }
 
-    /// The real server. `ca_cert` is one more authority to trust.
+    /// The real server, if every variable that it needs is set.
     pub(crate) fn server(&self, ca_cert: Option<&Path>) -> anyhow::Result<Server> {
-        Ok(match self.live()? {
-            Launch::Program(program) => Server::Program(program.into()),
-            Launch::Remote(remote) => {
-                Server::Remote(mcpreel_proxy::Remote::new(&remote.url, &remote.headers, ca_cert)?)
-            }
-        })
+        self.live()?.server(ca_cert)
     }
 
     /// The launch, for whoever is about to start the real server.

@@ -11,7 +11,11 @@ use mcpreel_cassettes::Selector;
 
 use super::run::Project;
 use crate::{
-    cli::{block_on, flags::Ignoring, status},
+    cli::{
+        block_on,
+        flags::{Ignoring, time},
+        status,
+    },
     scenario::junit,
     settings::Settings,
     suite::sweep::{Column, Shard, Sweep},
@@ -29,7 +33,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FAULT")]
     fault: Vec<Column>,
     /// Count a run as hung after this long [default: a minute more than the clean run took]
-    #[arg(long, value_name = "TIME", value_parser = duration)]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     timeout: Option<Duration>,
     /// Exit with 1 if a cell failed, and not only if one hung
     #[arg(long, value_name = "WHAT", value_parser = ["pass"])]
@@ -92,10 +96,4 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(status(results.ok)),
     }
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let spelt = text.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok());
-    let seconds = || Duration::try_from_secs_f64(text.parse().ok()?).ok();
-    spelt.or_else(seconds).filter(|time| !time.is_zero()).ok_or("give a time such as 30s or 2m")
 }
