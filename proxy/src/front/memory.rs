@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use mcpreel_cassettes::{End, Frame, Lines};
 use mcpreel_replay::Delivery;
 use tokio::sync::mpsc;
@@ -54,11 +53,6 @@ impl Connection {
                 return Some(Frame::from_line(line));
             }
         }
-    }
-
-    /// Like [`Self::recv`], as the bytes that stdio would carry, each as soon as it comes.
-    pub async fn recv_bytes(&mut self) -> Option<Bytes> {
-        super::line_of(&self.deliveries.recv().await?)
     }
 
     /// Ends the session as the SDKs do, and says how the server ended. `error` names any trouble.

@@ -3,6 +3,7 @@
 mod http;
 mod memory;
 mod stdio;
+mod stream;
 
 use bytes::Bytes;
 pub use http::{Address, Guard, Listen, Listener};
