@@ -1,0 +1,134 @@
+use std::{path::PathBuf, str::FromStr, sync::Arc};
+
+use anyhow::{Context, anyhow, ensure};
+use mcpreel_cassettes::{Redaction, Store};
+use mcpreel_proxy::{DEFAULT_MAX_MESSAGE, Pipeline, Plan, State, tell};
+use mcpreel_replay::{Faults, Ledger, Matching, Tape};
+
+use super::{Error, Server};
+
+/// A cassette, and how to play it.
+///
+/// Each method is the twin of the flag of `mcpreel replay` with its name, and those that take text may
+/// be repeated. A mistake in that text is reported by [`start`](Self::start). `mcpreel.yaml` is not read.
+#[derive(Clone, Debug)]
+#[must_use = "nothing is served until `start` is called"]
+pub struct Replay {
+    cassette: PathBuf,
+    faults: Vec<String>,
+    seed: u64,
+    ignore: Vec<String>,
+    bind: Vec<String>,
+    vars: Vec<String>,
+    reuse: bool,
+    strict: bool,
+    pace: Option<f64>,
+}
+
+impl Replay {
+    /// Under `cargo test`, a relative path starts at the package's folder.
+    pub fn new(cassette: impl Into<PathBuf>) -> Self {
+        Self {
+            cassette: cassette.into(),
+            faults: Vec::new(),
+            seed: 0,
+            ignore: Vec::new(),
+            bind: Vec::new(),
+            vars: Vec::new(),
+            reuse: false,
+            strict: false,
+            pace: None,
+        }
+    }
+
+    /// Injects a fault, such as `delay=2s,tool=search` or `exit,first=2`. One that never fires fails the verdict.
+    pub fn fault(mut self, fault: impl Into<String>) -> Self {
+        self.faults.push(fault.into());
+        self
+    }
+
+    /// Sets the seed for faults with `p=` and for ranges of delay. It is 0 by default.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Leaves what a JSONPath selects, such as `$.params.arguments.timestamp`, out of matching.
+    pub fn ignore(mut self, path: impl Into<String>) -> Self {
+        self.ignore.push(path.into());
+        self
+    }
+
+    /// Lets what a JSONPath selects, such as a fresh UUID, take any value, and echoes that in answers.
+    pub fn bind(mut self, path: impl Into<String>) -> Self {
+        self.bind.push(path.into());
+        self
+    }
+
+    /// Gives this run's value of a variable that was recorded with `--var`, or of a secret.
+    pub fn var(mut self, name: &str, value: impl AsRef<str>) -> Self {
+        self.vars.push(format!("{name}={}", value.as_ref()));
+        self
+    }
+
+    /// Lets any answer repeat, and not only those that are safe to.
+    pub fn reuse(self) -> Self {
+        Self { reuse: true, ..self }
+    }
+
+    /// Also fails the verdict on repeats, synthesised answers, unused recordings and answers out of order.
+    pub fn strict(self) -> Self {
+        Self { strict: true, ..self }
+    }
+
+    /// Takes as long as the recording did, times `factor`. By default answers come at once.
+    pub fn pace(self, factor: f64) -> Self {
+        Self { pace: Some(factor), ..self }
+    }
+
+    /// Reads the cassette and the settings.
+    pub fn start(self) -> Result<Server, Error> {
+        self.assemble().map_err(Error)
+    }
+
+    fn assemble(self) -> anyhow::Result<Server> {
+        let Self { cassette, faults, seed, ignore, bind, vars, reuse, strict, pace } = self;
+        ensure!(
+            pace.is_none_or(|pace| pace.is_finite() && pace >= 0.0),
+            "the pace must be a factor from 0 up"
+        );
+        let name = cassette.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let faults = Faults { list: parse(&faults)?, seed };
+        if let Some(fault) = faults.list.iter().find(|fault| !fault.is_for(&name)) {
+            anyhow::bail!("the fault `{fault}` can never fire: this server is named `{name}`");
+        }
+        let matching = Matching {
+            ignore: parse(&ignore)?,
+            bind: parse(&bind)?,
+            vars: parse(&vars)?,
+            reuse,
+            pace,
+            session: None,
+        };
+        let redaction = Redaction { vars: matching.vars.clone(), ..Redaction::default() };
+        let tape = Tape::new(Store::open(&cassette)?, cassette.metadata()?.len(), matching)?;
+        tape.torn().iter().for_each(tell);
+        // With shared state, a client that connects again goes on where it was.
+        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let plan = Plan {
+            name: Some(name),
+            server: None,
+            cassette: None,
+            tape: Some(Arc::new(tape)),
+            state: State::shared(Ledger::new(redaction.clone()), &folder.path().join("state.jsonl"))?,
+            redaction,
+            faults,
+            strict,
+            max_message: DEFAULT_MAX_MESSAGE,
+        };
+        Ok(Server::new(Pipeline::new(plan), folder))
+    }
+}
+
+fn parse<T: FromStr<Err: std::fmt::Display>>(texts: &[String]) -> anyhow::Result<Vec<T>> {
+    texts.iter().map(|text| text.parse().map_err(|error| anyhow!("{error}"))).collect()
+}

@@ -1,0 +1,98 @@
+use std::{fmt, sync::Arc, thread};
+
+use mcpreel_proxy::{Listen, Listener, Pipeline};
+use tempfile::TempDir;
+use tokio::{
+    io::{DuplexStream, duplex, split},
+    sync::SetOnce,
+};
+
+use super::{Call, Error, Verdict};
+
+/// A cassette that is being served. All its clients share one position in it.
+///
+/// # Panics
+///
+/// When it is dropped with a verdict that fails, so that a miss fails the test even if the client swallows
+/// the error. To judge for yourself, call [`finish`](Self::finish).
+pub struct Server {
+    shared: Arc<Shared>,
+    is_judged: bool,
+    _state: TempDir,
+}
+
+struct Shared {
+    pipeline: Arc<Pipeline>,
+    is_over: SetOnce<()>,
+    /// The first thing that ended a session, other than its client or a fault.
+    trouble: SetOnce<String>,
+}
+
+impl Server {
+    pub(super) fn new(pipeline: Arc<Pipeline>, state: TempDir) -> Self {
+        let shared = Shared { pipeline, is_over: SetOnce::new(), trouble: SetOnce::new() };
+        Self { shared: Arc::new(shared), is_judged: false, _state: state }
+    }
+
+    /// Opens a session in memory. The stream carries what stdio would, and rmcp takes it as a transport.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime.
+    pub fn connect(&self) -> DuplexStream {
+        const PIPE_SIZE: usize = 64 * 1024;
+        let (theirs, ours) = duplex(PIPE_SIZE);
+        let ((input, output), shared) = (split(ours), self.shared.clone());
+        tokio::spawn(async move {
+            let end = shared.pipeline.serve_stream(input, output, shared.is_over.wait()).await;
+            let trouble = end.map_or_else(|error| Some(format!("{error:#}")), |end| end.error);
+            trouble.map(|trouble| shared.trouble.set(trouble))
+        });
+        theirs
+    }
+
+    /// Listens on a free port of loopback, and returns the URL, such as `http://127.0.0.1:41231/mcp`.
+    ///
+    /// It speaks Streamable HTTP and WebSocket there, and legacy HTTP+SSE at `/sse`.
+    pub async fn listen(&self) -> Result<String, Error> {
+        let listener = Listener::bind(&Listen::default(), &self.shared.pipeline).await.map_err(Error)?;
+        let (url, shared) = (listener.url(), self.shared.clone());
+        tokio::spawn(async move {
+            let served = listener.serve(async { _ = shared.is_over.wait().await }).await;
+            served.map_err(|error| shared.trouble.set(format!("{error:#}")))
+        });
+        Ok(url)
+    }
+
+    /// The calls so far.
+    pub fn calls(&self) -> Vec<Call> {
+        self.verdict().calls
+    }
+
+    /// Ends every session and returns the verdict, whatever it is.
+    pub fn finish(mut self) -> Verdict {
+        self.is_judged = true;
+        self.verdict()
+    }
+
+    fn verdict(&self) -> Verdict {
+        Verdict::new(self.shared.pipeline.verdict(), self.shared.trouble.get().cloned())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = self.shared.is_over.set(());
+        // A second panic would abort the tests. The misses have gone to stderr in any case.
+        if !self.is_judged && !thread::panicking() {
+            let verdict = self.verdict();
+            assert!(verdict.is_ok(), "mcpreel: {verdict}");
+        }
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Server").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,55 @@
+//! `--help` and `mcpreel completions`.
+
+use std::process::Command;
+
+use crate::support::{Dir, Process};
+
+/// The commands that a help text lists.
+fn commands(help: &str) -> Vec<&str> {
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    listed
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !["", "help"].contains(name))
+        .collect()
+}
+
+#[test]
+fn every_command_shows_an_example_of_itself() {
+    let (dir, mut seen) = (Dir::new(), 0);
+    let mut paths = vec!["mcpreel".to_owned()];
+    while let Some(path) = paths.pop() {
+        let words: Vec<_> = path.split(' ').skip(1).chain(["--help"]).collect();
+        let help = dir.run(&words).exits(0).stdout;
+        let inner = commands(&help);
+        paths.extend(inner.iter().map(|name| format!("{path} {name}")));
+        if inner.is_empty() {
+            let examples =
+                help.split_once("\nExample").unwrap_or_else(|| panic!("`{path}` has no example")).1;
+            assert!(examples.contains(&path), "the examples of `{path}` are of other commands: {examples}");
+            seen += 1;
+        }
+    }
+    assert!(seen >= 10, "only {seen} commands were found");
+}
+
+#[test]
+fn each_shell_completes_every_listed_command_and_no_hidden_one() {
+    let dir = Dir::new();
+    let help = dir.run(&["--help"]).exits(0).stdout;
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        let script = dir.run(&["completions", shell]).exits(0).stdout;
+        for word in commands(&help).into_iter().chain(["no-redact"]) {
+            assert!(script.contains(word), "{shell} lacks {word}");
+        }
+        assert!(!script.contains("fixture"), "{shell}");
+    }
+    dir.run(&["completions", "cmd"]).exits(2).says("bash");
+}
+
+#[test]
+fn a_closed_pipe_is_no_crash() {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#""$0" completions zsh | true"#, crate::support::MCPREEL]);
+    assert_eq!(Process::start(&mut shell).finish().exits(0).stderr, "");
+}
