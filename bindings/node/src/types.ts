@@ -1,0 +1,81 @@
+/** A command as its words, a URL, or an entry as in `.mcp.json`. */
+export type Server =
+  | readonly string[]
+  | string
+  | URL
+  | { command: string; args?: readonly string[]; env?: Record<string, string>; cwd?: string }
+  | { url: string | URL; headers?: Record<string, string> };
+
+/** Apart from `cassette`, each is the twin of the flag with its name. */
+export interface Options {
+  /** In place of the one named after the test; relative to the test's file. A fleet's is a folder. */
+  cassette?: string;
+  record?: "none" | "once" | "new" | "all";
+  fault?: string | readonly string[];
+  seed?: number;
+  ignore?: string | readonly string[];
+  bind?: string | readonly string[];
+  var?: Record<string, string>;
+  reuse?: boolean;
+  strict?: boolean;
+  pace?: number;
+  redact?: string | readonly string[];
+  keep?: string | readonly string[];
+}
+
+/** A request that a client made. Secrets in it are hidden. */
+export interface Call {
+  method: string;
+  tool: string | null;
+  params: Record<string, unknown>;
+  /** When it came, in milliseconds since the Unix epoch. */
+  time_ms: number;
+}
+
+/** What `mcpreel replay --report` writes. */
+export interface Report {
+  ok: boolean;
+  calls: Call[];
+  [field: string]: unknown;
+}
+
+/** One server, recorded or replayed. All its clients share one position in the cassette. */
+export interface Reel {
+  /** Starts the server on stdio, as often as you like. The SDK's `StdioClientTransport` takes it. */
+  readonly stdio: { command: string; args: string[] };
+  /** Where it speaks Streamable HTTP and WebSocket. */
+  readonly url: URL;
+  readonly cassette: string;
+  /** The calls so far, in order, without handshakes and pings. */
+  calls(): Promise<Call[]>;
+  /** The verdict so far. */
+  report(): Promise<Report>;
+}
+
+/** The servers of a client's configuration. */
+export interface Fleet {
+  readonly servers: Readonly<Record<string, Reel>>;
+  /** The path of a file in the shape of `.mcp.json`, in which each server leads to its reel. */
+  readonly config: string;
+}
+
+/** The context that vitest or `node:test` gives a test. */
+export type TestContext = VitestContext | NodeContext;
+
+export interface VitestContext {
+  task: VitestTask & { id: string; file: { filepath: string }; result?: { state: string } };
+  onTestFinished(hook: () => Promise<void>): void;
+}
+
+export interface VitestTask {
+  name: string;
+  suite?: VitestTask;
+}
+
+export interface NodeContext {
+  fullName: string;
+  filePath?: string;
+  passed?: boolean;
+  signal: AbortSignal;
+  after(hook: () => Promise<void>): void;
+}

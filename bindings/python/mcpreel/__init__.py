@@ -1,0 +1,9 @@
+"""Record, replay and break MCP servers in tests.
+
+Under pytest, take the `mcpreel` fixture. Anywhere else, `server` and `fleet` are context managers.
+"""
+
+from mcpreel._process import Error, Failure
+from mcpreel._reels import Call, Fleet, Options, Reel, Reels, fleet, server
+
+__all__ = ["Call", "Error", "Failure", "Fleet", "Options", "Reel", "Reels", "fleet", "server"]

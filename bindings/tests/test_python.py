@@ -1,0 +1,81 @@
+import re
+import sys
+from pathlib import Path
+
+
+def outcomes(output):
+    return sorted(re.findall(r"^(PASSED|FAILED|ERROR) \S+::(\w+)", output, re.MULTILINE))
+
+
+def test_the_first_test_records_and_then_replays_without_the_server(project):
+    project.write_first_test("python.md", "python", "test_clock.py")
+    assert "the record mode is none" in project.run("pytest", status=1, CI="true")
+    assert ".jsonl was written" in project.run("pytest")
+    cassettes = project.cassettes()
+    assert [name.startswith("test_clock/test_time") for name in cassettes] == [True]
+    project.uninstall_servers()
+    assert "1 passed" in project.run("pytest", CI="true")
+    assert project.cassettes() == cassettes
+
+
+def test_transports_options_faults_and_fleets_under_xdist(project):
+    project.copy("python")
+    assert project.run("pytest", "test_passing.py", "-n", "2", "--strict-markers").count("was written") == 10
+    assert all(name.endswith(".far.jsonl") for name, text in project.cassettes().items() if "horse" in text)
+    project.uninstall_servers()
+    assert "8 passed" in project.run("pytest", "test_passing.py", "--mcp-record", "none")
+
+
+def test_a_miss_fails_its_own_test_and_a_failure_keeps_the_cassette(project):
+    project.copy("python")
+    project.run("pytest", "test_changing.py")
+    good = project.cassettes()
+
+    output = project.run("pytest", "test_changing.py", "-rA", "--show-capture=no", status=1, TITLE="changed")
+    assert outcomes(output) == [
+        ("ERROR", "test_misses_at_teardown"),
+        ("FAILED", "test_raises"),
+        ("FAILED", "test_swallows"),
+        ("PASSED", "test_innocent"),
+        ("PASSED", "test_misses_at_teardown"),
+    ]
+    for words in ["$.params.arguments.title", '"recorded"', '"changed"', "MCPREEL_RECORD=all"]:
+        assert words in output
+
+    output = project.run("pytest", "test_changing.py", "--mcp-record", "all", status=1, TITLE="changed", FAIL="")
+    assert output.split(" mcpreel recordings =")[1].count("the test did not pass") == 3
+    assert {name: text for name, text in project.cassettes().items() if name.endswith(".jsonl")} == good
+
+    project.run("pytest", "test_changing.py", "--mcp-record", "all", TITLE="changed", MCPREEL_RECORD="none")
+    assert project.cassettes().keys() == good.keys()
+    assert sum('"changed"' in text for text in project.cassettes().values()) == 3
+
+
+def test_the_context_manager_needs_no_pytest_and_takes_the_older_sdk(project):
+    project.copy("python")
+    (wheel,) = (Path(sys.prefix).parent / "dist").glob("*.whl")
+    python = project.tools / "python1/bin/python"
+    project.run(project.tools / "uv/bin/uv", "pip", "install", "--python", python, "--target", "site", wheel)
+
+    def script(*arguments, **env):
+        return project.run(python, "script.py", *arguments, PYTHONPATH="site", **env)
+
+    assert "time.jsonl was not written" in script("UTC", "fail", status=1)
+    assert "time.jsonl was written" in script("UTC")
+    project.uninstall_servers()
+    assert script("UTC") == "get_current_time\n"
+    assert re.search(r"Failure: .*Asia/Tokyo", script("Asia/Tokyo", status=1), re.DOTALL)
+
+
+def test_the_types_reach_a_user(project):
+    source = "import mcpreel\ndef test(reels: mcpreel.Reels) -> str:\n    return reels.server({}).stdio.command\n"
+    mypy = [project.tools / "python2/bin/mypy", "--strict", "--python-executable", sys.executable, "typed.py"]
+    project.write("typed.py", source.format("fault='hang'") + source.format("faults='hang'").replace("test", "other"))
+    output = project.run(*mypy, status=1)
+    assert 'typed.py:6: error: Unexpected keyword argument "faults"' in output
+    assert "Found 1 error" in output
+
+
+def test_the_command_is_installed(project):
+    assert "answers are the same" in project.run("mcpreel", "demo")
+    assert "no cassette" in project.run("python", "-m", "mcpreel", "show", "absent.jsonl", status=2)
