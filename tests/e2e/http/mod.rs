@@ -1,1 +1,131 @@
 //! Streamable HTTP, legacy HTTP+SSE and WebSocket.
+#![cfg(unix)]
+
+mod bridging;
+pub(crate) mod client;
+mod faults;
+mod guard;
+mod mirror;
+mod pairs;
+mod sessions;
+mod tls;
+pub(crate) mod wire;
+
+use rustix::process::Signal;
+use wire::{Reply, send};
+
+use crate::support::*;
+
+/// Answers each request with its params. `ask` first reports progress and asks the client for its
+/// roots, `wait` is never answered, `tell` is followed by a notification, and `die` is fatal.
+const SERVER: &str = r#"
+echo $$ >> starts
+while IFS= read -r line; do
+  printf '%s\n' "$line" >> seen
+  case $line in *'"id":'*'"method":'*) ;; *) continue ;; esac
+  id=${line#*\"id\":}; id=${id%%,*}
+  params=${line#*\"params\":}; result="{\"echo\":${params%\}*}}"
+  case $line in
+    *'"initialize"'*) result='{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"s","version":"1"}}' ;;
+    *'"name":"ask"'*)
+      token=${line#*\"progressToken\":}
+      echo "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/progress\",\"params\":{\"progressToken\":${token%%\}*},\"progress\":1}}"
+      echo '{"jsonrpc":"2.0","id":"roots","method":"roots/list"}'
+      IFS= read -r reply
+      reply=${reply#*\"result\":}; result=${reply%\}*} ;;
+    *'"name":"wait"'*) echo "waiting $id" >&2; continue ;;
+    *'"name":"die"'*) exit 3 ;;
+  esac
+  printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$result"
+  case $line in *'"name":"tell"'*) echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}' ;; esac
+done
+echo "ended $$" >&2
+"#;
+
+/// A folder with the server `sh server.sh` in it.
+pub(crate) fn folder() -> Dir {
+    let dir = Dir::new();
+    dir.write("server.sh", SERVER);
+    dir
+}
+
+/// The binary, listening on a port of its choice.
+pub(crate) struct Listening {
+    pub(crate) process: Process,
+    /// `127.0.0.1:PORT`
+    pub(crate) address: String,
+}
+
+impl Listening {
+    /// `line` is a command line in which no word holds a space.
+    pub(crate) fn start(dir: &Dir, line: &str) -> Self {
+        let mut words: Vec<_> = line.split_whitespace().collect();
+        words.splice(1..1, ["--listen", "0"]);
+        Self::of(dir.start(&words))
+    }
+
+    fn of(mut process: Process) -> Self {
+        let Some(url) = process.line() else { panic!("no URL: {}", process.hear("\0")) };
+        let url = String::from_utf8(url).unwrap();
+        let address = url.strip_prefix("http://").and_then(|url| url.strip_suffix("/mcp\n")).unwrap().into();
+        Self { process, address }
+    }
+
+    fn get(&self, path: &str, headers: &[(&str, &str)]) -> Reply {
+        send(&self.address, "GET", path, headers, b"").unwrap()
+    }
+
+    fn post(&self, path: &str, headers: &[(&str, &str)], message: &Value) -> Reply {
+        send(&self.address, "POST", path, headers, message.to_string().as_bytes()).unwrap()
+    }
+
+    /// Opens a session, and returns its id.
+    fn session(&self) -> String {
+        self.post("/mcp", &[], &initialize()).header("mcp-session-id").unwrap().into()
+    }
+
+    pub(crate) fn stop(self) -> Finished {
+        self.process.signal(Signal::INT);
+        self.process.wait()
+    }
+}
+
+fn initialize() -> Value {
+    let client = json!({"name": "test", "version": "1"});
+    request(
+        0,
+        "initialize",
+        json!({"protocolVersion": "2025-11-25", "capabilities": {"roots": {}}, "clientInfo": client}),
+    )
+}
+
+fn initialized() -> Value {
+    json!({"jsonrpc": "2.0", "method": "notifications/initialized"})
+}
+
+pub(crate) fn call(id: impl Into<Value>, name: &str) -> Value {
+    request(id, "tools/call", tool(name, json!({})))
+}
+
+fn result(id: impl Into<Value>, result: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id.into(), "result": result})
+}
+
+/// The same request in the stateless era.
+fn stateless(mut request: Value) -> Value {
+    request["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();
+    request["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({});
+    request
+}
+
+fn stateless_headers(tool: &str) -> [(&str, &str); 3] {
+    [("mcp-protocol-version", "2026-07-28"), ("mcp-method", "tools/call"), ("mcp-name", tool)]
+}
+
+/// The value of one field on each line of a cassette that has it.
+fn events(dir: &Dir, cassette: &str, field: &str) -> Vec<Value> {
+    dir.read(cassette)
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).unwrap().get(field).cloned())
+        .collect()
+}
