@@ -4,6 +4,7 @@ mod bindings;
 mod demo;
 mod drift;
 mod http;
+mod load;
 mod read;
 mod stdio;
 mod suite;

@@ -1,0 +1,58 @@
+//! Recorders that are killed at random moments while others append to the same file.
+
+use std::{process::Command, thread};
+
+use rustix::process::Signal;
+
+use super::*;
+use crate::http::folder;
+
+const RECORDERS: u64 = 4;
+const KILLS: u64 = 200;
+
+/// SplitMix64, so that each life has its own fixed number of calls and size of message.
+fn draw(seed: u64) -> u64 {
+    let mixed = seed.wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let mixed = (mixed ^ mixed >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    mixed ^ mixed >> 27
+}
+
+/// Kills a recorder in full flow, and returns each request whose answer had come out of it.
+fn one_life(mut recorder: Command, life: u64) -> Vec<(Value, Value)> {
+    let padding = "x".repeat([10, 300, 5000][(draw(life) % 3) as usize]);
+    let requests: Vec<_> = (0..12)
+        .map(|id| request(id, "tools/call", tool("a", json!({"life": life, "id": id, "pad": padding}))))
+        .collect();
+    let mut process = Process::start(&mut recorder);
+    requests.iter().for_each(|request| process.send(request));
+    let mut answers: Vec<_> = (0..(draw(life) >> 8) % 10).map(|_| process.receive()).collect();
+    process.signal(Signal::KILL);
+    let rest = process.finish();
+    assert_eq!(rest.code, None);
+    answers.extend(rest.stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()));
+    requests.into_iter().zip(answers).collect()
+}
+
+#[test]
+#[ignore = "long"]
+fn every_answer_that_a_client_received_replays() {
+    let dir = folder();
+    let recorder = || dir.command(&["record", "c.jsonl", "--", "sh", "server.sh"]);
+    let lives = |first: u64| {
+        (first..KILLS)
+            .step_by(RECORDERS as usize)
+            .flat_map(|life| one_life(recorder(), life))
+            .collect::<Vec<_>>()
+    };
+    let received: Vec<_> = thread::scope(|scope| {
+        let recorders: Vec<_> = (0..RECORDERS).map(|first| scope.spawn(move || lives(first))).collect();
+        recorders.into_iter().flat_map(|recorder| recorder.join().unwrap()).collect()
+    });
+    assert!(received.len() as u64 > KILLS);
+    let mut replay = dir.start(&["replay", "c.jsonl"]);
+    for (request, answer) in &received {
+        replay.send(request);
+        assert_eq!(replay.receive(), *answer);
+    }
+    replay.finish().exits(0);
+}
