@@ -72,7 +72,8 @@ impl Client {
             }
             refusal.get_or_insert(complaint(&client.opening));
         }
-        bail!("{}", refusal.unwrap_or_default())
+        // The pipeline signs the errors that it makes itself, and so will whoever prints this one.
+        bail!("{}", refusal.unwrap_or_default().trim_start_matches("mcpreel: "))
     }
 
     async fn greet(

@@ -200,7 +200,11 @@ impl<'a> Stage<'a> {
     pub(super) fn finish(self, passed: bool) -> anyhow::Result<Vec<String>> {
         let trouble = (!passed).then(|| "the scenario failed".into()).or(self.trouble.take());
         let verdict = self.job.into_inner().finish_after(trouble)?;
-        Ok(verdict.failures().into_iter().map(|failure| format!("{}: {failure}", self.name)).collect())
+        let mut failures = verdict.failures();
+        if let Some(first) = failures.first_mut().filter(|_| !verdict.misses.is_empty()) {
+            first.push_str("; if the scenario has changed, play it with --record all");
+        }
+        Ok(failures.into_iter().map(|failure| format!("{}: {failure}", self.name)).collect())
     }
 }
 

@@ -201,7 +201,7 @@ fn a_miss_fails_even_a_step_that_expects_an_error() {
     on_calls(&Dir::new(), &[call("a", json!({}), json!({}))], "- {call: b, error: true}", &[])
         .exits(1)
         .prints("ok      call b")
-        .prints("miss");
+        .prints("1 miss: tools/call b; if the scenario has changed");
 }
 
 #[test]

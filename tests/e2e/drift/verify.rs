@@ -186,6 +186,18 @@ fn secrets_are_put_in_followed_and_never_written() {
 }
 
 #[test]
+fn a_variable_comes_from_the_command_line_alone() {
+    let dir = Dir::new();
+    let side = |folder: &str| {
+        [listing(json!([reader("ls")])), call("ls", json!({"in": folder}), json!([format!("{folder}/a")]))]
+    };
+    session(&dir, "c.jsonl", &side("{{var:path}}"));
+    session(&dir, "live.jsonl", &side("/srv/notes"));
+    verify(&dir, &[]).exits(2).says("give --var path=VALUE");
+    verify(&dir, &["--var", "path=/srv/notes"]).exits(0);
+}
+
+#[test]
 fn an_update_keeps_skipped_calls_and_never_writes_a_failure() {
     let dir = Dir::new();
     let tools = listing(json!([reader("a"), reader("b"), writer("w")]));

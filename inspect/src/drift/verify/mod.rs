@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use mcpreel_cassettes::{Call, Frame, Redaction, Side, json::Json, mcp, text::excerpt};
+use mcpreel_cassettes::{Call, Frame, Redaction, Side, json::Json, mcp, placeholder::Origin, text::excerpt};
 use polls::Polls;
 use report::Skipped;
 pub use report::Verified;
@@ -178,9 +178,12 @@ impl Verification {
         let (pause, patience) = self.polls.timing(call);
         let may_repeat =
             !self.is_behind && (self.is_read(request) || self.is_marked(request, "idempotentHint"));
-        let request = self.wire.reveal(&self.comparison.links.forward(request)).map_err(|name| {
+        let request = self.wire.reveal(&self.comparison.links.forward(request)).map_err(|missing| {
+            let name = missing.name;
+            let or_else =
+                if missing.origin == Origin::Secret { ", or set it in the environment" } else { "" };
             format!(
-                "{}, line {}: {} needs the value of {name}; set it in the environment, or give --var {name}=VALUE",
+                "{}, line {}: {} needs the value of {name}; give --var {name}=VALUE{or_else}",
                 self.recording.path.display(),
                 call.line,
                 request.title()

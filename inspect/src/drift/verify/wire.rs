@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::HashMap};
 
 use mcpreel_cassettes::{
     Frame, Redaction, Redactor, Rule, Side, Var,
-    placeholder::{self, Mark, Origin},
+    placeholder::{self, Mark, Origin, Placeholder},
 };
 
 use crate::drift::Recording;
@@ -32,9 +32,10 @@ impl Wire {
             let set =
                 |name: &str| rules.settings.iter().find(|(own, value)| own == name && !value.is_empty());
             let shouted = found.name.to_ascii_uppercase().replace(['-', '.'], "_");
-            let Some(value) = given.or_else(|| Some(set(&found.name).or(set(&shouted))?.1.clone())) else {
-                continue;
-            };
+            // `tmp` or `home` must not pick up an environment variable that happens to have that name.
+            let from_environment =
+                set(&found.name).or(set(&shouted)).filter(|_| found.origin == Origin::Secret);
+            let Some(value) = given.or(from_environment.map(|(_, value)| value.clone())) else { continue };
             values.insert(found.name.clone(), value.clone());
             // Either way the value gets back the very placeholder that it came from.
             if found.origin == Origin::Var || rules.off {
@@ -51,14 +52,14 @@ impl Wire {
         Self { values, variables: Redactor::new(variables).into(), secrets: secrets.into() }
     }
 
-    /// A recorded message with its values put back, or the name of one that nobody has given.
-    pub(super) fn reveal(&self, stored: &Frame) -> Result<Frame, String> {
+    /// A recorded message with its values put back, or the placeholder of one that nobody has given.
+    pub(super) fn reveal(&self, stored: &Frame) -> Result<Frame, Placeholder> {
         let mut missing = None;
         let revealed = stored.json().and_then(|json| {
             placeholder::substitute(json, |found| {
                 let value = self.values.get(&found.name).filter(|_| found.origin != Origin::Issued);
                 if value.is_none() && found.origin != Origin::Issued {
-                    missing = Some(found.name.clone());
+                    missing = Some(found.clone());
                 }
                 value.map(|value| value.clone().into_bytes())
             })
