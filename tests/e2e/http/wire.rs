@@ -21,7 +21,7 @@ impl Head {
         let mut lines = stream.lines();
         let line = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??;
         let headers = lines.map_while(|line| {
-            Some(line.ok()?.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into()))?)
+            line.ok()?.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into()))
         });
         Ok(Self { line, headers: headers.collect() })
     }
