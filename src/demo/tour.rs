@@ -128,6 +128,11 @@ impl Tour<'_> {
         for (purpose, command) in [
             ("Read the transcript", format!("{mcpreel} show {cassette}")),
             ("Be the client yourself", format!("echo '{request}' | {mcpreel} replay {cassette}")),
+            (
+                "Catch a server that has changed since",
+                format!("{mcpreel} verify {cassette} --all -- {mcpreel} demo --serve --changed"),
+            ),
+            ("Look through it in a browser", format!("{mcpreel} view {cassette}")),
         ] {
             say!("\n   # {purpose}\n   {command}");
         }

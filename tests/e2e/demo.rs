@@ -29,13 +29,16 @@ fn the_commands_that_the_tour_suggests_work() {
     let tour = dir.run(&["demo"]).exits(0).stdout;
     let suggestions = tour.split("\n   # ").skip(1);
     let commands: Vec<_> = suggestions.map(|suggestion| suggestion.lines().nth(1).unwrap()).collect();
-    let expected = [(0, "Resize photos"), (0, r#"\"state\":\"done\""#)];
-    assert_eq!(commands.len(), expected.len(), "{commands:?}");
-    for (command, (status, words)) in commands.into_iter().zip(expected) {
+    let [show, replay, verify, view] = commands[..] else { panic!("{commands:?}") };
+    let start = |command: &str| {
         let mut shell = std::process::Command::new("sh");
-        shell.args(["-c", command]).current_dir(dir.path(".")).env_clear();
-        Process::start(&mut shell).finish().exits(status).prints(words);
-    }
+        Process::start(shell.args(["-c", command]).current_dir(dir.path(".")).env_clear())
+    };
+    start(show).finish().exits(0).prints("Resize photos");
+    start(replay).finish().exits(0).prints(r#"\"state\":\"done\""#);
+    start(verify).finish().exits(1).prints("file_path").prints("steps").prints("list_tasks");
+    start(&verify.replace(" --changed", "")).finish().exits(0);
+    assert!(start(&format!("exec {view}")).line().unwrap().starts_with(b"http://127.0.0.1:"));
 }
 
 #[test]
