@@ -75,17 +75,21 @@ export class Chart {
       write(value, width - 16, 18 + at * 19, "right", text);
     });
 
-    // Errors go on top, where no crowd of good calls can hide them.
-    const toneOf = (call) => (call.faulted ? "fault" : call.status === "error" ? "bad" : "accent");
+    // A crowd of ordinary calls is drawn faint. The slowest and the failed go on top, where it cannot hide them.
+    const isOrdinary = (call) => calls.length > 2000 && call.took <= this.#percentiles[3];
+    const toneOf = (call) =>
+      call.faulted ? "fault" : call.status === "error" ? "bad" : isOrdinary(call) ? "crowd" : "accent";
     const dot = (at, radius) => {
       pen.beginPath();
       pen.arc(...this.#place(at, calls[at].took), radius, 0, 2 * Math.PI);
     };
-    for (const tone of ["accent", "fault", "bad"]) {
-      pen.fillStyle = colour(tone);
+    for (const tone of ["crowd", "accent", "fault", "bad"]) {
+      const isCrowd = tone === "crowd";
+      pen.fillStyle = colour(isCrowd ? "accent" : tone);
+      pen.globalAlpha = isCrowd ? Math.max(0.1, 2000 / calls.length) : 1;
       calls.forEach((call, at) => {
         if (toneOf(call) !== tone) return;
-        if (calls.length > 2000) return pen.fillRect(...this.#place(at, call.took), 1.5, 1.5);
+        if (isCrowd) return pen.fillRect(...this.#place(at, call.took), 1.5, 1.5);
         dot(at, calls.length > 300 ? 1.5 : 3);
         pen.fill();
       });
