@@ -1,6 +1,7 @@
 """Every SDK on every transport that it ships, in front of servers on every transport that they ship."""
 
 import contextlib
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -156,7 +157,12 @@ def test_a_call_that_was_given_up_without_a_cancellation_is_a_miss():
     assert live["steps"][0] == {"cancelled": True}
 
     missed, found = replay("py1", [call("wait"), write], front="http", ok=False)["steps"]
-    assert "before the server answered" in missed["error"]["message"]
+    assert "never answered" in missed["error"]["message"]
+    assert found == live["steps"][1]
+
+    remedy = re.search(r"--fault hang,line=\d+", missed["error"]["message"])[0].split()
+    waited, found = replay("py1", [call("wait"), write], *remedy, front="http", timeout=3)["steps"]
+    assert "Timed out" in waited["error"]["message"]
     assert found == live["steps"][1]
 
 
