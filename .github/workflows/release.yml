@@ -54,7 +54,7 @@ jobs:
           fi
       - name: Build the wheel
         run: |
-          build=(maturin build --release --target "$TARGET" --out dist)
+          build=(maturin build --locked --release --target "$TARGET" --out dist)
           if [[ $RUNNER_OS == Linux ]]; then
             build+=(--compatibility manylinux_2_17 musllinux_1_1)
           fi
