@@ -10,6 +10,7 @@ mod modes;
 mod processes;
 mod recording;
 mod replaying;
+mod samples;
 mod secrets;
 mod settings;
 mod variables;
