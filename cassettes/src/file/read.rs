@@ -151,6 +151,12 @@ impl<R: Read> Reader<R> {
         };
         let whole_from = beginnings.filter(|&at| at > 0).find(|&at| is_whole(text.slice(at..)));
         let fragment = text.slice(..whole_from.unwrap_or(text.len()));
+        // No line of ours holds a carriage return, so this is many lines and not a part of one.
+        if fragment.contains(&b'\r') && whole_from.is_some() {
+            return Err(
+                self.damaged(self.number, "the file's lines end in CR alone; save it with LF or CRLF")
+            );
+        }
         if is_ours(&fragment) && (whole_from.is_some() || matches!(damage, Damage::CutShort)) {
             let named =
                 fragment.strip_prefix(BEGINNINGS[0]).and_then(|rest| rest.split(|&byte| byte == b',').next());

@@ -122,7 +122,8 @@ fn a_person_may_leave_out_the_session_and_the_time_and_add_fields() {
 
 #[test]
 fn other_damage_is_an_error_that_says_what_is_wrong() {
-    let cases: [(&[u8], _); 8] = [
+    let cases: [(&[u8], _); 9] = [
+        (b"{\"mcpreel\":1}\r{\"session\":\"a\",\"ms\":1,\"end\":{}}\r", "end in CR"),
         (b"\xFF\xFE{\0", "UTF-16"),
         (b"[\n", "no cassette"),
         (br#"{"client":{},"server":{}}"#, "more than one event"),

@@ -74,8 +74,8 @@ impl Stages {
         self.to_client.extend(self.batches.handle_client(&frame));
         for message in frame.messages() {
             let mut play = Play::Use;
-            if let Some(id) = message.cancels() {
-                self.injector.handle_cancellation(&id.into());
+            if message.kind() == Kind::Notification {
+                self.injector.handle_notification(&message);
             } else if message.kind() == Kind::Request {
                 match self.admit(&message, step)? {
                     Passage::Stopped => continue,
@@ -115,7 +115,7 @@ impl Stages {
         frame: &Frame,
         step: &mut Step,
     ) -> Result<Passage, mcpreel_cassettes::Error> {
-        frame.cancels().into_iter().for_each(|id| self.injector.handle_cancellation(&id.into()));
+        self.injector.handle_notification(frame);
         let passage = if frame.kind() == Kind::Request { self.admit(frame, step)? } else { Passage::Clear };
         if passage != Passage::Stopped {
             self.record(&Event::Message(Side::Client, frame.clone()), step.now)?;

@@ -101,23 +101,14 @@ impl Injector {
 
     /// A cancelled request gets no late answer.
     pub fn handle_notification(&mut self, notification: &Frame) {
-        if let Some(id) = notification.cancels() {
-            self.cancel(&id.into(), notification.exchange);
-        }
-    }
-
-    /// Like [`Self::handle_notification`], where no two clients share an id.
-    pub fn handle_cancellation(&mut self, id: &Id) {
-        self.cancel(id, None);
-    }
-
-    fn cancel(&mut self, id: &Id, exchange: Option<u64>) {
+        let Some(id) = notification.cancels().map(Id::from) else { return };
+        let exchange = notification.exchange;
         // A stateless client cancels within its own exchange, and an older one in a new exchange.
         let is_named = |request: &Frame| {
-            request.id().is_some_and(|own| Id::from(own) == *id)
+            request.id().is_some_and(|own| Id::from(own) == id)
                 && (exchange.is_none() || exchange == request.exchange || !request.is_stateless())
         };
-        for hit in self.watched.get_mut(id).into_iter().flatten() {
+        for hit in self.watched.get_mut(&id).into_iter().flatten() {
             hit.is_cancelled |= is_named(&hit.request);
         }
         let dripping = self.dripping.as_ref().map(|(number, _)| *number);

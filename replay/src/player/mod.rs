@@ -227,7 +227,11 @@ impl Player {
         }
         match (play, request.id()) {
             (Play::Lend, Some(id)) => _ = self.lent.insert(id.into(), (index, fresh.clone())),
-            _ => self.use_up(index, fresh.clone(), turn.ledger),
+            (_, id) => {
+                // The id of a request whose answer was spoilt may be used again.
+                id.filter(|_| !self.lent.is_empty()).and_then(|id| self.lent.remove(&id.into()));
+                self.use_up(index, fresh.clone(), turn.ledger);
+            }
         }
         if method == "subscriptions/listen" || request.param("task").is_some() {
             self.named.insert(index, request.detached());

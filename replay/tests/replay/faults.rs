@@ -118,6 +118,14 @@ fn a_call_that_timed_out_in_silence_is_replayed_by_the_fault_that_its_miss_sugge
 }
 
 #[test]
+fn an_id_that_is_used_again_does_not_use_up_what_was_withheld() {
+    under(
+        &["wrong-id,nth=1", "duplicate,nth=2"],
+        "> 1 poll\n< 1000001 = 1\n> 1 claim\n< 1 = 3\n< 1 = 3\n> 1 poll\n< 1 = 1",
+    );
+}
+
+#[test]
 fn a_spoilt_miss_is_still_a_miss() {
     assert_eq!(under(&["wrong-id"], "> 1 other\n< 1000001 miss unknown_tool").misses.len(), 1);
 }

@@ -13,7 +13,8 @@ fn the_cassette_with_every_event_replays() {
     let mut client = dir.start(&["replay", &cassette, "--report", "r.json"]);
     let said = |answer: Value| answer["result"]["content"][0]["text"].as_str().unwrap().to_owned();
 
-    let opened = client.ask(0, "initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {"roots": {}}}));
+    let opened =
+        client.ask(0, "initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {"roots": {}}}));
     assert_eq!(opened["result"]["serverInfo"]["name"], "notes");
     let login = said(client.ask(1, "tools/call", tool("login", json!({"password": "dummy"}))));
     assert_eq!(client.ask(2, "tools/call", tool("find", login.parse().unwrap()))["method"], "roots/list");
@@ -22,7 +23,10 @@ fn the_cassette_with_every_event_replays() {
     assert_eq!(client.ask(3, "prompts/list", json!({}))["result"], json!({"prompts": []}));
     assert_eq!(client.ask(4, "resources/list", json!({}))["result"], json!({"resources": []}));
     let counted = client.ask(5, "tools/call", tool("count", json!({})));
-    assert_eq!(counted["result"], json!({"content": [], "structuredContent": {"count": 9007199254740993u64}}));
+    assert_eq!(
+        counted["result"],
+        json!({"content": [], "structuredContent": {"count": 9007199254740993u64}})
+    );
 
     client.write(calls("crash"));
     assert_eq!(client.wait().exits(3).stderr, "");

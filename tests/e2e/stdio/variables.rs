@@ -59,6 +59,14 @@ fn a_path_binds_inside_json_text() {
 }
 
 #[test]
+fn a_given_value_may_stand_in_a_key() {
+    let (dir, write) =
+        (folder(), |folder: &str| lines(&[call(1, "write", json!({"m": 1, format!("{folder}/a"): 2}))]));
+    dir.pipe(&words("record c.jsonl --var DIR=/old -- sh echo.sh"), write("/old")).exits(0);
+    dir.pipe(&words("replay c.jsonl --var DIR=/new"), write("/new")).exits(0).prints("/new/a");
+}
+
+#[test]
 fn state_carries_a_binding_to_the_next_process() {
     let get = |id: &str| lines(&[call(2, "get", mention(id))]);
     let (dir, command) = (recorded(create("0a1b2c3d") + &get("0a1b2c3d")), format!("{BIND} --state st"));
