@@ -105,6 +105,11 @@ impl Job {
                     Some(server) if length == 0 => Parts::appending(cassette, server),
                     live => {
                         let store = store.map_or_else(|| open(&cassette, false), Ok)?;
+                        anyhow::ensure!(
+                            records || length <= self::length(&cassette),
+                            "{} has been replaced since the --state folder was begun; use a new folder",
+                            cassette.display()
+                        );
                         let tape =
                             Tape::new(store, if records { u64::MAX } else { length }, matching(settings))?;
                         tape.torn().iter().for_each(tell);
@@ -134,6 +139,11 @@ impl Job {
             state,
         });
         Ok(Self { pipeline, replacement, report: settings.report.clone() })
+    }
+
+    /// Whether a recording that was to replace a cassette has gone wrong.
+    pub(crate) fn has_lost_its_recording(&self) -> bool {
+        self.replacement.as_ref().is_some_and(|it| !it.is_spoilt_by_faults) && !self.pipeline.is_clean()
     }
 
     /// After the last session: commits or abandons a replacement, and writes the report.

@@ -82,15 +82,20 @@ impl Pipeline {
 
     /// What has gone wrong in any session so far, such that its recording must not replace another.
     pub fn trouble(&self) -> Option<String> {
+        let failed = self.failure.initialized().then(End::default);
+        self.unclean_end.get().or(failed.as_ref()).map(|end| self.describe(end))
+    }
+
+    /// What became of the live server, in a session that did not end well.
+    pub(crate) fn describe(&self, end: &End) -> String {
         let server = self.plan.server.as_ref().map(Server::to_string).unwrap_or_default();
-        Some(match self.unclean_end.get() {
-            Some(End { error: None, exit: Some(code), .. }) => format!("{server} exited with status {code}"),
-            Some(End { error: None, signal: Some(signal), .. }) => {
+        match end {
+            End { error: None, exit: Some(code), .. } => format!("{server} exited with status {code}"),
+            End { error: None, signal: Some(signal), .. } => {
                 format!("{server} was killed by signal {signal}")
             }
-            None if !self.failure.initialized() => return None,
             _ => format!("the session with {server} broke off"),
-        })
+        }
     }
 
     pub(crate) fn note_end(&self, end: &End) {

@@ -115,7 +115,13 @@ pub(crate) struct Breaking {
     /// Inject a fault: KIND[=VALUE] and selectors, as in delay=2s,tool=search or exit,first=2
     ///
     /// Kinds: delay, hang, malformed, exit, disconnect, unavailable, error, tool-error, status, wrong-id,
-    /// duplicate, noise, drip, patch. Selectors: server, method, tool, when, line, nth, first, every, p.
+    /// duplicate, noise, drip, patch.
+    ///
+    /// Selectors: server, method, tool, when, line, nth, first, every, p.
+    ///
+    /// Options: forward=yes lets the request reach the server, so that only the reply is lost. exit and
+    /// disconnect take at=before|halfway|after, status takes retry-after=SECONDS, and patch=PATH takes
+    /// set=JSON, remove or rename=NAME.
     #[arg(long, value_name = "FAULT")]
     fault: Vec<Fault>,
     /// The seed for p= and for ranges of delay [default: 0]

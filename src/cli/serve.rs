@@ -79,14 +79,16 @@ impl Serving {
             writeln!(std::io::stdout(), "{}", listener.url())?;
             listener.serve(async { _ = signals.stop().await }).await.map(|()| End::default())
         });
+        let has_lost_its_recording = job.has_lost_its_recording();
         let verdict = job.finish()?;
         verdict.failures().into_iter().for_each(tell);
-        exit_status(served?, &verdict)
+        let status = exit_status(served?, &verdict)?;
+        Ok(if has_lost_its_recording && status == ExitCode::SUCCESS { super::TROUBLE.into() } else { status })
     }
 }
 
 /// Over stdio a server's own status is passed on. Where it is 0, the verdict decides.
-pub(crate) fn exit_status(end: End, verdict: &Verdict) -> anyhow::Result<ExitCode> {
+fn exit_status(end: End, verdict: &Verdict) -> anyhow::Result<ExitCode> {
     ensure!(end.error.is_none(), end.error.unwrap_or_default());
     Ok(match end.exit.or(end.signal.map(|signal| 128 + signal)).or(end.died.then_some(1)) {
         Some(0) | None => super::status(verdict.ok),

@@ -57,7 +57,14 @@ impl Settings {
             here.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.is_file())
         };
         let Some(path) = named.map(Path::to_owned).or_else(nearest) else { return Ok(Self::default()) };
-        let mut settings = read_yaml::<Option<Self>>(&path)?.unwrap_or_default();
+        let mut settings = read_yaml::<Option<Self>>(&path)
+            .map_err(|error| match error.to_string().contains("expected sequence") {
+                true => anyhow!(
+                    "{error}\nThat key takes a list, as in fault: [\"exit,first=1\"] or var: [NAME=VALUE]"
+                ),
+                false => error,
+            })?
+            .unwrap_or_default();
         if let Some((name, _)) = settings.servers.iter().find(|(_, server)| !server.servers.is_empty()) {
             bail!("{}: the server `{name}` has `servers` of its own; they belong at the top", path.display());
         }

@@ -27,6 +27,8 @@ pub enum What {
 
 pub struct Session {
     pub id: Arc<str>,
+    /// Its place among the sessions of its cassette, counted from 1.
+    pub number: usize,
     pub server: String,
     /// Which of the merged cassettes holds it.
     pub source: usize,

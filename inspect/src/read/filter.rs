@@ -20,7 +20,8 @@ impl Filter {
             wanted.is_empty() || wanted.iter().any(|wanted| Some(wanted.as_str()) == value)
         };
         let names = |method, tool| allows(&self.methods, method) && allows(&self.tools, tool);
-        allows(&self.sessions, Some(&entry.session.id))
+        let is_numbered = |wanted: &String| wanted.parse() == Ok(entry.session.number);
+        (allows(&self.sessions, Some(&entry.session.id)) || self.sessions.iter().any(is_numbered))
             && match &entry.what {
                 What::Request(call, _) | What::Outcome(call, ..) => {
                     names(Some(&call.method), call.tool.as_deref())

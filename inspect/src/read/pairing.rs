@@ -13,6 +13,7 @@ pub(super) struct Pairing {
     source: Source,
     number: usize,
     sessions: HashMap<Arc<str>, Open>,
+    begun: usize,
     pub(super) ready: VecDeque<Entry>,
 }
 
@@ -26,7 +27,7 @@ struct Open {
 
 impl Pairing {
     pub(super) fn new(source: Source, number: usize) -> Self {
-        Self { source, number, sessions: HashMap::new(), ready: VecDeque::new() }
+        Self { source, number, sessions: HashMap::new(), begun: 0, ready: VecDeque::new() }
     }
 
     pub(super) fn take(&mut self, line: Line) {
@@ -40,7 +41,9 @@ impl Pairing {
         let open = self.sessions.entry(id.clone()).or_insert_with(|| {
             let header = header.map_or_else(Header::default, |header| Header::clone(header));
             let server = header.name.clone().unwrap_or_else(|| self.source.name.clone());
-            let session = Arc::new(Session { id: id.clone(), server, source: self.number, header });
+            self.begun += 1;
+            let session =
+                Arc::new(Session { id: id.clone(), number: self.begun, server, source: self.number, header });
             Open { session, pending: Default::default(), ms }
         });
         open.ms = ms;

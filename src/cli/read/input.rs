@@ -87,7 +87,7 @@ pub(super) struct Filtering {
     /// Only messages with this method, such as resources/read
     #[arg(long, value_name = "NAME")]
     method: Vec<String>,
-    /// Only this session
+    /// Only this session: its id, or its number counted from 1
     #[arg(long, value_name = "ID")]
     session: Vec<String>,
 }

@@ -26,7 +26,7 @@ pub(in crate::cli) struct Args {
     cassette: PathBuf,
     /// A second one, to show what changed from the first
     after: Option<PathBuf>,
-    /// Only this session
+    /// Only this session: its id, or its number counted from 1
     #[arg(long, value_name = "ID")]
     session: Vec<String>,
     /// Print the report as JSON

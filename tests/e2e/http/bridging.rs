@@ -170,6 +170,16 @@ fn a_legacy_server_is_detected_and_its_absolute_endpoint_stays_behind_us() {
 }
 
 #[test]
+fn a_legacy_server_is_detected_at_a_stateless_call_too() {
+    let dir = folder();
+    let legacy = Listening::start(&dir, "proxy -- sh server.sh");
+    let url = client::Transport::Sse.url(&legacy.address);
+    let answers =
+        dir.pipe(&["proxy", "--url", &url], format!("{}\n", stateless(call(1, "a")))).exits(0).messages();
+    assert_eq!(answers[0]["result"]["echo"]["name"], "a");
+}
+
+#[test]
 fn a_server_that_is_not_there_is_named_without_its_secrets() {
     let (dir, (_held, address)) = (Dir::new(), wire::unused_address());
     for scheme in ["http", "ws"] {

@@ -319,6 +319,6 @@ fn a_recording_that_could_not_reach_its_server_replaces_nothing() {
     let good = dir.read("c.jsonl");
     let proxy = Listening::start(&dir, &format!("record c.jsonl --overwrite --url http://{address}/mcp"));
     assert_eq!(proxy.post("/mcp", &stateless_headers("a"), &stateless(call(1, "a"))).status, 502);
-    proxy.stop().says("broke off, so c.jsonl is unchanged");
+    proxy.stop().exits(2).says("broke off, so c.jsonl is unchanged");
     assert_eq!(dir.read("c.jsonl"), good);
 }

@@ -175,7 +175,8 @@ fn a_server_that_dies_takes_its_session_along_in_replay_too() {
             assert_eq!(client.hear(), Heard::Broken, "{line} {transport:?}");
         }
         assert_eq!(listening.get("/health", &[]).message(), json!({"status": "ok"}));
-        listening.stop().exits(0);
+        let said = listening.stop().exits(0).stderr;
+        assert_eq!(said.contains("`sh` exited with status 3"), line.starts_with("record"), "{said}");
     }
 }
 

@@ -103,3 +103,26 @@ fn a_server_may_send_64_mib_a_message_by_default() {
     assert_eq!(refused.stdout, "");
     assert!(events(&dir, "c.jsonl", "end")[0]["error"].as_str().unwrap().contains("limit"));
 }
+
+#[test]
+fn a_report_is_not_written_over_a_cassette() {
+    let dir = recorded(calls("a"));
+    let before = dir.read("c.jsonl");
+    dir.pipe(&words("replay c.jsonl --report c.jsonl"), calls("a")).exits(2).says("c.jsonl is a cassette");
+    assert_eq!(dir.read("c.jsonl"), before);
+}
+
+#[test]
+fn a_state_folder_does_not_outlive_its_cassette() {
+    let dir = recorded(calls("a b"));
+    dir.pipe(&words("replay c.jsonl --state state"), calls("a")).exits(0);
+    dir.pipe(&words("record c.jsonl --overwrite -- sh echo.sh"), calls("b")).exits(0);
+    dir.pipe(&words("replay c.jsonl --state state"), calls("b")).exits(2).says("use a new folder");
+}
+
+#[test]
+fn a_session_goes_by_its_number_in_show_as_in_replay() {
+    let dir = recorded(calls("first"));
+    dir.pipe(&words("record c.jsonl -- sh echo.sh"), calls("second")).exits(0);
+    assert!(!dir.run(&words("show c.jsonl --session 2")).exits(0).prints("second").stdout.contains("first"));
+}

@@ -49,6 +49,7 @@ fn a_mistake_is_refused_with_its_line() {
         ("seed: 1\nignore:\n  - params\n", "not a valid JSONPath", 3),
         ("seed: 1\nfault:\n  - dealy=1s\n", "no kind `dealy`", 3),
         ("seed: 1\nrecord: twice\n", "twice", 2),
+        ("seed: 1\nfault: exit\n", "takes a list", 2),
         ("seed: 1\nseed: 2\n", "seed", 2),
     ];
     for (yaml, cause, line) in cases {

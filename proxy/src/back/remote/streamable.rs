@@ -8,11 +8,12 @@ use std::{
 
 use anyhow::{Context, bail};
 use bytes::Bytes;
+use futures_util::{FutureExt, future::BoxFuture};
 use hyper::{
     HeaderMap, Method,
     header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue},
 };
-use mcpreel_cassettes::{Frame, Id, Kind, json::Json};
+use mcpreel_cassettes::{Frame, Id, Kind, json::Json, mcp};
 use serde_json::json;
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -33,6 +34,14 @@ struct Client {
     /// The session id and the version that the handshake settled.
     standing: Mutex<HeaderMap>,
     mirrors: Mutex<Mirrors>,
+}
+
+type Posting = BoxFuture<'static, anyhow::Result<Reply>>;
+
+enum Begun {
+    Posted(Posting),
+    /// The server speaks the legacy transport, and has yet to get the frame.
+    Legacy(Box<legacy::Stream>),
 }
 
 pub(super) async fn run(bridge: &mut Bridge) -> anyhow::Result<()> {
@@ -74,19 +83,14 @@ impl Client {
                 call.abort();
                 continue;
             }
-            let mut reply = None;
-            // No legacy server has stateless calls, and one of those must not hold up its own cancellation.
-            let may_be_legacy = !frame.is_stateless() || frame.method() == "server/discover";
-            if self.pool.remote.0.is_legacy.get().copied().unwrap_or(may_be_legacy) {
-                let opened = self.open(&frame).await;
-                if let Err(error) = &opened {
-                    fail(&self.session, &frame, error).await;
+            let reply = match self.begin(&frame).await {
+                Ok(Begun::Posted(reply)) => reply,
+                Ok(Begun::Legacy(stream)) => return legacy::run(bridge, *stream, frame).await,
+                Err(error) => {
+                    fail(&self.session, &frame, &error).await;
+                    return Err(error);
                 }
-                match opened? {
-                    Ok(stream) => return legacy::run(bridge, stream, frame).await,
-                    Err(first) => reply = Some(first),
-                }
-            }
+            };
             let (id, method) = (frame.id().map(Id::from), frame.method().into_owned());
             let (is_stateless, is_request) =
                 (frame.is_stateless(), matches!(frame.kind(), Kind::Request | Kind::Batch));
@@ -114,13 +118,28 @@ impl Client {
         Ok(())
     }
 
-    /// While the transport may be the legacy one: its stream, or else the reply to this message.
-    async fn open(&self, frame: &Frame) -> anyhow::Result<Result<legacy::Stream, Reply>> {
-        if !self.pool.remote.is_streamable() {
-            return legacy::open(&self.pool, frame, self.limit()).await;
-        }
-        let reply = self.post(frame).await?;
-        Ok(self.pool.detect_legacy(&reply, frame, self.limit()).await.ok_or(reply))
+    /// Posts a frame, and while the server's transport is unknown, waits for the reply that shows it.
+    async fn begin(self: &Arc<Self>, frame: &Frame) -> anyhow::Result<Begun> {
+        /// A legacy server refuses a POST at once, and a slow call must not hold up its own cancellation.
+        const PATIENCE: Duration = Duration::from_secs(1);
+        let (client, request) = (self.clone(), frame.clone());
+        let mut posting = async move { client.post(&request).await }.boxed();
+        let found = match self.pool.remote.0.is_legacy.get() {
+            Some(false) => return Ok(Begun::Posted(posting)),
+            Some(true) => legacy::open(&self.pool, frame, self.limit()).await?,
+            None => {
+                let patience = if mcp::is_housekeeping(&frame.method()) { Duration::MAX } else { PATIENCE };
+                let Ok(reply) = tokio::time::timeout(patience, &mut posting).await else {
+                    return Ok(Begun::Posted(posting));
+                };
+                let reply = reply?;
+                self.pool.detect_legacy(&reply, frame, self.limit()).await.ok_or(reply)
+            }
+        };
+        Ok(match found {
+            Ok(stream) => Begun::Legacy(Box::new(stream)),
+            Err(reply) => Begun::Posted(async { Ok(reply) }.boxed()),
+        })
     }
 
     fn limit(&self) -> usize {
@@ -142,18 +161,15 @@ impl Client {
         Reply::new(response, self.limit()).await
     }
 
-    async fn exchange(self: Arc<Self>, frame: Frame, reply: Option<Reply>) {
+    async fn exchange(self: Arc<Self>, frame: Frame, reply: Posting) {
         if let Err(error) = self.try_exchange(&frame, reply).await {
             tell(format_args!("{error:#}"));
             fail(&self.session, &frame, &error).await;
         }
     }
 
-    async fn try_exchange(&self, request: &Frame, reply: Option<Reply>) -> anyhow::Result<()> {
-        let mut reply = match reply {
-            Some(reply) => reply,
-            None => self.post(request).await?,
-        };
+    async fn try_exchange(&self, request: &Frame, reply: Posting) -> anyhow::Result<()> {
+        let mut reply = reply.await?;
         let code = reply.error().and_then(|error| error.error()?.get("code")?.as_number());
         if code == Some(HEADER_MISMATCH)
             && request.tool().is_some_and(|tool| !lock(&self.mirrors).knows(&tool))

@@ -164,6 +164,9 @@ impl Clients {
         }
         let end = client.session.ended().await;
         end.error.iter().filter(|_| !self.pipeline.failure.initialized()).for_each(tell);
+        if end.died && self.pipeline.plan.tape.is_none() {
+            tell(self.pipeline.describe(&end));
+        }
         let table = &mut *lock(&self.table);
         table.all.retain(|other| !Arc::ptr_eq(other, &client));
         let keys = table.by_key.extract_if(|_, other| Arc::ptr_eq(other, &client)).map(|(key, _)| key);
