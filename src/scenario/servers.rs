@@ -156,7 +156,7 @@ pub(super) fn declared(
 impl Live {
     pub(super) fn server(&self, settings: &Settings) -> anyhow::Result<Server> {
         match self {
-            Self::Described(launch) => reach(launch, settings),
+            Self::Described(launch) => launch.server(settings.ca_cert.as_deref()),
             Self::Given(server) => Ok(server.clone()),
         }
     }
@@ -173,16 +173,6 @@ impl Live {
             }
         }
     }
-}
-
-/// The server that a configuration or a scenario describes.
-fn reach(launch: &Launch, settings: &Settings) -> anyhow::Result<Server> {
-    Ok(match launch {
-        Launch::Program(program) => Server::Program(program.into()),
-        Launch::Remote(Remote { url, headers, .. }) => {
-            Server::Remote(mcpreel_proxy::Remote::new(url, headers, settings.ca_cert.as_deref())?)
-        }
-    })
 }
 
 /// All that a server is given and that may be secret, each with its name.
