@@ -6,10 +6,10 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail};
 use serde::Serialize;
 
-const CASSETTE_START: &[u8; 11] = b"{\"mcpreel\":";
+const CASSETTE_START: &[u8] = b"{\"mcpreel\":";
 
 pub(crate) fn write_json(path: &Path, report: &impl Serialize) -> anyhow::Result<()> {
     write(path, &[serde_json::to_vec_pretty(report)?, b"\n".into()].concat())
@@ -17,14 +17,9 @@ pub(crate) fn write_json(path: &Path, report: &impl Serialize) -> anyhow::Result
 
 /// A reader sees the old file or the new one, never a part.
 pub(crate) fn write(path: &Path, content: &[u8]) -> anyhow::Result<()> {
-    let mut start = [0; CASSETTE_START.len()];
-    let is_cassette =
-        path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
-    ensure!(
-        !is_cassette || start != *CASSETTE_START,
-        "{} is a cassette; name another file to write to",
-        path.display()
-    );
+    if !content.starts_with(CASSETTE_START) {
+        protect(path)?;
+    }
     let replace = || {
         // Such as /dev/stderr, which must not be renamed over.
         if path.exists() && !path.is_file() || path.is_symlink() {
@@ -37,4 +32,18 @@ pub(crate) fn write(path: &Path, content: &[u8]) -> anyhow::Result<()> {
         written.inspect_err(|_| _ = std::fs::remove_file(&draft))
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A slip in the name of an output file must not cost a recording or a key.
+pub(crate) fn protect(path: &Path) -> anyhow::Result<()> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        _ = File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));
+    }
+    for (beginning, what) in [(CASSETTE_START, "a cassette"), (b"-----BEGIN ", "a key")] {
+        if start.starts_with(beginning) {
+            bail!("{} is {what}, and writing there would destroy it; give another name", path.display());
+        }
+    }
+    Ok(())
 }

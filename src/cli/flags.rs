@@ -11,6 +11,7 @@ use anyhow::{Context, ensure};
 
 use mcpreel_cassettes::{Rule, Selector, Var};
 
+use mcpreel_inspect::drift::Period;
 use mcpreel_proxy::{Address, Listen, Program, Remote, Server};
 use mcpreel_replay::Fault;
 
@@ -259,10 +260,8 @@ impl Listening {
 
 /// A length of time above zero, such as `90s` or `2h`.
 pub(crate) fn time(text: &str) -> Result<Duration, &'static str> {
-    const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
-    let time = text.parse::<jiff::SignedDuration>().ok().and_then(|time| Duration::try_from(time).ok());
-    time.filter(|time| !time.is_zero() && *time <= LONGEST)
-        .ok_or("give a time with its unit, such as 500ms, 90s or 2h")
+    let time = text.parse().ok().map(|Period(time)| time);
+    time.filter(|time| !time.is_zero()).ok_or("give a time with its unit, such as 500ms, 90s or 2h")
 }
 
 #[derive(clap::Args, Clone)]

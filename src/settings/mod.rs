@@ -160,8 +160,9 @@ impl Settings {
 /// Reads any of our YAML files. A mistake is reported with the file and the line.
 pub(crate) fn read_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
     let text = read_text(path)?;
-    // As in YAML 1.2, `no` and `on` are text.
-    serde_saphyr::from_str_with_options(&text, serde_saphyr::options! { strict_booleans: true })
+    // `no`, `on` and `007` are text: nobody who writes them as an argument means false, true or 7.
+    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
+    serde_saphyr::from_str_with_options(&text, options)
         .map_err(|error| anyhow!("{}: {error}", path.display()))
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufWriter, IsTerminal, Read, Write},
+    io::{self, BufWriter, IsTerminal, Write},
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -152,17 +152,9 @@ fn trace(
 
 /// A slip after `-o` must not cost a recording.
 fn protect(output: &Path, sources: &[Source]) -> anyhow::Result<()> {
-    const HEADER: &[u8; 11] = b"{\"mcpreel\":";
-    if !output.is_file() {
-        return Ok(());
-    }
-    let mut start = [0; HEADER.len()];
-    let is_cassette =
-        File::open(output).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *HEADER;
-    if is_cassette
-        || sources.iter().any(|source| source.path.canonicalize().ok() == output.canonicalize().ok())
-    {
+    let is_input = |source: &Source| source.path.canonicalize().ok() == output.canonicalize().ok();
+    if output.is_file() && sources.iter().any(is_input) {
         bail!("{} is a cassette, and an export would destroy it; give -o another name", output.display());
     }
-    Ok(())
+    crate::report::protect(output)
 }

@@ -256,3 +256,9 @@ fn an_interruption_takes_the_servers_along() {
     drive.wait().exits(2).says("interrupted");
     assert!(dir.path("closed").exists());
 }
+
+#[test]
+fn a_code_with_leading_zeros_is_sent_as_text() {
+    let calls = [call("get", json!({"code": "007"}), json!({}))];
+    on_calls(&Dir::new(), &calls, "- call: get\n  with: {code: 007}", &[]).exits(0);
+}
