@@ -7,8 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, bail};
-use mcpreel_cassettes::{Var, mcp};
+use mcpreel_cassettes::{Redactor, Var, mcp};
 use mcpreel_inspect::drift::Period;
+use mcpreel_proxy::tell;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
@@ -17,7 +18,7 @@ use super::{
     Setting,
     servers::{self, Source},
     steps::{Reader, Step, WrittenStep},
-    variables::{Variables, is_name},
+    variables::{Variables, is_name, mentions, typed},
 };
 use crate::settings::{read_text, read_yaml};
 
@@ -68,6 +69,8 @@ pub(crate) struct Scenario {
     pub(super) scratch: tempfile::TempDir,
     /// The built-in variables that it uses. They differ between machines, so cassettes hold their names.
     pub(super) places: Vec<Var>,
+    /// The given variables that are plain data, which cassettes and reports hold as it is.
+    pub(super) data: Vec<Var>,
     pub(super) variables: Variables,
     /// Those that a step uses.
     pub(super) servers: BTreeMap<String, Source>,
@@ -80,6 +83,12 @@ pub(crate) struct Scenario {
 /// Puts the file and the line in front of a mistake.
 pub(super) fn at<T, U>(file: &Path, place: &Spanned<T>, outcome: anyhow::Result<U>) -> anyhow::Result<U> {
     outcome.map_err(|error| anyhow!("{}, line {}: {error:#}", file.display(), place.referenced.line()))
+}
+
+/// Whether a value is a folder, or text so long that it will not turn up by chance.
+fn is_distinct(value: &Value) -> bool {
+    const SHORTEST: usize = 8;
+    value.as_str().is_some_and(|text| text.len() >= SHORTEST || Path::new(text).is_absolute())
 }
 
 impl Scenario {
@@ -102,12 +111,25 @@ impl Scenario {
             places.map(|(name, place)| Var { name: name.into(), value: place.to_string_lossy().into() });
         let mut variables =
             Variables(places.iter().map(|var| (var.name.clone(), var.value.clone().into())).collect());
-        let is_used = |var: &Var| {
-            text.contains(&format!("${}", var.name)) || text.contains(&format!("${{{}}}", var.name))
-        };
+        let is_used = |var: &Var| mentions(&text, &var.name);
 
-        let given = setting.file.resolve(None, &setting.flags).var;
-        variables.0.extend(given.into_iter().map(|Var { name, value }| (name, value.into())));
+        for Var { name, .. } in setting.flags.var.iter().filter(|var| !is_used(var)) {
+            tell(format_args!("--var {name} is given, but {} never uses ${name}", path.display()));
+        }
+        let settings = setting.file.resolve(None, &setting.flags);
+        let (mut redactor, mut data) = (Redactor::new(settings.redaction()), Vec::new());
+        for var in &settings.var {
+            let default = written.vars.get(&var.name);
+            let value = match default {
+                Some(default) => at(path, default, typed(var, &default.value))?,
+                None => var.value.as_str().into(),
+            };
+            let is_secret = redactor.setting(&var.name, &var.value).is_some();
+            if (default.is_some() || is_used(var)) && !is_secret && !is_distinct(&value) {
+                data.push(var.clone());
+            }
+            variables.0.insert(var.name.clone(), value);
+        }
         let mut defaults: Vec<_> =
             written.vars.iter().filter(|(name, _)| !variables.0.contains_key(*name)).collect();
         defaults.sort_by_key(|(_, value)| (value.referenced.line(), value.referenced.column()));
@@ -148,6 +170,7 @@ impl Scenario {
         Ok(Self {
             path: path.to_owned(),
             places: places.into_iter().filter(is_used).collect(),
+            data,
             folder,
             scratch,
             variables,

@@ -1,8 +1,7 @@
 //! JUnit XML, which CI systems show as a list of tests.
 
-use std::{fs, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
-use anyhow::Context;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 pub(crate) struct Case {
@@ -32,8 +31,7 @@ pub(crate) fn write(path: &Path, name: &str, cases: impl IntoIterator<Item = Cas
         .add_test_case(case.into());
     }
     let xml = Report::new(name).add_test_suites(suites).to_string()?;
-    let folder = fs::create_dir_all(path.parent().unwrap_or(Path::new("")));
-    folder.and_then(|()| fs::write(path, xml)).with_context(|| format!("cannot write to {}", path.display()))
+    crate::report::write(path, xml.as_bytes())
 }
 
 impl From<Case> for TestCase {

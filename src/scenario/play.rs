@@ -72,9 +72,18 @@ pub(super) struct Run<'a> {
     pub(super) number: usize,
     variables: RefCell<Variables>,
     /// What each checksum was made of in the first run.
-    first_values: &'a RefCell<BTreeMap<String, Vec<u8>>>,
+    first_values: &'a RefCell<BTreeMap<String, Summed>>,
     pub(super) played: &'a RefCell<Played>,
     say: &'a dyn Fn(&dyn Display),
+}
+
+/// The JSON that a checksum names.
+#[derive(Clone)]
+struct Summed {
+    /// Without secrets, so that no report has their hash, and with `${tmp}` the same everywhere.
+    hidden: Vec<u8>,
+    /// As the server sent it. It is compared, and never shown.
+    raw: Option<Vec<u8>>,
 }
 
 pub(super) fn milliseconds(since: Instant) -> f64 {
@@ -150,32 +159,37 @@ impl Run<'_> {
             let value = Json::parse(&pick.take(&answer, &variables, &hide)?).map(Json::to_value);
             self.variables.borrow_mut().0.insert(pick.name.clone(), value.unwrap_or_default());
         }
-        // Without secrets, so that no report has their hash, and with `${tmp}` the same everywhere.
         let hidden = Frame::new(hide(&answer.body()));
         for pick in &ask.checksum {
-            self.checksum(pick, &pick.take(&hidden, &variables, &hide)?);
+            let raw = pick.take(&answer, &variables, &|_: &[u8]| Vec::new()).ok();
+            self.checksum(pick, &Summed { hidden: pick.take(&hidden, &variables, &hide)?, raw });
         }
         Ok(())
     }
 
-    fn checksum(&self, Pick { name, path, .. }: &Pick, value: &[u8]) {
+    fn checksum(&self, Pick { name, path, .. }: &Pick, now: &Summed) {
         let summed = |value: &[u8]| {
             Json::parse(value)
                 .map(|json| json.text().map_or_else(|| json.canonical(), Into::into))
                 .unwrap_or_default()
         };
         let (mut played, mut first_values) = (self.played.borrow_mut(), self.first_values.borrow_mut());
-        let sum = Sha256::digest(summed(value)).iter().map(|byte| format!("{byte:02x}")).collect();
+        let sum = Sha256::digest(summed(&now.hidden)).iter().map(|byte| format!("{byte:02x}")).collect();
         played.checksums.entry(name.to_owned()).or_default().push(sum);
-        let first = first_values.entry(name.to_owned()).or_insert_with(|| value.to_vec());
-        if summed(first) != summed(value) {
+        let first = first_values.entry(name.to_owned()).or_insert_with(|| now.clone());
+        let run = self.number;
+        if summed(&first.hidden) != summed(&now.hidden) {
+            let (first, value) = (&first.hidden, &now.hidden);
             let (within, old, new) = first_difference(first, value).unwrap_or_else(|| {
                 let (old, new) = contrast(&String::from_utf8_lossy(first), &String::from_utf8_lossy(value));
                 (String::new(), old, new)
             });
-            let run = self.number;
             played.problems.push(format!(
                 "{name} is not deterministic: {path}{within} is {old} in run 1, and {new} in run {run}"
+            ));
+        } else if first.raw.as_deref().map(summed) != now.raw.as_deref().map(summed) {
+            played.problems.push(format!(
+                "{name} is not deterministic: a redacted value in {path} differs between run 1 and run {run}"
             ));
         }
     }

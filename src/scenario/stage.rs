@@ -52,6 +52,7 @@ impl<'a> Stage<'a> {
             .filter(|place| settings.var.iter().all(|var| var.name != place.name))
             .cloned()
             .collect();
+        settings.var.retain(|var| !scenario.data.contains(var));
         settings.var.extend(places);
         (settings.state, settings.report) = (Some(scenario.scratch.path().join("state")), None);
         let cassette = setting.cassettes.as_ref().map(|folder| folder.join(format!("{}.jsonl", source.stem)));

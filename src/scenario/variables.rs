@@ -1,8 +1,9 @@
 //! `$name` for a whole value, `${name}` inside text, and `${env:NAME}`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, mem::discriminant};
 
 use anyhow::{Context, bail};
+use mcpreel_cassettes::Var;
 use serde_json::Value;
 
 #[derive(Clone, Default)]
@@ -16,6 +17,28 @@ pub(super) fn is_name(text: &str) -> bool {
 /// A string as it is, and anything else as JSON.
 pub(super) fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Whether a scenario's text has `$name` or `${name}`.
+pub(super) fn mentions(text: &str, name: &str) -> bool {
+    let is_whole = |after: &str| !after.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    let text = text.replace("$$", "");
+    text.contains(&format!("${{{name}}}")) || text.split(&format!("${name}")).skip(1).any(is_whole)
+}
+
+/// The value of a `--var`, with the type of the default that it overrides.
+pub(super) fn typed(Var { name, value }: &Var, default: &Value) -> anyhow::Result<Value> {
+    let kind = match default {
+        Value::Null | Value::String(_) => return Ok(value.as_str().into()),
+        Value::Bool(_) => "true or false",
+        Value::Number(_) => "a number",
+        Value::Array(_) => "a list in JSON",
+        Value::Object(_) => "an object in JSON",
+    };
+    let parsed = serde_json::from_str::<Value>(value).ok();
+    parsed
+        .filter(|parsed| discriminant(parsed) == discriminant(default))
+        .with_context(|| format!("--var {name} must be {kind}, as its default is"))
 }
 
 impl Variables {

@@ -87,9 +87,12 @@ impl Watch {
 
     fn judge(&self) -> (State, &'static str, Vec<String>) {
         let verdict = self.verifier.verdict();
-        // Whoever gives a key expects a chain, so then its absence is a finding.
-        if verdict.head.is_none() && self.key.is_none() && !is_audit_file(&self.path) {
-            return (State::None, "no audit chain", vec!["It was recorded without --audit.".into()]);
+        if verdict.head.is_none() && !is_audit_file(&self.path) {
+            return match self.key {
+                None => (State::None, "no audit chain", vec!["It was recorded without --audit.".into()]),
+                // Whoever gives a key expects a signature, so then its absence is a finding.
+                Some(_) => (State::Broken, "not signed", vec!["It has no audit chain.".into()]),
+            };
         }
         let (state, label) = match (verdict.problem.as_ref().map(|problem| problem.kind), verdict.signer) {
             (Some(ProblemKind::UnsealedTail), _) => (State::Unsealed, "chain whole, end unsealed"),

@@ -30,6 +30,10 @@ impl Recording {
         Ok(Self { path: path.to_owned(), bytes, lines, calls, torn })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
     pub(super) fn client_calls(&self) -> impl Iterator<Item = &Call> {
         self.calls.iter().filter(|call| call.side == Side::Client)
     }

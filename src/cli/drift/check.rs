@@ -28,7 +28,7 @@ pub(in crate::cli) struct Args {
     /// Cassettes, or folders of them
     #[arg(value_name = "CASSETTE", required = true)]
     paths: Vec<PathBuf>,
-    /// The contract [default: NAME.contract.yaml beside NAME.jsonl, if there is one]
+    /// The contract [default: NAME.contract.yaml or .yml beside NAME.jsonl, if there is one]
     #[arg(long, value_name = "FILE")]
     contract: Option<PathBuf>,
     /// Draft the contract from the cassette, and check nothing
@@ -50,33 +50,42 @@ pub(in crate::cli) struct Args {
     reporting: Reporting,
 }
 
+/// Where a cassette's own contract is, or would be.
+fn beside(cassette: &Path) -> anyhow::Result<PathBuf> {
+    let [yaml, yml] = ["contract.yaml", "contract.yml"].map(|ending| cassette.with_extension(ending));
+    ensure!(
+        !(yaml.exists() && yml.exists()),
+        "both {} and {} exist; keep one",
+        yaml.display(),
+        yml.display()
+    );
+    Ok(if yml.exists() { yml } else { yaml })
+}
+
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (file, flags) = (args.settings.load()?, args.redacting.onto(args.judging.onto(Settings::default())));
     let settings = |cassette: &Path| file.resolve(Some(&server_name(cassette)), &flags);
     let cassettes =
         args.paths.iter().map(|path| some_cassettes(path)).collect::<Result<Vec<_>, _>>()?.concat();
-    let place =
-        |cassette: &Path| args.contract.clone().unwrap_or_else(|| cassette.with_extension("contract.yaml"));
+    let places = cassettes.iter().map(|cassette| args.contract.clone().map_or_else(|| beside(cassette), Ok));
+    let places = places.collect::<anyhow::Result<Vec<_>>>()?;
     if args.init {
         ensure!(
             args.contract.is_none() || cassettes.len() == 1,
             "--init writes one contract for each cassette; leave out --contract"
         );
-        for path in cassettes.iter().map(|cassette| place(cassette)) {
+        for path in &places {
             ensure!(!path.exists(), "{} exists already; delete it to draft it again", path.display());
         }
-        for cassette in &cassettes {
-            report::write(
-                &place(cassette),
-                draft(&read(cassette)?, &settings(cassette).error_when).as_bytes(),
-            )?;
-            args.reporting.say(format_args!("wrote {}\n", place(cassette).display()));
+        for (cassette, place) in cassettes.iter().zip(&places) {
+            report::write(place, draft(&read(cassette)?, &settings(cassette).error_when).as_bytes())?;
+            args.reporting.say(format_args!("wrote {}\n", place.display()));
         }
         return Ok(ExitCode::SUCCESS);
     }
-    let contracts = cassettes.iter().map(|cassette| place(cassette)).map(|path| {
+    let contracts = places.iter().map(|path| {
         let read =
-            || read_yaml::<Option<Contract>>(&path)?.with_context(|| format!("{} is empty", path.display()));
+            || read_yaml::<Option<Contract>>(path)?.with_context(|| format!("{} is empty", path.display()));
         (args.contract.is_some() || path.exists()).then(read).transpose()
     });
     let contracts = contracts.collect::<anyhow::Result<Vec<_>>>()?;
@@ -93,6 +102,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             contract: contract.as_ref(),
         };
         let checked = checks.run(&read(cassette)?);
+        ensure!(!checked.checks.is_empty(), "--skip leaves no check to make");
         args.reporting.say(&checked);
         cases.extend(checked.checks.iter().map(|&check| {
             case(cassette, check, outcome(checked.findings.iter().filter(|finding| finding.check == check)))

@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
+use anyhow::ensure;
 use mcpreel_inspect::drift::diff;
 
 use super::output::{Comparing, Reporting, read};
@@ -28,6 +29,12 @@ pub(in crate::cli) struct Args {
 pub(super) fn run(Args { old, new, settings, comparing, reporting }: Args) -> anyhow::Result<ExitCode> {
     let settings = settings.load()?.resolve(Some(&server_name(&old)), &comparing.flags());
     let found = diff(&read(&old)?, &read(&new)?, comparing.options(&settings));
+    ensure!(
+        !found.compared.is_empty(),
+        "there is nothing to compare: {} and {} share no listing and no answered call",
+        old.display(),
+        new.display()
+    );
     reporting.say(format_args!("{found}{} → {}: {}\n", old.display(), new.display(), found.summary()));
     let mut report = serde_json::to_value(&found)?;
     (report["old"], report["new"]) = (old.to_string_lossy().into(), new.to_string_lossy().into());

@@ -7,6 +7,7 @@ use std::{
     process::ExitCode,
 };
 
+use anyhow::ensure;
 use mcpreel_inspect::drift::{Changes, Impact, Options, Recording};
 use serde_json::Value;
 
@@ -121,7 +122,14 @@ pub(super) fn outcome(failures: impl Iterator<Item = impl Display>) -> Outcome {
 }
 
 pub(super) fn read(cassette: &Path) -> anyhow::Result<Recording> {
+    ensure!(
+        !cassette.is_dir(),
+        "{} is a folder; give one cassette, such as {}",
+        cassette.display(),
+        cassette.join("SERVER.jsonl").display()
+    );
     let recording = Recording::read(cassette)?;
     recording.torn.iter().for_each(mcpreel_proxy::tell);
+    ensure!(!recording.is_empty(), "{} is empty; record it again", cassette.display());
     Ok(recording)
 }

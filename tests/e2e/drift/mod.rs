@@ -4,6 +4,8 @@ mod check;
 mod diff;
 mod drive;
 mod examples;
+mod unchecked;
+mod variables;
 mod verify;
 
 use crate::support::*;

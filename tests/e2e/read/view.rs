@@ -68,3 +68,12 @@ fn a_missing_cassette_and_a_taken_port_are_named() {
     let viewer = Viewer::start(&dir, &[]);
     dir.run(&["view", "c.jsonl", "--listen", &viewer.host]).exits(2).says("cannot listen on");
 }
+
+#[test]
+fn a_plain_cassette_under_a_key_is_not_signed() {
+    let dir = Dir::new();
+    dir.run(&["audit", "keygen", "k"]).exits(0);
+    let viewer = Viewer::start(&dir, &["--key", "k.pub"]);
+    let news = viewer.ask("GET /news/none/0", &format!("Host: {}", viewer.host));
+    assert!(news.contains(r#""label":"not signed""#), "{news}");
+}

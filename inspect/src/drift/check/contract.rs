@@ -96,6 +96,29 @@ impl Contract {
         }
         findings
     }
+
+    /// The demands that hold only because the recording has nothing to try them on.
+    pub(super) fn untried(&self, recording: &Recording, error_when: &[Selector]) -> Vec<String> {
+        let is_untimed = |calls: &[&Call], budgets: [Option<Period>; 3]| {
+            budgets.iter().any(Option::is_some) && percentile(calls, 50).is_none()
+        };
+        let (all, mut notes): (Vec<_>, _) = (recording.real_calls().collect(), Vec::new());
+        if is_untimed(&all, [self.p50, self.p95, self.p99]) {
+            notes.push("the budget for all calls was not checked: there is no timed call".to_owned());
+        }
+        for (name, tool) in self.tools.iter().flatten() {
+            let Some(tool) = tool else { continue };
+            let calls = calls_of(name, &all);
+            if is_untimed(&calls, [tool.p50, tool.p95, tool.p99]) {
+                notes.push(format!("the budget of tool {name} was not checked: it has no timed call"));
+            }
+            let has_schema = tool.result.is_some() || tool.structured.is_some() || tool.text.is_some();
+            if has_schema && calls.iter().all(|call| final_result(call, error_when).is_none()) {
+                notes.push(format!("the schema of tool {name} was not checked: no call of it succeeded"));
+            }
+        }
+        notes
+    }
 }
 
 impl Tool {

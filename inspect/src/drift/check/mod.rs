@@ -106,6 +106,8 @@ pub struct Checked {
     /// The checks that were made.
     pub checks: Vec<Check>,
     pub findings: Vec<Finding>,
+    /// What could not be checked.
+    notes: Vec<String>,
 }
 
 impl Checks<'_> {
@@ -140,7 +142,12 @@ impl Checks<'_> {
                 }
             }
         }
-        Checked { cassette: recording.path.clone(), passed: findings.is_empty(), checks, findings }
+        let contract = self.contract.filter(|_| checks.contains(&Check::Contract));
+        let mut notes = contract.map(|it| it.untried(recording, self.error_when)).unwrap_or_default();
+        if !recording.lines.iter().any(|line| matches!(line.event, Event::Message(..))) {
+            notes.push("the cassette holds no message".into());
+        }
+        Checked { cassette: recording.path.clone(), passed: findings.is_empty(), checks, findings, notes }
     }
 }
 
@@ -167,15 +174,16 @@ impl fmt::Display for Checked {
         let name = self.cassette.to_string_lossy();
         if self.passed {
             let checks: Vec<_> = self.checks.iter().map(Check::to_string).collect();
-            return writeln!(f, "{}: passed ({})", printable(&name), checks.join(", "));
+            writeln!(f, "{}: passed ({})", printable(&name), checks.join(", "))?;
+        } else {
+            writeln!(f, "{}: {}", printable(&name), count(self.findings.len(), "problem"))?;
         }
-        writeln!(f, "{}: {}", printable(&name), count(self.findings.len(), "problem"))?;
         for finding in self.findings.iter().take(MOST_SHOWN) {
             writeln!(f, "  {:<9}  {finding}", finding.check)?;
         }
-        match self.findings.len().saturating_sub(MOST_SHOWN) {
-            0 => Ok(()),
-            more => writeln!(f, "  and {more} more; --json lists them all"),
+        if self.findings.len() > MOST_SHOWN {
+            writeln!(f, "  and {} more; --json lists them all", self.findings.len() - MOST_SHOWN)?;
         }
+        self.notes.iter().try_for_each(|note| writeln!(f, "  note: {}", printable(note)))
     }
 }
