@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Call, Fired, Miss, Note, Tape, Time,
-    variables::{Bindings, Fresh, Value, Variable},
+    variables::{Bindings, Fresh, Value, Variable, Words},
 };
 
 /// Names a position. Clients with the same lane share one.
@@ -41,6 +41,8 @@ pub enum Entry {
         variable: Variable,
         value: Value,
     },
+    /// A call that may change the live server has gone to it, so the recordings are out of date.
+    WentLive(Lane),
     /// Every position goes back to the start, and every fault counts from nothing.
     Rewound,
     /// One fault has been set anew, and counts from nothing.
@@ -68,6 +70,7 @@ pub(crate) struct Position {
     pub(crate) cursors: HashMap<u32, u32>,
     /// Likewise: every call before this recording that changes something has been played.
     pub(crate) writes_played: u32,
+    pub(crate) is_live: bool,
 }
 
 #[derive(Default)]
@@ -116,6 +119,7 @@ impl<T> Recent<T> {
 #[derive(Default)]
 pub struct Ledger {
     redaction: Redaction,
+    words: Words,
     /// Made when first needed: a replay with no miss and no report never needs it.
     redactor: Option<Redactor>,
     /// Secrets that variables took before there was a redactor to tell.
@@ -144,7 +148,7 @@ pub struct Ledger {
 impl Ledger {
     /// A ledger that keeps no calls, and only the last few thousand of other notes.
     pub fn new(redaction: Redaction) -> Self {
-        Self { redaction, most: 10_000, ..Self::default() }
+        Self { words: Words::among(&redaction.settings), redaction, most: 10_000, ..Self::default() }
     }
 
     /// Keeps calls too, for whoever asks while we run.
@@ -199,6 +203,7 @@ impl Ledger {
             }
             Entry::Spared { lane, recording } => _ = self.position(&lane).spare.insert(recording),
             Entry::Bound { lane, variable, value } => self.position(&lane).bindings.bind(variable, value),
+            Entry::WentLive(lane) => self.position(&lane).is_live = true,
             Entry::Rewound => (self.positions, self.counts) = <_>::default(),
             Entry::Recounted(fault) => _ = self.counts.remove(&fault),
             Entry::Call(call) => self.calls.push(call, self.most),
@@ -219,7 +224,8 @@ impl Ledger {
     }
 
     pub(crate) fn position(&mut self, lane: &Lane) -> &mut Position {
-        self.positions.entry(lane.clone()).or_default()
+        let start = || Position { bindings: Bindings::new(self.words.clone()), ..Position::default() };
+        self.positions.entry(lane.clone()).or_insert_with(start)
     }
 
     /// Drops the position of a lane that no client can dial again.

@@ -3,6 +3,7 @@
 use mcpreel_cassettes::{
     Error, Frame,
     json::{self, Edit, Json, Location},
+    placeholder::{self, Mark, Origin},
     text::{self, excerpt, shell_word},
 };
 use serde::{Deserialize, Serialize};
@@ -106,6 +107,8 @@ impl Explainer<'_> {
             |index: u32| format!("{}, line {}", text::printable(&tape.name()), tape.get(index).request.line);
         let again =
             |mode: &str| format!("`mcpreel replay {} --record {mode} -- SERVER`", shell_word(&tape.name()));
+        let status =
+            |index: u32| Ok::<_, Error>(tape.response(index)?.and_then(|response| response.status()));
         let plain = |reason, nearest, what: String, remedy: String| Explanation {
             reason,
             nearest,
@@ -121,7 +124,13 @@ impl Explainer<'_> {
                     what: format!("the nearest recording ({}) differs", at(index)),
                     remedy: format!(
                         "{}If the change is meant, record it: {}.",
-                        suggest_flags(&differences),
+                        match (differences.is_empty(), status(index)?) {
+                            (true, Some(status)) => format!(
+                                "It was answered with HTTP {status}, which is played only to a request that is sent in \
+                                 the same way: with the same transport, protocol version, capabilities and headers.\n  "
+                            ),
+                            _ => suggest_flags(&differences, &self.bound(request)),
+                        },
                         again("new")
                     ),
                     differences,
@@ -139,6 +148,15 @@ impl Explainer<'_> {
                     "A second call may be a double write. If it is meant, use --reuse, or record it: {}.",
                     again("all")
                 ),
+            ),
+            Cause::Unanswered(index) if let Some(status) = status(index)? => plain(
+                "unanswered",
+                Some(index),
+                format!(
+                    "in the recording ({}) HTTP turned it away with {status}, as it does a dead session or a foreign Host",
+                    at(index)
+                ),
+                format!("Record it again: {}.", again("all")),
             ),
             Cause::Unanswered(index) => plain(
                 "unanswered",
@@ -169,9 +187,9 @@ impl Explainer<'_> {
                 format!("in the recording ({}) {why}", at(index)),
                 format!("Record this call with a client like this one: {}.", again("all")),
             ),
-            Cause::OtherReply { recording, asked, recorded, received } => {
+            Cause::OtherReply { recording, asked, recorded, received: received_frame } => {
                 let [recorded, received] =
-                    [&tape.load(recorded)?, &received].map(|reply| tape.matching.outcome(reply));
+                    [&tape.load(recorded)?, &received_frame].map(|reply| tape.matching.outcome(reply));
                 let differences = self.compare(recording, &recorded, &received);
                 Explanation {
                     reason: "different_reply",
@@ -182,7 +200,7 @@ impl Explainer<'_> {
                     ),
                     remedy: format!(
                         "{}If the change is meant, record it: {}.",
-                        suggest_flags(&differences),
+                        suggest_flags(&differences, &self.bound(&received_frame)),
                         again("all")
                     ),
                     differences,
@@ -198,6 +216,12 @@ impl Explainer<'_> {
                 format!("Record the whole session again: {}.", again("all")),
             ),
         })
+    }
+
+    /// The paths in a message that `--bind` selects.
+    fn bound(&self, message: &Frame) -> Vec<String> {
+        let select = |json| self.tape.matching.bind.iter().flat_map(move |path| path.select(json));
+        message.json().into_iter().flat_map(select).map(|location| location.to_string()).collect()
     }
 
     fn unknown(&self, request: &Frame) -> (&'static str, String) {
@@ -315,18 +339,36 @@ fn around_first_difference(sides: [Option<Vec<u8>>; 2]) -> [Option<String>; 2] {
     sides.map(|side| side.map(shorten))
 }
 
-fn suggest_flags(differences: &[Difference]) -> String {
+fn suggest_flags(differences: &[Difference], bound: &[String]) -> String {
     let flags = |flag: &str| {
         let each =
             differences.iter().take(3).map(|it| format!("{flag} {}", shell_word(&excerpt(&it.path, 200))));
         each.collect::<Vec<_>>().join(" ")
     };
     let is_scalar = |side: &Option<String>| side.as_ref().is_some_and(|json| !json.starts_with(['{', '[']));
-    let is_secret = |it: &Difference| it.recorded.as_ref().is_some_and(|json| json.contains("{{secret:"));
+    let secret = differences.iter().filter_map(|it| it.recorded.as_ref()).find_map(|json| {
+        placeholder::marks(json.as_bytes()).find_map(|(_, mark)| match mark {
+            Mark::Placeholder(it) if it.origin != Origin::Var => Some(it),
+            _ => None,
+        })
+    });
     if differences.is_empty() {
         "It differs only in how it was sent: its protocol version, capabilities or headers.\n  ".into()
-    } else if differences.iter().all(is_secret) {
-        "A secret must keep one value through a session, and two secrets need two values.\n  ".into()
+    } else if let Some(secret) = secret {
+        let rule = match secret.origin {
+            Origin::Issued => "A secret that the server issued matches only its placeholder",
+            _ => "A secret must keep one value through a session, and two secrets need two values",
+        };
+        // Further values from one source are numbered.
+        let numbered = secret.name.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok());
+        let name = numbered.map_or(&*secret.name, |(name, _)| name);
+        format!("{rule}. If it is no secret, record again with --keep {name}.\n  ")
+    } else if differences.iter().any(|it| bound.contains(&it.path)) {
+        format!(
+            "Under --bind, values that were equal must be equal again, and values that differed must differ. \
+             If these need not, use {}.\n  ",
+            flags("--ignore")
+        )
     } else if differences.iter().all(|it| is_scalar(&it.recorded) && is_scalar(&it.received)) {
         format!(
             "If it is new on every run, use {} (the answer echoes it) or {}.\n  ",

@@ -36,9 +36,32 @@ pub(crate) struct Bindings {
     values: HashMap<Variable, Value>,
     /// Each value that a variable has, under that variable's session.
     taken: std::collections::HashSet<(Option<u32>, String)>,
+    words: Words,
+}
+
+/// The settings whose values are ordinary words, as in `POSTGRES_PASSWORD=postgres`. Redaction has
+/// replaced that word wherever it stood, so its placeholder must not match any other.
+#[derive(Clone, Default)]
+pub(crate) struct Words(Arc<HashMap<String, Value>>);
+
+impl Words {
+    pub(crate) fn among(settings: &[(String, String)]) -> Self {
+        let is_word = |text: &str| {
+            (SHORTEST_RECURRING..=16).contains(&text.len())
+                && text.bytes().all(|byte| byte.is_ascii_lowercase())
+        };
+        let words = settings.iter().rev().filter(|(_, text)| is_word(text));
+        Self(Arc::new(
+            words.map(|(name, text)| (name.clone(), Value { text: text.clone(), is_string: true })).collect(),
+        ))
+    }
 }
 
 impl Bindings {
+    pub(crate) fn new(words: Words) -> Self {
+        Self { words, ..Self::default() }
+    }
+
     pub(crate) fn bind(&mut self, variable: Variable, value: Value) {
         self.taken.insert((variable.session, value.text.clone()));
         self.values.insert(variable, value);
@@ -46,7 +69,8 @@ impl Bindings {
 
     pub(crate) fn get<'a>(&'a self, variable: &Variable, fresh: &'a Fresh) -> Option<&'a Value> {
         let recent = fresh.iter().find(|(own, _)| own == variable).map(|(_, value)| value);
-        recent.or_else(|| self.values.get(variable))
+        let word = || self.words.0.get(&*variable.name).filter(|_| variable.is_secret);
+        recent.or_else(|| self.values.get(variable)).or_else(word)
     }
 }
 
@@ -239,7 +263,9 @@ impl Variables {
             let is_taken = bindings.taken.contains(&(variable.session, text.clone()))
                 || fresh.iter().any(|(_, value)| value.text == text)
                 || self.given.iter().any(|given| given.value == text);
-            if is_taken || (text.is_empty() && !is_alone) {
+            // Inside a longer text a secret is one word, or it could take in lines that were never recorded.
+            let is_too_wide = variable.is_secret && text.contains(char::is_whitespace);
+            if is_taken || (!is_alone && (text.is_empty() || is_too_wide)) {
                 return None;
             }
             fresh.push((variable.clone(), Value { text, is_string: live.is_string() }));

@@ -161,8 +161,13 @@ impl Verdict {
             failures.push(format!("{}: {names}", text::count(self.misses.len(), "miss")));
         }
         for fault in &self.unfired {
+            let path = if fault.starts_with("patch") {
+                ", and that its path selects something in the answer"
+            } else {
+                ""
+            };
             failures.push(format!(
-                "the fault `{fault}` never fired, so nothing was tested against it; check its selectors"
+                "the fault `{fault}` never fired, so nothing was tested against it; check its selectors{path}"
             ));
         }
         let noted = [

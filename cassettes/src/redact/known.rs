@@ -1,6 +1,6 @@
 //! Finds values that are known already, however they have been encoded since.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem::Finder;
@@ -10,6 +10,7 @@ use crate::json::decode_escape;
 
 /// How many times a value may have been escaped: a string, JSON text in it, and so on.
 const MOST_ESCAPES: usize = 4;
+const UNMISTAKABLE: usize = 16;
 
 /// Where a value stands, and the index of its placeholder.
 type Found = Vec<(Range<usize>, usize)>;
@@ -20,6 +21,8 @@ pub(super) struct Known {
     /// Of each value that an encoding may change, the longest part that none does. Only a message
     /// with one of these in it is worth decoding.
     anchors: Needles,
+    /// The placeholders of values that are found inside longer words too, as in `/bot123456:AAF…`.
+    unmistakable: HashSet<usize>,
 }
 
 impl Known {
@@ -36,6 +39,16 @@ impl Known {
         }
     }
 
+    /// Lets a secret be found inside longer words, if it is too long and odd to be there by chance.
+    pub(super) fn widen(&mut self, value: &[u8], placeholder: usize) {
+        if value.len() >= UNMISTAKABLE
+            && value.iter().any(u8::is_ascii_digit)
+            && value.iter().any(u8::is_ascii_alphabetic)
+        {
+            self.unmistakable.insert(placeholder);
+        }
+    }
+
     /// Where a value stands as a whole token. Spans may overlap.
     pub(super) fn find(&self, json: &[u8]) -> Found {
         let mut found = match self.anchors.find(json).next() {
@@ -49,7 +62,13 @@ impl Known {
     }
 
     fn find_plain(&self, text: &[u8]) -> Found {
-        self.values.find(text).filter(|(span, _)| is_whole_token(text, span)).collect()
+        let stands = |(span, placeholder): &(Range<usize>, usize)| {
+            let is_in_escape =
+                || text[span.start.saturating_sub(5)..span.start].windows(2).any(|it| it == b"\\u");
+            is_whole_token(text, span)
+                || (span.len() >= UNMISTAKABLE && self.unmistakable.contains(placeholder) && !is_in_escape())
+        };
+        self.values.find(text).filter(stands).collect()
     }
 
     fn find_encoded(&self, text: &[u8], escapes: usize) -> Found {

@@ -36,6 +36,8 @@ pub struct Redactor {
     /// The names given out, each with the last number that was added to it.
     names: HashMap<String, usize>,
     known: Known,
+    /// The placeholders whose values `known` has been told.
+    recurs: HashSet<usize>,
     /// Values that `--keep` exempts.
     kept: HashSet<Vec<u8>>,
     /// The text comes from a cassette, so what looks like a placeholder is one.
@@ -53,6 +55,7 @@ impl Redactor {
             by_value: HashMap::new(),
             names: HashMap::new(),
             known: Known::default(),
+            recurs: HashSet::new(),
             kept: HashSet::new(),
             is_stored: false,
         };
@@ -94,7 +97,7 @@ impl Redactor {
 
     /// How many values have been learnt.
     pub fn known(&self) -> usize {
-        self.placeholders.len()
+        self.recurs.len()
     }
 
     /// Redacts a message or a batch, in which the user's paths apply.
@@ -132,6 +135,7 @@ impl Redactor {
     pub fn hide_flags(&mut self, command: &mut [String]) {
         for at in 1..command.len() {
             let (flag, value) = (&command[at - 1], &command[at]);
+            self.look_at_query(value);
             if flag.starts_with('-')
                 && flag.bytes().all(is_name_byte)
                 && !value.starts_with("--")
@@ -151,15 +155,38 @@ impl Redactor {
         }
         // `GOOGLE_APPLICATION_CREDENTIALS` and `--ssh-key` name a file, and the name is no secret.
         let is_path = || value.contains(['/', '\\']) && std::path::Path::new(value).exists();
-        if !is_named(&self.rules.redact) && (!names::is_secret_setting(name) || is_path()) {
-            if value.contains("://") {
-                self.text(Side::Client, value.as_bytes());
-            }
+        if !is_named(&self.rules.redact)
+            && (!names::is_secret_setting(name) || names::is_trivial(name, value.as_bytes()) || is_path())
+        {
+            self.look_inside(value);
             return None;
         }
         let secret =
             ["Bearer ", "Basic "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
         (!self.is_exempt(secret.as_bytes())).then(|| self.learn(secret.as_bytes(), name, Origin::Secret))
+    }
+
+    /// A setting that is no secret may hold one: a URL, JSON, a header or more settings.
+    fn look_inside(&mut self, value: &str) {
+        if ["://", "\":", ": ", "Bearer "].iter().any(|sign| value.contains(sign))
+            || (value.len() >= 24 && value.contains('='))
+        {
+            self.text(Side::Client, value.as_bytes());
+        }
+        self.look_at_query(value);
+    }
+
+    /// In an address that the server is given or reached at, even these names announce a secret.
+    fn look_at_query(&mut self, url: &str) {
+        let Some((_, query)) = url.split_once('?').filter(|(address, _)| address.contains("://")) else {
+            return;
+        };
+        for (name, value) in query.split(['&', '#']).filter_map(|pair| pair.split_once('=')) {
+            let is_kept = self.rules.keep.iter().any(|rule| rule.names(name));
+            if matches!(name, "key" | "code") && value.len() >= SHORTEST_RECURRING && !is_kept {
+                self.add_secret(name, value.as_bytes());
+            }
+        }
     }
 
     /// Whether a value that is known by now stands in the clear in a stored line.
@@ -197,7 +224,16 @@ impl Redactor {
                 let value = sighting.value(json.0);
                 let is_admitted = by.is_none_or(|by| open.admits(json.0, &sighting.span, by));
                 if is_admitted && !is_spared(&sighting.span) && !self.is_exempt(&value) {
-                    let index = self.learn(&value, &sighting.name, origin);
+                    // An ordinary word under a secret's name in a result, as in source code, means something
+                    // else in other places.
+                    let is_word = side == Side::Server
+                        && by == Some(By::Context)
+                        && names::is_plain_word(&value)
+                        && !rules.redact.iter().any(|rule| rule.names(&sighting.name));
+                    let index = match is_word {
+                        true => self.name(&value, &sighting.name, origin),
+                        false => self.learn(&value, &sighting.name, origin),
+                    };
                     edits.push((
                         sighting.span,
                         [&sighting.quote, self.placeholders[index].as_bytes(), &sighting.quote].concat(),
@@ -224,7 +260,7 @@ impl Redactor {
     }
 
     /// Returns the index of the value's placeholder, which is named after where it was first seen.
-    fn learn(&mut self, value: &[u8], source: &str, origin: Origin) -> usize {
+    fn name(&mut self, value: &[u8], source: &str, origin: Origin) -> usize {
         // In a URL it is still the same secret.
         let decoded = Cow::from(percent_encoding::percent_decode(value));
         if let Some(&index) = self.by_value.get(value).or(self.by_value.get(&*decoded)) {
@@ -235,6 +271,19 @@ impl Redactor {
         self.placeholders.push(Placeholder { origin, name }.to_string());
         self.by_value.insert(value.to_vec(), index);
         self.by_value.insert(decoded.to_vec(), index);
+        index
+    }
+
+    /// Like [`Self::name`], and from now on the value is hidden wherever it recurs.
+    fn learn(&mut self, value: &[u8], source: &str, origin: Origin) -> usize {
+        let index = self.name(value, source, origin);
+        if !self.recurs.insert(index) {
+            return index;
+        }
+        if origin != Origin::Var {
+            self.known.widen(value, index);
+        }
+        let decoded = Cow::from(percent_encoding::percent_decode(value));
         // Each value in a list of cookies may turn up alone.
         let cookies =
             value.split(|&byte| byte == b';').filter(|_| source.to_ascii_lowercase().ends_with("cookie"));

@@ -2,7 +2,9 @@
 
 /// Every name that [`is_secret_key`] or [`is_secret_setting`] accepts holds one of these, in one of
 /// its usual spellings. The scan looks for them by case, which is three times as fast as without.
-pub(super) const HINTS: [&str; 19] = [
+pub(super) const HINTS: [&str; 21] = [
+    "sig=",
+    "ignature=",
     "pass",
     "Pass",
     "PASS",
@@ -38,6 +40,33 @@ pub(super) fn is_secret_setting(name: &str) -> bool {
 /// Whether even a number under this key is a secret, and no counter.
 pub(super) fn is_password(name: &str) -> bool {
     name.to_ascii_lowercase().contains("passw")
+}
+
+/// Whether a URL's query has a signature under this name, which lets anyone in.
+pub(super) fn is_signature(name: &str) -> bool {
+    name == "sig" || name.to_ascii_lowercase().ends_with("signature")
+}
+
+/// Whether a value is a switch, a small number or a version, and so no secret whatever its name.
+pub(super) fn is_trivial(name: &str, value: &[u8]) -> bool {
+    const WORDS: &str = "true false yes no on off null none 0 1 same-origin include omit";
+    let number = value.strip_prefix(b"^").or(value.strip_prefix(b"~")).unwrap_or(value);
+    let is_number = number.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.')
+        && number.split(|&byte| byte == b'.').all(|digits| (1..=5).contains(&digits.len()));
+    let is_pin = || ["pass", "pwd"].iter().any(|part| name.to_ascii_lowercase().contains(part));
+    WORDS.split(' ').any(|word| value.eq_ignore_ascii_case(word.as_bytes())) || (is_number && !is_pin())
+}
+
+/// Whether what stands under a secret's name in a message is plainly something else, such as
+/// `"token": "ETH"` or `STORAGE_KEY="settings"`.
+pub(super) fn is_harmless(name: &str, value: &[u8]) -> bool {
+    let is_symbol = name == "token" && value.len() < 8 && value.iter().all(u8::is_ascii_alphabetic);
+    let is_constant = name.ends_with("_KEY") && !is_secret_key(name) && is_plain_word(value);
+    is_trivial(name, value) || is_symbol || is_constant
+}
+
+pub(super) fn is_plain_word(value: &[u8]) -> bool {
+    value.len() <= 16 && value.iter().all(|byte| byte.is_ascii_lowercase() || matches!(byte, b'_' | b'-'))
 }
 
 fn judge(name: &str, is_setting: bool) -> bool {

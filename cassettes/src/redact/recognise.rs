@@ -77,9 +77,12 @@ pub(super) fn built_in(json: &[u8]) -> Vec<(Sighting, bool)> {
             _ => {
                 let name = name_around(json, hint.start());
                 judged = name.end;
+                let is_assigned = json.get(name.end) == Some(&b'=');
                 named(json, name, |name, is_setting| {
-                    if is_setting { names::is_secret_setting(name) } else { names::is_secret_key(name) }
+                    let is_secret = if is_setting { names::is_secret_setting } else { names::is_secret_key };
+                    is_secret(name) || (is_assigned && names::is_signature(name))
                 })
+                .filter(|it| !names::is_harmless(&it.name, &json[it.span.clone()]))
             }
         };
         from = sighting.as_ref().map_or(hint.end(), |sighting| sighting.span.end.max(hint.end()));
@@ -208,6 +211,14 @@ pub(super) fn named(
         let end = run(json, at, |byte| byte > b' ' && !b"\"'\\".contains(&byte) && !enders.contains(&byte));
         is_literal(&json[at..end]).then(|| Sighting::new(at..end, text))
     };
+    // Source code has `token=next_token` and `token: Uint8Array`, so there the value must look the part.
+    let is_no_code = |value: &Sighting| {
+        let value = &json[value.span.clone()];
+        let numbers = value.split(|byte| !byte.is_ascii_digit()).filter(|digits| !digits.is_empty());
+        value.len() >= 8
+            && (numbers.count() > 1 || value.last().is_some_and(u8::is_ascii_digit))
+            && !value.iter().any(|byte| b"([".contains(byte))
+    };
     match &json[name.end..] {
         [b'=', ..] if matches!(before, [.., b'?' | b'&'] | [.., b'0', b'0', b'2', b'6']) => {
             is_secret(text, false).then(|| bare_value(name.end + 1, b"&#)<>"))?
@@ -216,20 +227,17 @@ pub(super) fn named(
         [b'=', ..] if is_setting || before.ends_with(b";") => {
             is_secret(text, is_setting).then(|| bare_value(name.end + 1, b";"))?
         }
-        // In source code `token=next_token` is common, so here the value must look like a secret too.
-        [b'=', ..] => is_secret(text, false).then(|| bare_value(name.end + 1, b";,)"))?.filter(|value| {
-            let value = &json[value.span.clone()];
-            value.len() >= 8
-                && value.iter().any(u8::is_ascii_digit)
-                && !value.iter().any(|byte| b"([".contains(byte))
-        }),
+        [b'=', ..] => is_secret(text, false).then(|| bare_value(name.end + 1, b";,)"))?.filter(is_no_code),
         [b':', b' ', ..] if text.contains('-') && !text.starts_with('-') && !text.ends_with("ation") => {
             is_secret(text, false)
                 .then(|| bare_value(name.end + 2, b";,"))?
                 .filter(|value| value.span.len() >= 8)
         }
+        [b':', b' ', ..] => {
+            is_secret(text, false).then(|| bare_value(name.end + 2, b";,)"))?.filter(is_no_code)
+        }
         [b'"' | b'\'' | b'\\', ..] => {
-            let member = member_value(json, name.end, text)?;
+            let member = member_value(json, value_key(json, name.end).unwrap_or(name.end), text)?;
             is_secret(text, is_shouted).then_some(member)
         }
         _ => None,
@@ -251,6 +259,14 @@ fn skip_blanks(json: &[u8], mut at: usize) -> usize {
         }
         at = letter + 1;
     }
+}
+
+/// In `{"name": "DB_PASSWORD", "value": …}`, from the end of the name to the end of the key `value`.
+fn value_key(json: &[u8], at: usize) -> Option<usize> {
+    let quote = json.get(at..=run(json, at, |byte| byte == b'\\'))?;
+    let comma = skip_blanks(json, at + quote.len());
+    let key = json[comma..].starts_with(b",").then(|| skip_blanks(json, comma + 1))?;
+    json[key..].strip_prefix(quote)?.starts_with(b"value").then(|| key + quote.len() + b"value".len())
 }
 
 /// The value of a member whose key ends at `at`: in JSON, in JSON within strings, or in a Python dict.

@@ -106,6 +106,13 @@ fn secrets_are_recognised_by_their_shape_or_by_what_precedes_them() {
         ("GET /?a=1&access_token=@&b=2", "GET /?a=1&access_token={{issued:access_token}}&b=2"),
         ("export DB_PASSWORD='@'", "export DB_PASSWORD='{{issued:DB_PASSWORD}}'"),
         ("level=info password=@ user=a", "level=info password={{issued:password}} user=a"),
+        ("db:\n  password: @\n", "db:\n  password: {{issued:password}}\n"),
+        (
+            r#"{"name": "DB_PASSWORD", "value": "@"}"#,
+            r#"{"name": "DB_PASSWORD", "value": "{{issued:DB_PASSWORD}}"}"#,
+        ),
+        ("/a?X-Amz-Signature=@&b", "/a?X-Amz-Signature={{issued:X-Amz-Signature}}&b"),
+        ("/a?b&sig=@", "/a?b&sig={{issued:sig}}"),
         ("Server=a;Password=@;", "Server=a;Password={{issued:Password}};"),
         ("{'client_secret': '@'}", "{'client_secret': '{{issued:client_secret}}'}"),
         ("{\"token\":\t\"@\"}", "{\"token\":\t\"{{issued:token}}\"}"),
@@ -124,6 +131,8 @@ fn prose_and_code_are_left_alone() {
     let texts = [
         "Bearer tokens are described under Basic information.",
         "sk-learn-compatible-estimators-and-friends",
+        r#"USE_AUTH=true MAX_TOKEN=4096 STORAGE_KEY="settings" token: Uint8Array"#,
+        r#"{"credentials": "same-origin", "cookie": "^0.7.1", "token": "ETH", "signature": "f(a1, b2)"}"#,
         "fetch(token=next_token, password=None, secret=sha256(key))",
         "API_KEY=$API_KEY TOKEN=<yours> PASSWORD=***",
         "https://user@example.com/?page_token=abcdefgh&key=a",
@@ -181,4 +190,29 @@ fn redacting_again_changes_nothing() {
     let mut again = knowing(&[]);
     again.reserve(once.as_bytes());
     assert_eq!(stored(&mut again, &once), once);
+}
+
+#[test]
+fn a_secret_inside_a_setting_is_learnt() {
+    let settings = [
+        ("url", "https://example.com/mcp?a=b&key=Zq2abcdefghij"),
+        ("OPENAPI_MCP_HEADERS", r#"{"Authorization":"Bearer Zq2abcdefghij"}"#),
+        ("JAVA_OPTS", "-Xmx1g -Ddb.password=Zq2abcdefghij0"),
+    ];
+    for (setting, secret) in settings.into_iter().zip(["Zq2abcdefghij", "Zq2abcdefghij", "Zq2abcdefghij0"]) {
+        assert!(logged(&mut knowing(&[setting]), secret).starts_with("{{secret:"), "{setting:?}");
+    }
+}
+
+#[test]
+fn a_long_secret_is_found_inside_a_word() {
+    let mut redactor = knowing(&[("BOT_TOKEN", "123456789:AAFabcdefgh")]);
+    assert_eq!(logged(&mut redactor, "/bot123456789:AAFabcdefgh/send"), "/bot{{secret:BOT_TOKEN}}/send");
+}
+
+#[test]
+fn a_plain_word_in_a_result_is_hidden_only_under_its_name() {
+    let mut redactor = knowing(&[]);
+    assert_eq!(logged(&mut redactor, r#"{"secret": "settings"}"#), r#"{"secret": "{{issued:secret}}"}"#);
+    assert_eq!(logged(&mut redactor, "open settings"), "open settings");
 }

@@ -94,7 +94,9 @@ impl Injector {
             self.start(hit, Frame::success(id, "{}"), now, ledger, actions);
             return Passage::Stopped;
         }
-        let is_sure = hit.delivers_the_answer() && hit.delay().is_zero();
+        let is_slow = !hit.delay().is_zero()
+            || hit.faults.iter().any(|(fault, _)| matches!(fault.kind, Kind::Drip { .. }));
+        let is_sure = hit.delivers_the_answer() && !is_slow;
         self.watched.entry(id.into()).or_default().push(hit);
         Passage::Watched(if is_sure { Play::Use } else { Play::Lend })
     }

@@ -42,8 +42,11 @@ fn parse(spec: &str) -> Result<Fault, String> {
         "no" | "false" => Some(false),
         _ => None,
     })?;
-    if let Some((name, _)) = fields.0.first() {
-        return Err(format!("`{name}` is given twice or does not apply here; the selectors are {SELECTORS}"));
+    if let Some((name, value)) = fields.0.first() {
+        let hint = if value.is_none() { "a text with a comma needs double quotes, and " } else { "" };
+        return Err(format!(
+            "`{name}` is given twice or does not apply here; {hint}the selectors are {SELECTORS}"
+        ));
     }
     let picks_calls =
         when.method.is_some() || when.tool.is_some() || when.condition.is_some() || when.line.is_some();

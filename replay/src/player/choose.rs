@@ -25,6 +25,8 @@ pub(super) struct Chooser<'a> {
     context: Context,
     /// What was recorded in these contexts cannot be played to this client.
     shunned: &'a [Context],
+    /// Nothing else is recorded for this key, so some refusals suit too.
+    is_desperate: bool,
     /// The queue of this very key first, then those whose holes it may fit.
     queues: Vec<Queue>,
 }
@@ -46,7 +48,7 @@ impl<'a> Chooser<'a> {
             digests.extend(digest.filter(|digest| !digests.contains(digest)));
         }
         let queues = digests.iter().filter_map(|digest| tape.queues.get(digest).copied()).collect();
-        Self { tape, position, key, context, shunned, queues }
+        Self { tape, position, key, context, shunned, is_desperate: false, queues }
     }
 
     pub(super) fn choose(mut self) -> Result<Result<Choice, Cause>, Error> {
@@ -56,7 +58,13 @@ impl<'a> Chooser<'a> {
             Some((_, choice)) => Ok(self.last_refusal().unwrap_or(choice)),
             None => self.repeat(),
         };
-        let Ok(choice) = choice else { return Ok(choice) };
+        let choice = match choice {
+            Err(Cause::NotRecorded) if !self.is_desperate => {
+                return Self { is_desperate: true, ..self }.choose();
+            }
+            Err(cause) => return Ok(Err(cause)),
+            Ok(choice) => choice,
+        };
         Ok(self.rival(&choice)?.map_or(Ok(choice), Err))
     }
 
@@ -64,9 +72,9 @@ impl<'a> Chooser<'a> {
     fn suit(&self, index: u32) -> Option<(u8, Fresh)> {
         let recording = self.tape.get(index);
         let likeness = recording.context.likeness(self.context);
-        if (recording.ending == Ending::Refused && likeness < SAME_CONTEXT)
-            || self.shunned.contains(&recording.context)
-        {
+        let is_for_all =
+            recording.ending != Ending::Refused || (self.is_desperate && recording.is_last_resort);
+        if (!is_for_all && likeness < SAME_CONTEXT) || self.shunned.contains(&recording.context) {
             return None;
         }
         let fresh = match self.tape.holes(index) {
@@ -175,7 +183,9 @@ impl<'a> Chooser<'a> {
         else {
             return Ok(None);
         };
-        for (index, _, fresh) in self.suitable() {
+        for (index, _, fresh) in
+            self.suitable().filter(|(index, ..)| self.tape.get(*index).ending != Ending::Lost)
+        {
             let others = secrets(&fresh);
             let is_same_session = self.tape.get(index).session == self.tape.get(choice.index).session;
             // One name in two sessions may hide two values, though hardly if it is the environment's.

@@ -36,6 +36,7 @@ pub struct Player {
     has_live_server: bool,
     client: Handshake,
     has_called: bool,
+    has_warned: bool,
     /// The answers that are waiting for their time or for the client.
     waiting: Vec<Performance>,
     /// The live requests that later answers may name, by recording: subscriptions and tasks.
@@ -60,6 +61,7 @@ impl Player {
             has_live_server,
             client: Handshake::default(),
             has_called: false,
+            has_warned: false,
             waiting: Vec::new(),
             named: HashMap::new(),
             asked: HashSet::new(),
@@ -212,6 +214,17 @@ impl Player {
         }
         let is_housekeeping = mcp::is_housekeeping(&method);
         let (context, choice) = self.choose(&request, turn.ledger)?;
+        if self.has_live_server && !is_housekeeping && turn.ledger.position(&self.lane).is_live {
+            if choice.is_ok() && !std::mem::replace(&mut self.has_warned, true) {
+                turn.actions.push(Action::Tell(
+                    "a call that may change the server has gone live, so recorded calls now go live too; \
+                     their older answers will play first, unless you record again with --record all"
+                        .into(),
+                ));
+            }
+            turn.actions.push(Action::Forward(request));
+            return Ok(());
+        }
         self.has_called |= method == "tools/call";
         let Choice { index, fresh, is_repeat } = match choice {
             Ok(choice) => choice,
@@ -254,6 +267,9 @@ impl Player {
             match turn.ledger.replayed_write(&self.lane, &self.tape) {
                 Some(write) => cause = Cause::TooLateForLive(write),
                 None => {
+                    if !self.tape.changes_nothing(&request.method(), request.tool().as_deref()) {
+                        turn.ledger.enter(Entry::WentLive(self.lane.clone()));
+                    }
                     turn.actions.push(Action::Forward(request));
                     return Ok(());
                 }

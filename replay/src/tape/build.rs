@@ -246,6 +246,7 @@ impl<'a> Builder<'a> {
             ms: line.ms,
             steps: Vec::with_capacity(1),
             ending: if waits { Ending::Waits } else { Ending::Lost },
+            is_last_resort: false,
         });
         self.recordings[index as usize].subject = self.subject(&method, request.tool().as_deref());
         self.enqueue(index, &key);
@@ -323,9 +324,12 @@ impl<'a> Builder<'a> {
         let begun = self.recordings.len() as u32;
         let recording = &mut self.recordings[index as usize];
         if is_turned_away(response, recording.context) {
+            // The step is never played. A miss tells what it was.
             recording.ending = Ending::Lost;
+            recording.steps.push(step);
         } else if recording.ending == Ending::Lost || is_subscribed {
             recording.ending = if is_refusal(response) { Ending::Refused } else { Ending::Answered };
+            recording.is_last_resort = is_last_resort(response);
             recording.precedes = begun;
             recording.steps.push(step);
             if was_working && (session.latest.is_none() || !self.is_listing(index)) {
@@ -367,6 +371,14 @@ fn is_turned_away(response: &Frame, context: Context) -> bool {
         Some(404) => error_code(response) != Some(mcp::METHOD_NOT_FOUND),
         status => matches!(status, Some(405 | 406 | 415 | 421)),
     }
+}
+
+/// A rate limit, or the server's own word that it cannot take these params.
+fn is_last_resort(response: &Frame) -> bool {
+    response.http.as_ref().is_some_and(|http| match http.status {
+        Some(400) => http.body.is_none() && !matches!(error_code(response), Some(-32022..=-32020)),
+        status => status == Some(429),
+    })
 }
 
 fn error_code(response: &Frame) -> Option<i64> {

@@ -64,6 +64,8 @@ pub(crate) struct Recording {
     pub(crate) ms: f64,
     pub(crate) steps: Vec<Step>,
     pub(crate) ending: Ending,
+    /// Its refusal is about the request or the server's load, so it is better than a miss in any context.
+    pub(crate) is_last_resort: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -199,6 +201,10 @@ impl Tape {
     /// Whether the request changes nothing, so that a live server need never have seen it.
     pub(crate) fn is_read_only(&self, index: u32) -> bool {
         let Subject { method, tool } = self.subject(index);
+        self.changes_nothing(method, tool.as_deref())
+    }
+
+    pub(crate) fn changes_nothing(&self, method: &str, tool: Option<&str>) -> bool {
         match tool {
             Some(tool) => self.tools().read_only.contains(tool),
             None => mcp::is_read(method) || mcp::is_housekeeping(method) || method.contains("subscri"),

@@ -239,6 +239,7 @@ fn a_wrong_fault_is_explained() {
     let cases = [
         ("", "there is no kind ``"),
         ("hang=1", "hang takes no value"),
+        ("tool-error=Sorry, try later", "needs double quotes"),
         ("delay=3s..1s", "a range such as 1s..3s"),
         ("delay=-1s", "a time such as 2s"),
         ("exit=256", "from 0 to 255"),
@@ -257,5 +258,14 @@ fn a_wrong_fault_is_explained() {
     for (spec, why) in cases {
         let error = spec.parse::<Fault>().unwrap_err().to_string();
         assert!(error.contains(why), "{error}");
+    }
+}
+
+#[test]
+fn a_drip_uses_its_recording_unless_the_client_gave_up() {
+    for (last, next) in [("> - notifications/cancelled {\"requestId\":1}", 1), ("@ 1", 2)] {
+        let mut replay = Replay::new(CASSETTE).with_faults(&["drip,nth=1"], 0);
+        ["> 1 poll", last, "@ 1000"].iter().for_each(|line| _ = replay.step(line));
+        replay.play(&format!("> 2 poll\n< 2 = {next}"));
     }
 }

@@ -315,11 +315,41 @@ fn a_miss_goes_to_the_live_server_until_a_write_has_been_replayed() {
         r#"
         > 1 read
         < 1 = 1
-        > 2 other
-        < live 2 tools/call {"name":"other"}
+        > 2 read {"other":1}
+        < live 2 tools/call {"name":"read","arguments":{"other":1}}
         > 3 put
         < 3 = 2
         > 4 another
         < 4 miss live_server_behind"#,
     );
+}
+
+#[test]
+fn after_a_live_write_nothing_stale_is_replayed_in_that_lane() {
+    let mut replay = Replay::new(TOOLS);
+    replay.connect("first", true).play("> 1 write\n< live 1 tools/call {\"name\":\"write\"}");
+    replay
+        .connect("first", true)
+        .play("> 1 ping\n< 1 = {}\n> 2 read\n< live 2 tools/call {\"name\":\"read\"}");
+    replay.connect("second", true).play("> 1 read\n< 1 = 1");
+}
+
+#[test]
+fn a_refusal_that_is_all_there_is_crosses_or_is_named() {
+    let refused = |code: i32, http: &str| {
+        format!("> 1 a | {{\"exchange\":1}}\n< 1 ! {code} | {{\"exchange\":1,\"http\":{{{http}}}}}\n")
+    };
+    let limited = refused(-32000, r#""status":429,"body":"slow down""#);
+    play(&limited, "> 1 a\n< 1 ! -32000 (status 429)");
+    play(&(limited + "> 2 a | {\"exchange\":2}\n< 2 = {}"), "> 1 a\n< 1 = {}");
+    play(&refused(-32602, r#""status":400"#), "> 1 a\n< 1 ! -32602");
+    let cases = [
+        (refused(-32020, r#""status":400"#), "different_params", "HTTP 400"),
+        (refused(-32000, r#""status":401,"body":"who""#), "different_params", "HTTP 401"),
+        (refused(-32000, r#""status":404,"body":"gone""#), "unanswered", "turned it away with 404"),
+    ];
+    for (cassette, reason, phrase) in cases {
+        let message = &play(&cassette, &format!("> 1 a\n< 1 miss {reason}")).misses[0].message;
+        assert!(message.contains(phrase), "{message}");
+    }
 }

@@ -150,3 +150,20 @@ fn a_reply_of_the_client_may_hold_variables() {
     play(cassette, transcript);
     given(cassette, &["DIR=/new"]).play(transcript);
 }
+
+#[test]
+fn inside_a_text_a_secret_takes_one_word() {
+    let write = |content: &str| format!("> 1 write {{\"content\":\"API_KEY={content}\\n\"}}\n");
+    let cassette = write("{{secret:API_KEY_2}}") + "< 1 = {}";
+    play(&cassette, &(write("other") + "< 1 = {}"));
+    let missed = play(&cassette, &(write("other\\nDROP=all") + "< 1 miss different_params"));
+    assert!(missed.misses[0].message.contains("--keep API_KEY."), "{}", missed.misses[0].message);
+}
+
+#[test]
+fn a_miss_at_a_bound_path_explains_the_rule() {
+    let cassette = "> 1 a {\"t\":100}\n< 1 = {}\n> 2 b {\"t\":100}\n< 2 = {}";
+    let transcript = "> 1 a {\"t\":200}\n< 1 = {}\n> 2 b {\"t\":201}\n< 2 miss different_params";
+    let message = &bound(cassette, "$..t").play(transcript).misses[0].message;
+    assert!(message.contains("equal again") && !message.contains("use --bind"), "{message}");
+}

@@ -76,6 +76,7 @@ fn a_secret_on_the_command_line_is_hidden_wherever_it_recurs() {
         format!("postgres://me:{secret}@db/x"),
         format!("https://example.com/?access_token={secret}"),
         format!("-e API_TOKEN={secret}"),
+        format!("https://example.com/mcp?key={secret}"),
     ];
     for spelling in spellings {
         let (dir, command) = (folder(), format!("record out/c.jsonl -- sh echo.sh {spelling}"));
@@ -197,4 +198,17 @@ fn a_secret_that_is_learnt_late_has_its_lines_named() {
     client.ask(1, "tools/call", tool("note", json!({"text": MARK})));
     client.ask(2, "tools/call", tool("login", json!({"password": MARK})));
     client.finish().exits(0).says("c.jsonl, lines 2, 3:").says("mcpreel tidy");
+}
+
+#[test]
+fn a_password_that_is_an_ordinary_word_matches_no_other_word() {
+    let dir = folder();
+    let connect = |command: &str, name: &str| {
+        let mut client = Process::start(dir.command(&words(command)).env("POSTGRES_PASSWORD", "postgres"));
+        client.send(&call(1, "connect", json!({"db": name})));
+        client.finish()
+    };
+    let live = connect("record c.jsonl -- sh echo.sh", "postgres").exits(0);
+    assert_eq!(connect("replay c.jsonl", "postgres").exits(0).stdout, live.stdout);
+    connect("replay c.jsonl", "mysql").exits(1).says("--keep POSTGRES_PASSWORD");
 }
