@@ -43,7 +43,18 @@ pub(super) struct Mistake {
     pub(super) why: String,
 }
 
+impl Remote {
+    pub(crate) fn is_websocket(&self) -> bool {
+        self.url.get(..2).is_some_and(|start| start.eq_ignore_ascii_case("ws"))
+    }
+}
+
 impl Launch {
+    /// Whether each call is an HTTP request, and so has a status.
+    pub(crate) fn is_http(&self) -> bool {
+        matches!(self, Self::Remote(remote) if !remote.is_websocket())
+    }
+
     /// `ca_cert` is one more authority to trust.
     pub(crate) fn server(&self, ca_cert: Option<&Path>) -> anyhow::Result<Server> {
         Ok(match self {

@@ -186,6 +186,11 @@ impl Configured {
             && self.unset.iter().any(|name| value.contains(name) || value.contains("${input:"))
     }
 
+    /// The text of a value of `launch` before, between and after the variables that it lacks.
+    pub(crate) fn literals_of<'a>(&self, value: &'a str) -> Vec<&'a str> {
+        if self.lacks_variable_in(value) { variables::REFERENCE.split(value).collect() } else { vec![value] }
+    }
+
     /// The real server, if every variable that it needs is set.
     pub(crate) fn server(&self, ca_cert: Option<&Path>) -> anyhow::Result<Server> {
         self.live()?.server(ca_cert)

@@ -5,7 +5,7 @@
 //! | `bin/` | a stand-in for each configured command; it leads the PATH |
 //! | `servers/` | a stand-in for each server, which the rewritten configuration names |
 //! | `hooks/` | what Python and Node load at their start |
-//! | `state/` | the `--state` of every process |
+//! | `state/` | a folder for each server, which is the `--state` of all its processes |
 //! | `config/` | the rewritten configuration |
 
 use std::{

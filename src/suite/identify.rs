@@ -11,6 +11,15 @@ use super::{
 };
 use crate::clients::{Configured, Launch, Program};
 
+/// One start of a stand-in.
+pub(super) struct Use<'a> {
+    pub(super) invocation: &'a Invocation,
+    /// The run's working folder.
+    pub(super) project: &'a Path,
+    /// It is the test command, which is a server only if the configuration spells it out.
+    pub(super) is_tests: bool,
+}
+
 /// A server on stdio: its launch, and that launch as its file has it.
 #[derive(Clone, Copy)]
 pub(super) struct Candidate<'a> {
@@ -56,17 +65,45 @@ impl<'a> Candidate<'a> {
         Program { command, args: call.args.iter().map(restore).collect(), env: env.collect(), cwd }
     }
 
-    fn has_args(self, call: &Invocation, project: &Path) -> bool {
-        let home = self.program.cwd.as_deref().map_or(project, Path::new);
-        let agrees = |((own, written), given): ((&String, &String), &String)| {
-            let is_path = given.contains(['/', '\\']) || own.contains(['/', '\\']);
-            given == own
-                || given == written
-                || (self.server.lacks_variable_in(own) && fits(own, given))
-                || (is_path && resolve(&home.join(own)) == resolve(&call.cwd.join(given)))
+    /// The arguments that lack a variable, and so stand for many.
+    pub(super) fn open_args(self) -> impl Iterator<Item = &'a String> {
+        self.program.args.iter().filter(move |arg| self.server.lacks_variable_in(arg))
+    }
+
+    /// Whether its arguments say enough to tell it from other uses of its command, whatever the variables
+    /// that they lack. `sh ${SCRIPT}` and `python3 -m ${MODULE}` would fit the tests as well.
+    pub(super) fn is_anchored(self) -> bool {
+        const OF_LAUNCHERS: [&str; 6] = ["run", "exec", "dlx", "tool", "x", "--yes"];
+        let is_telling = |word: &str| {
+            let is_short_flag = word.starts_with('-') && !word.starts_with("--");
+            // A leading dot is an extension's.
+            let is_common = is_short_flag || word.starts_with('.') || OF_LAUNCHERS.contains(&word);
+            !is_common && word.contains(char::is_alphanumeric)
         };
-        self.program.args.len() == call.args.len()
-            && self.program.args.iter().zip(&self.written.args).zip(&call.args).all(agrees)
+        let literals = self.program.args.iter().flat_map(|arg| self.server.literals_of(arg));
+        literals.flat_map(|literal| literal.split(['/', '\\'])).any(is_telling)
+    }
+
+    /// Whether `given` is its argument at `index`, in any spelling.
+    fn is_arg(self, index: usize, given: &str, call: &Use) -> bool {
+        let (own, home) =
+            (&self.program.args[index], self.program.cwd.as_deref().map_or(call.project, Path::new));
+        let is_path = given.contains(['/', '\\']) || own.contains(['/', '\\']);
+        given == own
+            || self.written.args.get(index).is_some_and(|written| given == written)
+            || (!call.is_tests && self.is_anchored() && fits(&self.server.literals_of(own), given))
+            || (is_path && resolve(&home.join(own)) == resolve(&call.invocation.cwd.join(given)))
+    }
+
+    fn has_args(self, call: &Use) -> bool {
+        let given = &call.invocation.args;
+        self.program.args.len() == given.len()
+            && given.iter().enumerate().all(|(index, given)| self.is_arg(index, given, call))
+    }
+
+    fn has_args_among(self, call: &Use) -> bool {
+        (0..self.program.args.len())
+            .all(|index| call.invocation.args.iter().any(|given| self.is_arg(index, given, call)))
     }
 
     fn has_cwd(self, call: &Invocation) -> bool {
@@ -81,14 +118,11 @@ impl<'a> Candidate<'a> {
 }
 
 /// The servers that fit best: none for another use of the command, several if nothing tells them apart.
-pub(super) fn identify<'a>(
-    servers: &'a [Configured],
-    call: &Invocation,
-    project: &Path,
-) -> Vec<Candidate<'a>> {
+pub(super) fn identify<'a>(servers: &'a [Configured], used: &Use) -> Vec<Candidate<'a>> {
+    let call = used.invocation;
     let mut fitting: Vec<_> = (servers.iter().filter_map(Candidate::of))
         .filter(|it| match &call.called {
-            Called::Command(name) => it.command_name() == Some(name) && it.has_args(call, project),
+            Called::Command(name) => it.command_name() == Some(name) && it.has_args(used),
             Called::Server(stem) => it.server.stem() == *stem,
         })
         .collect();
@@ -107,11 +141,24 @@ pub(super) fn identify<'a>(
     fitting
 }
 
-/// Whether `given` is `pattern` with any text in the place of its variables.
-fn fits(pattern: &str, given: &str) -> bool {
-    let Some((start, variable)) = pattern.split_once('$') else { return pattern == given };
-    let end = variable.rsplit_once('}').map_or("", |(_, end)| end);
-    given.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
+/// The servers that another use of `command` most likely starts for real: it has all their arguments.
+pub(super) fn bypassed<'a>(servers: &'a [Configured], command: &str, used: &Use) -> Vec<Candidate<'a>> {
+    let is_inquiry = used.invocation.args.iter().any(|arg| arg == "--help" || arg == "--version");
+    let mut likely: Vec<_> = (servers.iter().filter_map(Candidate::of))
+        .filter(|it| !is_inquiry && it.command_name() == Some(command) && it.has_args_among(used))
+        .collect();
+    let most = likely.iter().map(|it| it.program.args.len()).max();
+    likely.retain(|it| Some(it.program.args.len()) == most);
+    likely
+}
+
+/// Whether `given` is these literals, with any text between them.
+fn fits(literals: &[&str], given: &str) -> bool {
+    let [first, middle @ .., last] = literals else { return false };
+    let inner = given.strip_prefix(*first).and_then(|rest| rest.strip_suffix(*last));
+    inner
+        .and_then(|inner| middle.iter().try_fold(inner, |rest, literal| Some(rest.split_once(*literal)?.1)))
+        .is_some()
 }
 
 /// One spelling of a path, which in replay need not exist.

@@ -2,13 +2,14 @@
 
 use std::{
     cell::{Cell, RefCell},
-    env, path,
+    collections::BTreeSet,
+    env, fs, path,
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
 use mcpreel_cassettes::{Calls, Reader, Redactor, Side, Staging, text};
-use mcpreel_replay::Verdict;
+use mcpreel_replay::{Entry, Verdict};
 
 use super::{
     assignment::{Assignment, Role},
@@ -16,7 +17,7 @@ use super::{
     identify::Candidate,
 };
 use crate::{
-    clients::{Configured, Launch},
+    clients::Configured,
     job::Job,
     settings::{Mode, Settings},
 };
@@ -30,6 +31,10 @@ pub(super) struct Member<'a> {
     /// Reads the verdict from the state that the processes share. `Err` says why none can serve.
     judge: Result<Job, String>,
     pub(super) is_reached: Cell<bool>,
+    /// Sessions were opened, and none had a message.
+    was_silent: Cell<bool>,
+    /// Command lines that had all its arguments, and went to the real program.
+    bypasses: RefCell<BTreeSet<Vec<String>>>,
     /// Of the other uses of its command, the one that had most of its arguments, and how many.
     nearest_use: RefCell<Option<(usize, Vec<String>)>>,
 }
@@ -54,10 +59,10 @@ impl<'a> Member<'a> {
             None => Role::Replay(path::absolute(&cassette)?),
         };
 
-        let is_remote = matches!(server.launch, Launch::Remote(_));
-        settings.fault.retain(|fault| fault.is_for(&server.name) && (is_remote || !fault.needs_http()));
+        let is_http = server.launch.is_http();
+        settings.fault.retain(|fault| fault.is_for(&server.name) && (is_http || !fault.needs_http()));
         settings.record = Some(if mode == Mode::New { mode } else { Mode::None });
-        (settings.state, settings.report) = (Some(folder.state()), None);
+        (settings.state, settings.report) = (Some(folder.state().join(server.stem())), None);
         (settings.config, settings.cassettes) = (None, None);
         for file in [&mut settings.key, &mut settings.ca_cert].into_iter().flatten() {
             *file = path::absolute(&file)?;
@@ -79,6 +84,8 @@ impl<'a> Member<'a> {
             staging,
             judge,
             is_reached: Cell::new(false),
+            was_silent: Cell::new(false),
+            bypasses: RefCell::default(),
             nearest_use: None.into(),
         })
     }
@@ -90,6 +97,28 @@ impl<'a> Member<'a> {
     pub(super) fn verdict(&self) -> anyhow::Result<Option<Verdict>> {
         let judge = self.judge.as_ref().ok().filter(|_| self.is_reached.get());
         judge.map(|job| job.pipeline.verdict()).transpose()
+    }
+
+    /// Once all sessions have ended: being started is not being reached.
+    pub(super) fn discount_silence(&self) {
+        if self.is_reached.get() && !self.has_used_state() && !self.has_recorded_request() {
+            self.is_reached.set(false);
+            self.was_silent.set(true);
+        }
+    }
+
+    /// Whether any process has played or noted anything, or has met a fault.
+    fn has_used_state(&self) -> bool {
+        let files = self.assignment.settings.state.iter().flat_map(fs::read_dir).flatten().flatten();
+        let is_use = |line: &str| !matches!(serde_json::from_str(line), Ok(Entry::Opened { .. }));
+        files.flat_map(|file| fs::read_to_string(file.path())).any(|entries| entries.lines().any(is_use))
+    }
+
+    /// A handshake with a live server leaves no trace in the state.
+    fn has_recorded_request(&self) -> bool {
+        let Role::Record(file) = &self.assignment.role else { return false };
+        Reader::open(file)
+            .is_ok_and(|reader| Calls::new(reader).flatten().any(|call| call.side == Side::Client))
     }
 
     /// Whether calls went to the live server, and it answered none of them.
@@ -118,8 +147,40 @@ impl<'a> Member<'a> {
         }
     }
 
+    /// Notes that the real server has most likely been started. A few examples are enough.
+    pub(super) fn note_bypass(&self, command: &str, args: &[String]) {
+        const MOST_TOLD: usize = 3;
+        let mut bypasses = self.bypasses.borrow_mut();
+        if bypasses.len() < MOST_TOLD {
+            bypasses.insert([&[command.to_owned()], args].concat());
+        }
+    }
+
+    pub(super) fn was_bypassed(&self) -> bool {
+        !self.bypasses.borrow().is_empty()
+    }
+
+    /// Further lines for its part of the summary.
+    pub(super) fn warnings(&self) -> String {
+        let warning = |words: &Vec<String>| {
+            format!(
+                "\nwarning: `{}` went to the real program, with no cassette; use the configured arguments, \
+                 or configure it as a server of its own",
+                self.shown(words)
+            )
+        };
+        self.bypasses.borrow().iter().map(warning).collect()
+    }
+
+    fn shown(&self, words: &[String]) -> String {
+        text::excerpt(&shown_command(words.to_vec(), &mut self.redactor()), 200)
+    }
+
     /// Why nothing may have reached it, and what to do.
     pub(super) fn remedy(&self) -> String {
+        if self.was_silent.get() {
+            return "a session was opened, but no message came; check that the tests use it".into();
+        }
         let Some(own) = Candidate::of(self.server) else {
             let variable = self.server.url_variable();
             return format!(
@@ -133,6 +194,12 @@ impl<'a> Member<'a> {
         } else if own.program.env.contains_key("PATH") {
             "its `env` sets PATH, which hides the stand-in; drop that, or have the code read MCPREEL_CONFIG"
                 .into()
+        } else if own.open_args().next().is_some() && !own.is_anchored() {
+            let names: Vec<_> = self.server.unset.iter().map(|name| text::printable(name)).collect();
+            format!(
+                "nothing in its arguments tells it from other uses of `{name}`; set {}, or have the code read MCPREEL_CONFIG",
+                names.join(" and ")
+            )
         } else {
             let path = match &*name {
                 "node" => "process.execPath",
@@ -144,12 +211,9 @@ impl<'a> Member<'a> {
                  have it use the name or read MCPREEL_CONFIG"
             )
         };
-        if let Some((_, words)) = &*self.nearest_use.borrow() {
-            let line = shown_command(words.clone(), &mut self.redactor());
-            remedy += &format!(
-                "\n  the real program got `{}`, which is no configured server",
-                text::excerpt(&line, 200)
-            );
+        if let Some((_, words)) = self.nearest_use.borrow().as_ref().filter(|_| !self.was_bypassed()) {
+            remedy +=
+                &format!("\n  the real program got `{}`, which is no configured server", self.shown(words));
         }
         remedy
     }

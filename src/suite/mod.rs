@@ -30,7 +30,7 @@ pub(crate) use stand_in::stand_in;
 pub(crate) use supervise::in_foreground;
 
 use crate::{
-    clients::{Config, Configured, Launch},
+    clients::{Config, Configured},
     settings::Settings,
 };
 
@@ -87,10 +87,9 @@ impl Suite {
             if targets.is_empty() {
                 bail!("the fault `{}` selects no server of {}", printable(&spec), self.config.path.display());
             }
-            if fault.needs_http() && targets.iter().all(|server| matches!(server.launch, Launch::Program(_)))
-            {
+            if fault.needs_http() && !targets.iter().any(|server| server.launch.is_http()) {
                 bail!(
-                    "the fault `{}` needs a server with a URL; over stdio use error=CODE",
+                    "the fault `{}` needs a server on HTTP; over stdio or WebSocket use error=CODE",
                     printable(&spec)
                 );
             }

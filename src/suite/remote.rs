@@ -53,7 +53,7 @@ impl<'a> Door<'a> {
             Way::Open(open) => open.1.url(),
             Way::Shut(port, _) => format!("http://{}/mcp", port.local_addr()?),
         };
-        Ok(if remote.url.starts_with("ws") {
+        Ok(if remote.is_websocket() {
             url.replacen("http", "ws", 1)
         } else if remote.is_sse || remote.url.split('?').next().is_some_and(|url| url.ends_with("/sse")) {
             url.replace("/mcp", "/sse")

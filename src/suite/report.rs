@@ -20,6 +20,8 @@ pub(crate) struct Report {
     /// Only those that were reached and could be served.
     pub(super) servers: BTreeMap<String, Verdict>,
     unreached: Vec<String>,
+    /// Those that the tests also started for real, with more arguments.
+    bypassed: Vec<String>,
     /// Why the run fails, apart from the tests.
     pub(super) failures: Vec<String>,
     #[serde(skip)]
@@ -54,12 +56,14 @@ impl Report {
         let has_misses = servers.values().any(|verdict| !verdict.misses.is_empty());
         let is_sound = ending == Ending::Exited(0) && faults.is_empty() && troubles.is_empty() && !has_misses;
         let unreached = members.iter().filter(|member| !member.is_reached.get());
+        let bypassed = members.iter().filter(|member| member.was_bypassed());
         let mut report = Self {
             version: 1,
             ok: false,
             tests_status: ending.status(),
             servers,
             unreached: unreached.map(|member| member.server.name.clone()).collect(),
+            bypassed: bypassed.map(|member| member.server.name.clone()).collect(),
             failures: troubles.into_iter().collect(),
             ending,
             accounts: Vec::new(),
@@ -79,7 +83,9 @@ impl Report {
                     None => account += &format!("; faults were set, so {}", staging.abandoned()),
                 }
             }
-            report.accounts.push((member.server.name.clone(), account + &report.misses(member)));
+            report
+                .accounts
+                .push((member.server.name.clone(), account + &member.warnings() + &report.misses(member)));
         }
         report.ok = report.tests_status == 0 && report.failures.is_empty();
         Ok(report)
@@ -122,6 +128,10 @@ impl Report {
         } else if !left_out.is_empty() {
             let number = count(left_out.len(), "server");
             self.failures.push(format!("{number} not reached under --strict: {}", left_out.join(", ")));
+        }
+        for member in members.iter().filter(is_strict).filter(|member| member.was_bypassed()) {
+            let name = printable(&member.server.name);
+            self.failures.push(format!("{name}: bypassed under --strict, by a command with more arguments"));
         }
     }
 

@@ -1,6 +1,6 @@
 //! One run of a suite, from its temporary folder to its report.
 
-use std::{collections::HashMap, env, ffi::OsString, path::Path, process::Command};
+use std::{collections::HashMap, env, ffi::OsString, process::Command};
 
 use anyhow::{Context, bail};
 use futures_util::future::join_all;
@@ -12,9 +12,9 @@ use super::{
     channel::{Called, Invocation, Order},
     desk::Desk,
     folder::{self, COMMANDS, Folder, SERVERS},
-    identify::{Candidate, identify},
+    identify::{Candidate, Use, bypassed, identify},
     member::Member,
-    platform::Listener,
+    platform::{Listener, program_name},
     remote::Door,
     supervise::Ending,
 };
@@ -48,6 +48,10 @@ impl Suite {
         let members = members.collect::<anyhow::Result<Vec<_>>>()?;
         let desk = Desk::default();
         let ending = Run::carry_out(self, &folder, &members, &desk, supervise).await;
+        // A live server that fails at its start has had no message either, and its recording says why.
+        if desk.troubles.borrow().is_empty() {
+            members.iter().for_each(Member::discount_silence);
+        }
         for member in members.iter().filter(|member| !member.is_reached.get()) {
             member.staging.iter().for_each(|staging| staging.discard());
         }
@@ -81,6 +85,13 @@ impl<'a> Run<'a> {
         let command = run.test_command(&config)?;
         let listener = Listener::bind(folder.root()).context("cannot listen for stand-ins")?;
         let (project, is_over) = (env::current_dir()?, SetOnce::new());
+        let test_args: Vec<_> = command.get_args().map(|arg| arg.to_string_lossy().into_owned()).collect();
+        let test_name = program_name(command.get_program().as_ref()).map(str::to_owned);
+        let order = |invocation: Invocation| {
+            let is_tests = invocation.args == test_args
+                && matches!(&invocation.called, Called::Command(name) if Some(name) == test_name.as_ref());
+            run.order(&Use { invocation: &invocation, project: &project, is_tests }, &hidden)
+        };
         let tests = async {
             let ending = supervise(command).await;
             desk.close().await;
@@ -90,7 +101,7 @@ impl<'a> Run<'a> {
         let doors = join_all(doors.into_iter().map(|door| door.serve(desk, &is_over)));
         tokio::select! {
             (ending, _) = async { tokio::join!(tests, doors) } => ending,
-            Err(error) = desk.open(listener, |call| run.order(&call, &project, &hidden)) => {
+            Err(error) = desk.open(listener, order) => {
                 Err(error).context("cannot listen for stand-ins")
             }
         }
@@ -157,25 +168,27 @@ impl<'a> Run<'a> {
         Ok(filled.replace("{config}", config))
     }
 
-    fn order(&self, call: &Invocation, project: &Path, hidden: &HashMap<String, String>) -> Order {
-        match &identify(&self.suite.config.servers, call, project)[..] {
+    fn member(&self, server: &Configured) -> Option<&Member<'a>> {
+        self.members.iter().find(|member| member.server.name == server.name)
+    }
+
+    fn order(&self, used: &Use, hidden: &HashMap<String, String>) -> Order {
+        let (servers, call) = (&self.suite.config.servers, used.invocation);
+        match &identify(servers, used)[..] {
             [] => {
                 // The test command is no attempt at a server, whatever its program.
-                let is_tests = self
-                    .suite
-                    .tests
-                    .iter()
-                    .skip(1)
-                    .map(|word| word.to_string_lossy())
-                    .eq(call.args.iter().map(String::as_str));
-                if let (Called::Command(command), false) = (&call.called, is_tests) {
+                if let (Called::Command(command), false) = (&call.called, used.is_tests) {
                     self.members.iter().for_each(|member| member.note_other_use(command, &call.args));
+                    for member in
+                        bypassed(servers, command, used).iter().filter_map(|it| self.member(it.server))
+                    {
+                        member.note_bypass(command, &call.args);
+                    }
                 }
                 Order::Pass
             }
             [one] => {
-                let Some(member) = self.members.iter().find(|member| member.server.name == one.server.name)
-                else {
+                let Some(member) = self.member(one.server) else {
                     return Order::Pass;
                 };
                 member.is_reached.set(true);

@@ -49,7 +49,8 @@ struct Recording {
 }
 
 impl Unused {
-    pub(crate) fn read(path: &Path, cassette: &Path) -> anyhow::Result<Self> {
+    /// `None` if the report tells of no replay of this cassette.
+    pub(crate) fn read(path: &Path, cassette: &Path) -> anyhow::Result<Option<Self>> {
         let (shown, name) = (path.display(), cassette.display());
         let report: Report = serde_json::from_str(&read_text(path)?)
             .with_context(|| format!("{shown} is no report of `mcpreel run` or `mcpreel replay`"))?;
@@ -60,7 +61,7 @@ impl Unused {
         let is_about = |verdict: &&Report| {
             verdict.cassette.as_deref().map(Path::file_name) == Some(cassette.file_name())
         };
-        let Some(verdict) = verdicts.find(is_about) else { bail!("{shown} tells of no replay of {name}") };
+        let Some(verdict) = verdicts.find(is_about) else { return Ok(None) };
         if report.tests_status != 0 || !verdict.misses.is_empty() || !verdict.faults.is_empty() {
             bail!(
                 "{shown} tells of failed tests, misses or faults, which leave good calls unused; prune after a clean run"
@@ -73,7 +74,7 @@ impl Unused {
         for recording in &verdict.unused {
             unused.0.entry(recording.line).or_default().push(recording.lines.clone());
         }
-        Ok(unused)
+        Ok(Some(unused))
     }
 }
 

@@ -39,16 +39,28 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Nothing is written until every cassette has proved fit.
     let mut all = Vec::new();
     for path in &args.cassettes {
-        let unused = args.prune.as_deref().map(|report| Unused::read(report, path)).transpose()?;
-        let redactor = Redactor::new(settings.resolve(Some(&server_name(path)), &flags).redaction());
-        let tidied = Tidied::of(path, redactor, &unused.unwrap_or_default())?;
-        if !tidied.pruned.is_empty() && !tidied.has_calls() {
-            bail!("the report lists every call of {} as unused; if that is right, delete it", path.display());
-        }
-        all.push((path, tidied));
+        let redaction = settings.resolve(Some(&server_name(path)), &flags).redaction();
+        let tidy = |unused: &Unused| Tidied::of(path, Redactor::new(redaction.clone()), unused);
+        let unpruned = |why: Option<&'static str>| tidy(&Unused::default()).map(|tidied| (path, tidied, why));
+        all.push(match args.prune.as_deref().map(|report| Unused::read(report, path)).transpose()? {
+            None => unpruned(None)?,
+            Some(None) => unpruned(Some("the report tells of no replay of it"))?,
+            Some(Some(unused)) => match tidy(&unused)? {
+                tidied if tidied.pruned.is_empty() || tidied.has_calls() => (path, tidied, None),
+                _ => unpruned(Some(
+                    "the report lists every call of it as unused; if that is right, delete it",
+                ))?,
+            },
+        });
     }
-    let mut told = Vec::new();
-    for (path, tidied) in all {
+    let skipped = all
+        .iter()
+        .filter_map(|(path, _, why)| why.map(|why| format!("{}: not pruned: {why}", path.display())));
+    let mut told: Vec<_> = skipped.collect();
+    if told.len() == all.len() {
+        bail!("the report prunes none of these cassettes\n  {}", told.join("\n  "));
+    }
+    for (path, tidied, why_unpruned) in all {
         let changes = [
             (tidied.redacted, "redacted", "redact", "line"),
             (tidied.torn, "removed", "remove", "unfinished line"),
@@ -64,7 +76,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             });
         let changes: Vec<_> = changes.collect();
         if changes.is_empty() {
-            told.push(format!("{}: nothing to change", path.display()));
+            if why_unpruned.is_none() {
+                told.push(format!("{}: nothing to change", path.display()));
+            }
             continue;
         }
         if !args.dry_run {

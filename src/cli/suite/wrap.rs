@@ -13,7 +13,7 @@ use mcpreel_cassettes::text::printable;
 use crate::{
     cli::flags::{Auditing, SettingsFile},
     clients::{Config, Launch, Recorder},
-    settings::Settings,
+    settings::{Settings, server_name},
 };
 
 /// Edit a client's configuration so that its everyday sessions are recorded
@@ -71,6 +71,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             let folder = settings.resolve(Some(&server.name), &flags).cassettes;
             let cassette =
                 absolute(&server.cassette(&folder.context("say where to record, with --cassettes DIR")?))?;
+            refuse_faults(&settings, &server_name(cassette.as_ref()))?;
             let recorder = args.recorder(&cassette)?;
             let is_new = wanted.insert(server.name.clone(), recorder.clone()) != Some(recorder);
             let caution = match &server.written {
@@ -135,6 +136,20 @@ impl Args {
         }
         Ok(Recorder { program: absolute(&own_path()?)?, args })
     }
+}
+
+/// A recorder obeys the faults in its settings, which are meant for tests. `name` is the one it goes by.
+fn refuse_faults(settings: &Settings, name: &str) -> anyhow::Result<()> {
+    let faults = settings.resolve(Some(name), &Settings::default()).fault;
+    if let Some(fault) = faults.iter().find(|fault| fault.is_for(name)) {
+        bail!(
+            "the settings have the fault `{}`, which would hit everyday sessions with `{}`; \
+             give --settings FILE with no faults in it",
+            printable(&fault.to_string()),
+            printable(name)
+        );
+    }
+    Ok(())
 }
 
 /// This program, by its link on the PATH if it has one: that outlasts an upgrade.

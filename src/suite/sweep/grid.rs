@@ -3,7 +3,10 @@
 use std::{collections::HashSet, fmt, str::FromStr};
 
 use anyhow::bail;
-use mcpreel_cassettes::{Frame, text::excerpt};
+use mcpreel_cassettes::{
+    Frame,
+    text::{count, excerpt},
+};
 use mcpreel_replay::{Fault, Verdict};
 use serde::Serialize;
 
@@ -69,7 +72,7 @@ impl Column {
     /// The fault, aimed at a row; `None` if it cannot happen there.
     pub(super) fn at(&self, row: &Row) -> Option<Fault> {
         let applies = self.is_at_start() == row.method.is_none()
-            && (row.is_remote || !self.fault.needs_http())
+            && (row.is_http || !self.fault.needs_http())
             && (row.tool.is_some() || !self.needs_tool());
         // Unless the user has counted, a retry gets through.
         let once =
@@ -88,21 +91,43 @@ pub(super) struct Row {
     pub(super) call: String,
     #[serde(skip)]
     selectors: String,
+    /// Of its request in the cassette, if it has one.
     #[serde(skip)]
-    is_remote: bool,
+    line: Option<u32>,
+    #[serde(skip)]
+    is_http: bool,
+}
+
+impl Row {
+    /// Why a fault that was aimed here did not fire in a run, given its server's verdict.
+    pub(super) fn why_spared(&self, verdict: Option<&Verdict>) -> String {
+        let Some(verdict) = verdict else { return "the server was not reached this time".into() };
+        let Some(method) = &self.method else {
+            return "the server was started, but the fault did not fire; check its selectors".into();
+        };
+        let calls = verdict.calls.iter().filter(|call| call.method == *method);
+        match calls.filter(|call| self.line.is_none() || call.line == self.line).count() {
+            0 => "the call did not come this time".into(),
+            times => format!(
+                "the call came {}, but the fault did not fire; check its selectors",
+                count(times, "time")
+            ),
+        }
+    }
 }
 
 /// The rows for one server: its start, and then its calls in the cassette's order, which every shard agrees on.
-pub(super) fn rows(server: &str, is_remote: bool, clean: &Verdict) -> Vec<Row> {
-    let row = |method, tool, call, selectors: String| Row {
+pub(super) fn rows(server: &str, is_http: bool, clean: &Verdict) -> Vec<Row> {
+    let row = |method, tool, call, line, selectors: String| Row {
         selectors: format!("server={}{selectors}", glob(server)),
         server: server.to_owned(),
         method,
         tool,
         call,
-        is_remote,
+        line,
+        is_http,
     };
-    let mut rows = vec![row(None, None, "(start)".into(), String::new())];
+    let mut rows = vec![row(None, None, "(start)".into(), None, String::new())];
     let (mut calls, mut seen) = (Vec::from_iter(&clean.calls), HashSet::new());
     calls.sort_by_key(|call| (call.line, &call.method));
     for call in calls {
@@ -122,6 +147,7 @@ pub(super) fn rows(server: &str, is_remote: bool, clean: &Verdict) -> Vec<Row> {
                 Some(call.method.clone()),
                 call.tool.clone(),
                 title + &arguments.unwrap_or_default(),
+                call.line,
                 selector,
             ));
         }

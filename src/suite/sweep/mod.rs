@@ -5,6 +5,7 @@ mod output;
 mod results;
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
     rc::Rc,
@@ -35,7 +36,6 @@ use super::{
 };
 use crate::{
     cli::CHECK_FAILED,
-    clients::Launch,
     settings::{Mode, Settings},
 };
 
@@ -89,8 +89,8 @@ impl Sweep {
             return Ok(None);
         }
         let timeout = self.timeout.unwrap_or(start.elapsed() + MARGIN);
-        let mut cells = self.cells(&clean)?.into_iter().enumerate().collect::<Vec<_>>();
-        cells.retain(|(index, _)| self.shard.is_none_or(|shard| shard.has(*index)));
+        let (cells, elsewhere): (Vec<_>, Vec<_>) = (self.cells(&clean)?.into_iter().enumerate())
+            .partition(|(index, _)| self.shard.is_none_or(|shard| shard.has(*index)));
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} cells, {eta} left")?;
         let progress = ProgressBar::new(cells.len() as u64).with_style(style);
         progress.tick();
@@ -100,12 +100,13 @@ impl Sweep {
                 let (start, output) =
                     (Instant::now(), self.output.join(format!("cell-{:03}.log", index + 1)));
                 let report = self.attempt(Some(&fault), timeout, &output, interruption).await?;
-                let (outcome, reason) = judge(&report, &fault, timeout);
+                let (outcome, reason) = judge(&report, &row, &fault, timeout);
+                let has_fired = report.has_fired(&fault);
                 let (duration_ms, command) = (start.elapsed().as_millis() as u64, self.command(&fault)?);
                 progress.inc(1);
                 anyhow::Ok((
                     index,
-                    Cell { row, fault: column, outcome, reason, duration_ms, command, output },
+                    Cell { row, fault: column, outcome, has_fired, reason, duration_ms, command, output },
                 ))
             })
             .buffer_unordered(self.jobs)
@@ -113,8 +114,34 @@ impl Sweep {
             .await?;
         progress.finish_and_clear();
         done.sort_by_key(|(index, _)| *index);
+        let done: Vec<_> = done.into_iter().map(|(_, cell)| cell).collect();
+        let mut unfired = self.unfired(&done);
+        // A shard may have just the cells that a good fault passes over, so the others' have the last word.
+        for (_, (_, column, fault)) in elsewhere {
+            if unfired.contains(&column) && !interruption.initialized() {
+                let report =
+                    self.attempt(Some(&fault), timeout, &self.output.join("probe.log"), interruption).await?;
+                if report.has_fired(&fault) {
+                    unfired.remove(&column);
+                }
+            }
+        }
         let faults = self.faults.iter().map(ToString::to_string).collect();
-        Ok(Some(Results::new(faults, done.into_iter().map(|(_, cell)| cell).collect(), self.must_pass)))
+        Ok(Some(Results::new(faults, unfired, done, self.must_pass)))
+    }
+
+    /// The faults that were asked for and have cells among these, but fired in none.
+    fn unfired(&self, cells: &[Cell]) -> BTreeSet<String> {
+        let is_unfired = |column: &String| {
+            let mut own = cells.iter().filter(|cell| cell.fault == *column).peekable();
+            own.peek().is_some() && own.all(|cell| !cell.has_fired)
+        };
+        self.faults
+            .iter()
+            .filter(|column| !column.is_default)
+            .map(ToString::to_string)
+            .filter(is_unfired)
+            .collect()
     }
 
     fn prepare_output(&self) -> std::io::Result<()> {
@@ -130,8 +157,7 @@ impl Sweep {
         let mut cells = Vec::new();
         for server in &self.suite.config.servers {
             let Some(verdict) = clean.servers.get(&server.name) else { continue };
-            let is_remote = matches!(server.launch, Launch::Remote(_));
-            for row in grid::rows(&server.name, is_remote, verdict).into_iter().map(Rc::new) {
+            for row in grid::rows(&server.name, server.launch.is_http(), verdict).into_iter().map(Rc::new) {
                 cells.extend(
                     self.faults.iter().filter_map(|it| Some((row.clone(), it.to_string(), it.at(&row)?))),
                 );
@@ -202,13 +228,13 @@ impl Sweep {
     }
 }
 
-fn judge(report: &Report, fault: &Fault, timeout: Duration) -> (Outcome, Option<String>) {
+fn judge(report: &Report, row: &Row, fault: &Fault, timeout: Duration) -> (Outcome, Option<String>) {
     match report.ending {
         Ending::TimedOut => {
             (Outcome::Hung, Some(format!("the tests were still running after {timeout:.0?}")))
         }
         _ if !report.has_fired(fault) => {
-            (Outcome::NotReached, Some("the call did not come this time".into()))
+            (Outcome::NotReached, Some(row.why_spared(report.servers.get(&row.server))))
         }
         _ if report.ok => (Outcome::Passed, None),
         ending => {

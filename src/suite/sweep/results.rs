@@ -1,6 +1,6 @@
 //! What a sweep found, as data and as a table.
 
-use std::{fmt, path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, fmt, path::PathBuf, time::Duration};
 
 use mcpreel_cassettes::text::{count, excerpt, printable};
 use serde::Serialize;
@@ -36,6 +36,8 @@ pub(super) struct Cell {
     pub(super) row: std::rc::Rc<Row>,
     pub(super) fault: String,
     pub(super) outcome: Outcome,
+    #[serde(skip)]
+    pub(super) has_fired: bool,
     /// Why it did not pass.
     pub(super) reason: Option<String>,
     pub(super) duration_ms: u64,
@@ -49,20 +51,29 @@ pub(crate) struct Results {
     version: u32,
     pub(crate) ok: bool,
     faults: Vec<String>,
+    /// The faults that were asked for and fired in no cell.
+    unfired: BTreeSet<String>,
     cells: Vec<Cell>,
     #[serde(skip)]
     must_pass: bool,
 }
 
 impl Results {
-    pub(super) fn new(mut faults: Vec<String>, cells: Vec<Cell>, must_pass: bool) -> Self {
+    pub(super) fn new(
+        mut faults: Vec<String>,
+        unfired: BTreeSet<String>,
+        cells: Vec<Cell>,
+        must_pass: bool,
+    ) -> Self {
         faults.retain(|fault| cells.iter().any(|cell| cell.fault == *fault));
-        let results = Self { version: 1, ok: false, faults, cells, must_pass };
+        let results = Self { version: 1, ok: false, faults, unfired, cells, must_pass };
         Self { ok: !results.cells.iter().any(|cell| results.counts_against(cell)), ..results }
     }
 
     fn counts_against(&self, cell: &Cell) -> bool {
-        cell.outcome == Outcome::Hung || (self.must_pass && cell.outcome == Outcome::Failed)
+        cell.outcome == Outcome::Hung
+            || (self.must_pass && cell.outcome == Outcome::Failed)
+            || self.unfired.contains(&cell.fault)
     }
 
     /// A case fails just when it fails the sweep.
@@ -129,6 +140,13 @@ impl fmt::Display for Results {
                 .filter(|_| outcome != Outcome::Passed)
                 .try_for_each(|cell| writeln!(f, "\n{cell}"))?;
         }
-        write!(f, "\n{}: {}", count(self.cells.len(), "cell"), totals.join(", "))
+        write!(f, "\n{}: {}", count(self.cells.len(), "cell"), totals.join(", "))?;
+        self.unfired.iter().try_for_each(|fault| {
+            write!(
+                f,
+                "\nthe sweep fails: the fault `{}` fired in no cell, so nothing was tested against it",
+                printable(fault)
+            )
+        })
     }
 }

@@ -215,3 +215,82 @@ fn a_url_server_that_cannot_be_served_fails_only_a_run_that_wants_it() {
     finish(project.with_tests(&["run"], &script).env("TEAM", "a")).exits(1).says("api: the live server");
     assert!(!project.path("tapes/api.jsonl").exists());
 }
+
+#[test]
+fn an_unset_variable_with_nothing_to_anchor_it_takes_no_other_command() {
+    let project = Project::new(json!({"s": {"command": "sh", "args": ["${SERVER_SCRIPT}"]}}));
+    project
+        .test(&[], "echo ran")
+        .exits(1)
+        .prints("ran")
+        .says("set SERVER_SCRIPT")
+        .says("no server was reached");
+
+    for (args, used) in [
+        (json!(["${X}"]), "other"),
+        (json!(["-m", "${X}"]), "-m pytest"),
+        (json!(["run", "./${X}/${Y}.py"]), "run ./tests/all.py"),
+        (json!(["${X}/server/${Y}"]), "a/client/b"),
+    ] {
+        let project = Project::new(json!({"s": {"command": "srv", "args": args}}));
+        let done = project.test(&[], &format!("call read srv {used}")).exits(1).says("no server was reached");
+        done.prints(&format!("args={used} "));
+    }
+
+    let project = Project::new(json!({"s": {"command": "sh", "args": ["tests${KIND}.sh"]}}));
+    project.test(&[], "echo ran").exits(1).prints("ran");
+}
+
+#[test]
+fn a_session_reaches_its_server_only_with_a_message_and_a_handshake_is_one() {
+    let project = Project::of_two();
+    let silent = "call read srv a; srv b </dev/null";
+    project.test(&[], silent).exits(0).says("not reached: a session was opened, but no message came");
+    assert_eq!(project.list("tapes"), ["a.jsonl"]);
+    let opening = request(1, "initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}}));
+    project.test(&["--record", "all"], &format!("echo '{opening}' | srv b; call read srv b")).exits(0);
+    project.test(&["--strict"], silent).exits(1).says("1 server not reached under --strict: b");
+    project.test(&[], "srv a </dev/null").exits(1).says("no server was reached");
+    for mode in ["none", "all"] {
+        project.test(
+            &["--record", mode, "--report", "r.json"],
+            &format!("call read srv a; echo '{opening}' | srv b"),
+        );
+        assert_eq!(project.json("r.json")["unreached"], json!([]), "{mode}");
+    }
+}
+
+#[test]
+fn a_server_that_is_also_started_with_more_arguments_is_warned_of_and_fails_a_strict_run() {
+    let project = Project::new(json!({"a": {"command": "srv", "args": ["a"]}, "bare": {"command": "bare"}}));
+    project.install("bin/bare", "exec srv bare");
+    let with = |more: &str| format!("call read srv a; call read bare; {more}");
+    project.test(&[], &with("")).exits(0);
+    let done = project.test(&["--strict"], &with("call read srv other; call read bare --version")).exits(0);
+    assert!(!done.stderr.contains("warning"), "{}", done.stderr);
+    for (name, command) in [("a", "srv a --verbose"), ("a", "srv -v a"), ("bare", "bare --verbose")] {
+        let script = with(&format!("call read {command}"));
+        let warning = format!("warning: `{command}` went to the real program");
+        project.test(&["--report", "r.json"], &script).exits(0).says(&warning);
+        assert_eq!(project.json("r.json")["bypassed"], json!([name]));
+        project.test(&["--strict"], &script).exits(1).says(&format!("{name}: bypassed under --strict"));
+    }
+}
+
+#[test]
+fn a_status_is_no_fault_for_a_websocket_server() {
+    let project = Project::new(json!({"w": {"url": "ws://127.0.0.1:1/mcp"}}));
+    let opening = json!({"protocolVersion": "2025-11-25", "capabilities": {}});
+    let calls =
+        [("initialize", opening.clone(), opening.clone()), ("tools/call", tool("read", json!({})), text(1))];
+    project.cassette("tapes/w.jsonl", &calls);
+    let refused =
+        project.test(&["--fault", "status=503"], "echo ran").exits(2).says("needs a server on HTTP");
+    assert_eq!(refused.stdout, "");
+
+    project.write("opening", format!("{}\n", request(0, "initialize", opening)));
+    let script = format!(r#"(cat opening; request read) | '{MCPREEL}' proxy --url "$MCPREEL_URL_W""#);
+    finish(&mut project.with_tests(&["sweep", "--fault", "status=503"], &script))
+        .exits(2)
+        .says("applies to none");
+}

@@ -271,3 +271,16 @@ fn an_audit_file_is_recorded_by_many_processes_and_never_rewritten() {
         [json!("--audit"), json!("--key"), json!(project.path("ours.key"))]
     );
 }
+
+#[test]
+fn tidy_passes_over_a_cassette_that_the_run_did_not_replay() {
+    let project = Project::of_two();
+    project.test(&[], "call read srv a; call old srv a; call read srv b").exits(0);
+    let before = project.read("tapes/b.jsonl");
+    project.test(&["--report", "r.json"], "call read srv a").exits(0);
+    project.run(&["tidy", "tapes/b.jsonl", "--prune", "r.json"]).exits(2).says("prunes none");
+    let done = project.run(&["tidy", "tapes/a.jsonl", "tapes/b.jsonl", "--prune", "r.json"]).exits(0);
+    done.prints("a.jsonl: pruned 1 call").prints("b.jsonl: not pruned: the report tells of no replay");
+    assert!(!project.read("tapes/a.jsonl").contains("\"old\""));
+    assert_eq!(project.read("tapes/b.jsonl"), before);
+}

@@ -98,6 +98,7 @@ fn a_call_that_does_not_come_again_is_not_reached_and_a_swallowed_miss_fails() {
     std::fs::remove_file(project.path("seen")).unwrap();
     let cells = cells(&sweep(&project, &["--json", "--fault", "error"], script).exits(0));
     assert_eq!([&cells[0]["outcome"], &cells[1]["outcome"]], ["not_reached", "failed"]);
+    assert_eq!(cells[0]["reason"], "the call did not come this time");
     assert!(cells[1]["reason"].as_str().unwrap().contains("1 miss"));
 }
 
@@ -125,4 +126,26 @@ fn a_signal_ends_the_cells_under_way() {
     sweep.signal(Signal::INT);
     sweep.wait().exits(130);
     assert!(rustix::process::test_kill_process(tests).is_err() && project.list("tmp").is_empty());
+}
+
+#[test]
+fn a_fault_that_was_asked_for_and_fired_in_no_cell_fails_the_sweep() {
+    let script = "call read srv a; call other srv b; true";
+    let project = recorded(script);
+    sweep(&project, &["--fault", "exit,nth=5", "--fault", "error", "--junit", "j.xml"], script)
+        .exits(1)
+        .prints("the fault `exit,nth=5` fired in no cell")
+        .prints("the call came 1 time, but the fault did not fire");
+    assert_eq!(project.read("j.xml").matches("<failure").count(), 2);
+    let done =
+        sweep(&project, &["--fault", "unavailable,nth=5", "--json", "--shard", "1/2"], script).exits(1);
+    assert_eq!(serde_json::from_str::<Value>(&done.stdout).unwrap()["unfired"], json!(["unavailable,nth=5"]));
+    done.prints("the server was started, but");
+}
+
+#[test]
+fn a_shard_does_not_fail_for_a_fault_that_fires_in_another() {
+    let script = "call read srv a; call read srv b; call other srv b; true";
+    let flags = ["--fault", "unavailable,nth=2", "--shard", "1/2"];
+    sweep(&recorded(script), &flags, script).exits(0).prints("1 cell: 0 passed, 1 not reached");
 }

@@ -244,3 +244,21 @@ fn a_link_stays_a_link_and_the_backup_is_as_private_as_the_file() {
         assert_eq!(fs::metadata(dir.path(name)).unwrap().permissions().mode() & 0o777, 0o640);
     }
 }
+
+#[test]
+fn faults_in_the_settings_are_kept_from_everyday_sessions() {
+    let dir = Dir::new();
+    dir.write("mcp.json", VS_CODE);
+    for settings in
+        ["fault: [hang]\n", "servers:\n  git:\n    fault: [hang]\n", "fault: ['hang,server=git']\n"]
+    {
+        dir.write("mcpreel.yaml", settings);
+        wrap(&dir, "mcp.json", &[]).exits(2).says("would hit everyday sessions with `git`");
+        assert_eq!(dir.read("mcp.json"), VS_CODE);
+    }
+    wrap(&dir, "mcp.json", &["--server", "bare"]).exits(0);
+    dir.write("everyday.yaml", "redact: [email]\n");
+    wrap(&dir, "mcp.json", &["--settings", "everyday.yaml"]).exits(0);
+    assert!(!dir.read("mcp.json").contains("mcpreel.yaml"));
+    dir.run(&["wrap", "mcp.json", "--undo"]).exits(0);
+}
