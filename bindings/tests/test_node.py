@@ -57,6 +57,12 @@ def test_a_runner_records_replays_and_fails_the_test_that_missed(project, runner
     assert "MCPREEL_RECORD=all" in output
 
 
+def test_only_a_test_that_fails_as_expected_keeps_its_recording(project):
+    project.copy("node")
+    project.run(*VITEST, "fails.test.ts", status=1)
+    assert sorted(project.cassettes()) == ["fails.test/fails.jsonl", "fails.test/passes.jsonl.failed.staging"]
+
+
 def test_the_types_reach_a_user(project):
     project.copy("node")
     project.write_first_test("node.md", "ts", "echo.test.ts")

@@ -1,6 +1,9 @@
 import re
+import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 
 def outcomes(output):
@@ -49,6 +52,33 @@ def test_a_miss_fails_its_own_test_and_a_failure_keeps_the_cassette(project):
     project.run("pytest", "test_changing.py", "--mcp-record", "all", TITLE="changed", MCPREEL_RECORD="none")
     assert project.cassettes().keys() == good.keys()
     assert sum('"changed"' in text for text in project.cassettes().values()) == 3
+
+
+def pytest_with(project, pins):
+    """The command for these versions, without the other plugins, which need newer ones."""
+    if pins:
+        install = [project.tools / "uv/bin/uv", "pip", "install", "--quiet", "--python", sys.executable]
+        subprocess.run([*install, "--target", project.root / "old", *pins.split()], check=True)
+    environment = ["env", "PYTHONPATH=old", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"]
+    return [*environment, "python", "-m", "pytest", "-p", "mcpreel", "--assert=plain", "--strict-markers", "-rA"]
+
+
+@pytest.mark.parametrize("pins", ["", "pytest==7.0.1 pluggy==1.2.0"])
+def test_expected_failures_and_a_markers_faults(project, pins):
+    project.copy("python")
+    output = project.run(*pytest_with(project, pins), "test_marked.py", status=1)
+    assert outcomes(output) == [("FAILED", "test_strict"), ("FAILED", "test_typo"), ("PASSED", "test_two")]
+    assert "the fault `hang,server=c` selects no server of this test" in output
+    kept = sorted(Path(name).stem for name in project.cassettes() if name.endswith(".jsonl"))
+    assert kept == ["test_expected", "test_two.a", "test_two.b"]
+
+
+@pytest.mark.parametrize("pins", ["pytest==6.2.5", "pytest==7.2.2 pluggy==1.0.0"])
+def test_an_older_pytest_refuses_only_the_fixture(project, pins):
+    project.write("test_old.py", "def test_plain(): pass\ndef test_reel(mcpreel): pass\n")
+    output = project.run(*pytest_with(project, pins), "test_old.py", status=1)
+    assert outcomes(output) == [("ERROR", "test_reel"), ("PASSED", "test_plain")]
+    assert "needs pytest 7 and pluggy 1.2" in output
 
 
 def test_the_context_manager_needs_no_pytest_and_takes_the_older_sdk(project):

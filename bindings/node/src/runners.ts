@@ -1,6 +1,6 @@
 // What differs between test runners.
 
-import type { NodeContext, TestContext, VitestTask } from "./types.js";
+import type { NodeContext, TestContext, VitestContext, VitestTask } from "./types.js";
 
 export interface Test {
   /** The same for each attempt at one test. */
@@ -19,7 +19,7 @@ export function adapt(context: TestContext): Test {
       identity: task.id,
       file: task.file.filepath,
       names: namesOf(task),
-      atEnd: (hook) => context.onTestFinished(() => hook(task.result?.state === "pass")),
+      atEnd: (hook) => beneathAllHooks(context, hook),
     };
   }
   if (typeof Object(context).after === "function" && "fullName" in context) {
@@ -30,7 +30,17 @@ export function adapt(context: TestContext): Test {
       atEnd: (hook) => afterAllHooks(context, hook),
     };
   }
-  throw new TypeError("mcpreel: the first argument must be the context of a test, from vitest or node:test");
+  const hint = "; `test.each` gives none, so use `test.for`";
+  throw new TypeError("mcpreel: the first argument must be the context of a test, from vitest or node:test" + hint);
+}
+
+/** vitest runs hooks from the last to the first, so this one moves to the start of its list. */
+function beneathAllHooks(context: VitestContext, hook: (passed: boolean) => Promise<void>): void {
+  const { task } = context;
+  // The result of `test.fails` is turned round only after the hooks.
+  context.onTestFinished(() => hook(task.result?.state === (task.fails ? "fail" : "pass")));
+  const { onFinished } = task as { onFinished?: unknown[] };
+  onFinished?.unshift(onFinished.pop());
 }
 
 /** `node:test` runs hooks in the order that they came, and none after one that throws. */

@@ -3,8 +3,10 @@ export type Server =
   | readonly string[]
   | string
   | URL
-  | { command: string; args?: readonly string[]; env?: Record<string, string>; cwd?: string }
-  | { url: string | URL; headers?: Record<string, string> };
+  | { type?: string; command: string; args?: readonly string[]; env?: Values; envFile?: string; cwd?: string }
+  | { type?: string; url: string | URL; headers?: Values };
+
+type Values = Record<string, string | number | boolean | undefined>;
 
 /** Apart from `cassette`, each is the twin of the flag with its name. */
 export interface Options {
@@ -18,7 +20,7 @@ export interface Options {
   var?: Record<string, string>;
   reuse?: boolean;
   strict?: boolean;
-  pace?: number;
+  pace?: number | boolean;
   redact?: string | readonly string[];
   keep?: string | readonly string[];
 }
@@ -63,7 +65,7 @@ export interface Fleet {
 export type TestContext = VitestContext | NodeContext;
 
 export interface VitestContext {
-  task: VitestTask & { id: string; file: { filepath: string }; result?: { state: string } };
+  task: VitestTask & { id: string; file: { filepath: string }; fails?: boolean; result?: { state: string } };
   onTestFinished(hook: () => Promise<void>): void;
 }
 

@@ -1,50 +1,19 @@
-"""The pytest plugin: the `mcpreel` fixture and marker, and `--mcp-record`."""
+"""The pytest plugin. Every run of any version of pytest loads it, so it must not need a new one."""
 
 from __future__ import annotations
 
-from collections.abc import Generator
-from dataclasses import dataclass, field
-from typing import Any
+import inspect
 
 import pytest
 
-from mcpreel._reels import Reels
+if hasattr(pytest, "StashKey") and "wrapper" in inspect.signature(pytest.hookimpl).parameters:
+    pytest_plugins = ["mcpreel._fixture"]
+else:
 
-RECORDINGS = "mcpreel recordings"
-
-
-@dataclass
-class Test:
-    reels: Reels
-    has_passed: bool = False
-    has_failed: bool = False
-    told: set[str] = field(default_factory=set)
-
-    def tell(self, item: pytest.Item, when: str, failures: list[str], *, fail: bool) -> None:
-        """Fails the test for what is new, or else adds that to the report of its own failure."""
-        text = "\n".join(f"mcpreel: {failure}" for failure in failures if failure not in self.told)
-        self.told.update(failures)
-        if text and fail:
-            pytest.fail(text, pytrace=False)
-        item.add_report_section(when, "mcpreel", text)
-
-
-TEST = pytest.StashKey[Test]()
-
-
-@pytest.fixture
-def mcpreel(request: pytest.FixtureRequest) -> Reels:
-    """Records or replays MCP servers on cassettes named after the test: `.server(command)`, `.fleet(config)`."""
-    item: pytest.Item = request.node
-    defaults: dict[str, Any] = {}
-    for marker in item.iter_markers("mcpreel"):
-        if marker.args:
-            pytest.fail("the mcpreel marker takes only keywords, as in mcpreel(fault='hang')", pytrace=False)
-        defaults = {**marker.kwargs, **defaults}
-    names = [node.name for node in item.listchain() if isinstance(node, pytest.Class | pytest.Item)]
-    reels = Reels({"file": item.path, "names": names}, defaults)
-    item.stash[TEST] = Test(reels)
-    return reels
+    @pytest.fixture
+    def mcpreel() -> None:
+        """Needs a newer pytest."""
+        pytest.fail("the mcpreel fixture needs pytest 7 and pluggy 1.2: pip install -U pytest pluggy", pytrace=False)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -63,52 +32,3 @@ def pytest_configure(config: pytest.Config) -> None:
         patch = pytest.MonkeyPatch()
         patch.setenv("MCPREEL_RECORD", mode)
         config.add_cleanup(patch.undo)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """A fixture's teardown could only add an error to a test that has passed, so the test is judged here."""
-    __tracebackhide__ = True
-    returned = False
-    try:
-        yield
-        returned = True
-    finally:
-        if test := item.stash.get(TEST, None):
-            test.tell(item, "call", test.reels._failures(), fail=returned)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if test := item.stash.get(TEST, None):
-        test.has_passed |= report.when == "call" and report.passed
-        test.has_failed |= not report.passed
-    return report
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
-    """Ends the servers after all fixtures, which may still call them, or fail."""
-    __tracebackhide__ = True
-    returned = False
-    try:
-        yield
-        returned = True
-    finally:
-        if test := item.stash.get(TEST, None):
-            del item.stash[TEST]
-            passed = returned and test.has_passed and not test.has_failed
-            failures, notes = test.reels._finish(passed)
-            item.add_report_section("teardown", RECORDINGS, "\n".join(notes))
-            test.tell(item, "teardown", failures, fail=passed)
-
-
-def pytest_terminal_summary(terminalreporter: Any) -> None:
-    # Sections come with the reports, also from the workers of pytest-xdist.
-    reports = [report for reports in terminalreporter.stats.values() for report in reports]
-    title = f"Captured {RECORDINGS} teardown"
-    notes = [text for report in reports for name, text in getattr(report, "sections", []) if name == title]
-    if notes:
-        terminalreporter.section(RECORDINGS)
-        terminalreporter.line("\n".join(sorted(notes)))

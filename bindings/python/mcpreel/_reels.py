@@ -32,7 +32,7 @@ class Options(TypedDict, total=False):
     var: Mapping[str, StrPath]
     reuse: bool
     strict: bool
-    pace: float
+    pace: float | bool
     redact: str | Sequence[str]
     keep: str | Sequence[str]
 
@@ -106,6 +106,7 @@ class Reels:
         self._test, self._defaults = test, defaults or {}
         self._processes: list[Process] = []
         self._own_cassettes: set[str] = set()
+        self._stray_faults: list[set[str]] = []
 
     def server(
         self,
@@ -117,7 +118,9 @@ class Reels:
     ) -> Reel:
         """Records or replays one server. `name` tells several in one test apart."""
         __tracebackhide__ = True
-        (reel,) = self._start({"kind": "server", "server": server, "name": name}, cassette, options).values()
+        # The SDK expands no variables in its parameters.
+        wanted = {"kind": "server", "server": server, "name": name, "is_literal": not isinstance(server, Mapping)}
+        (reel,) = self._start(wanted, cassette, options).values()
         return reel
 
     def fleet(
@@ -132,24 +135,35 @@ class Reels:
         options = {**self._defaults, **given}
         marked = options.pop("cassette", None)
         cassette = cassette or marked
-        process = Process({**wanted, "test": self._test, "cassette": cassette, "options": options})
+        shares_faults = "fault" not in given
+        process = Process(
+            {**wanted, "test": self._test, "cassette": cassette, "options": options, "shares_faults": shares_faults}
+        )
         own = {address["cassette"] for address in process.addresses["servers"].values() if not cassette}
         if taken := own & self._own_cassettes:
             process.finish(passed=False)
             raise Error(f"two servers of this test would share {min(taken)}; give each a `name` or a `cassette`")
         self._own_cassettes |= own
         self._processes.append(process)
+        if shares_faults:
+            self._stray_faults.append(set(process.addresses["stray_faults"]))
         return Fleet(process)
+
+    def _lost_faults(self) -> list[str]:
+        """A marker's fault need select only one of the test's servers."""
+        lost = set.intersection(*self._stray_faults) if self._stray_faults else set()
+        return [f"the fault `{fault}` selects no server of this test" for fault in sorted(lost)]
 
     def _failures(self) -> list[str]:
         try:
-            return [failure for process in self._processes for failure in process.report()["failures"]]
+            reports = [process.report() for process in self._processes]
+            return self._lost_faults() + [failure for report in reports for failure in report["failures"]]
         except Error as error:
             return [str(error)]
 
     def _finish(self, passed: bool) -> tuple[list[str], list[str]]:
         """Returns the failures, and what became of each recording."""
-        failures: list[str] = []
+        failures = self._lost_faults()
         notes: list[str] = []
         # One server's miss spoils the recordings of the others too.
         passed = passed and not self._failures()

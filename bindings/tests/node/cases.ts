@@ -33,7 +33,8 @@ export const cases: Record<string, (t: TestContext) => Promise<void>> = {
   },
 
   async "serves a URL"(t) {
-    const reel = await server(t, { command: QUEUE[0], args: QUEUE.slice(1) }, { bind: "$..title" });
+    const entry = { type: "stdio", command: QUEUE[0], args: QUEUE.slice(1), env: { PATH: process.env.PATH, PORT: 80 } };
+    const reel = await server(t, entry, { bind: "$..title", pace: true });
     const title = crypto.randomUUID();
     assert.equal((await call(reel.url, "enqueue", { title })).title, title);
     assert.deepEqual((await reel.calls())[0].params, { arguments: { title }, name: "enqueue" });
@@ -56,6 +57,8 @@ export const cases: Record<string, (t: TestContext) => Promise<void>> = {
   async "names mistakes"(t) {
     // @ts-expect-error: the option is `fault`
     await assert.rejects(server(t, QUEUE, { faults: "hang" }), /there is no option `faults`/);
+    // @ts-expect-error: the key is `env`
+    await assert.rejects(server(t, { type: "stdio", command: "mcpreel", envs: {} }), /has no key `envs`/);
     // @ts-expect-error: the context is left out
     await assert.rejects(server(QUEUE), /the context of a test/);
     await call((await server(t, QUEUE)).stdio, "enqueue", { title: "a" });

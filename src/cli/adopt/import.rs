@@ -1,6 +1,10 @@
 //! `mcpreel import`
 
-use std::{io::Write, path::PathBuf, process::ExitCode};
+use std::{
+    io::Write,
+    path::{self, PathBuf},
+    process::ExitCode,
+};
 
 use mcpreel_cassettes::import::import;
 use mcpreel_proxy::tell;
@@ -30,6 +34,15 @@ pub(crate) struct Args {
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { file, cassette, overwrite, settings, redacting } = args;
     let name = cassette.display();
+    anyhow::ensure!(
+        !cassette.is_dir() && !cassette.to_string_lossy().ends_with(path::is_separator),
+        "{name} is a folder; name the cassette, as in {}",
+        cassette.join(server_name(&file) + ".jsonl").display()
+    );
+    anyhow::ensure!(
+        !file.canonicalize().is_ok_and(|file| cassette.canonicalize().is_ok_and(|it| it == file)),
+        "{name} is the file to import, which is never replaced; give the cassette another name"
+    );
     anyhow::ensure!(overwrite || Mode::Once.records(&cassette), "{name} exists; replace it with --overwrite");
     let flags = redacting.onto(Settings::default());
     let settings = settings.load()?.resolve(Some(&server_name(&cassette)), &flags);

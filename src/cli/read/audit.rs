@@ -19,6 +19,10 @@ use crate::cli::status;
 
 /// Make signing keys, and check that an audit file has not been changed
 #[derive(clap::Subcommand)]
+#[command(after_help = "Example:
+  mcpreel audit keygen audit.key
+  mcpreel record git.jsonl --audit --key audit.key -- mcp-server-git
+  mcpreel audit verify git.jsonl --key audit.key.pub")]
 pub(in crate::cli) enum Command {
     /// Write a new Ed25519 private key to FILE, and its public key to FILE.pub
     #[command(after_help = "Example:

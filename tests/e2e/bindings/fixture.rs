@@ -22,6 +22,10 @@ fn with(mut order: Value, key: &str, value: Value) -> Value {
     order
 }
 
+fn serving(server: Value) -> Value {
+    with(order(json!({})), "server", server)
+}
+
 impl<'a> Fixture<'a> {
     fn start(dir: &'a Dir, order: Value) -> Self {
         let mut process = dir.start(&["fixture"]);
@@ -170,6 +174,57 @@ fn a_fleet_needs_only_the_servers_that_the_test_uses() {
 }
 
 #[test]
+fn an_entry_has_variables_and_a_command_has_none() {
+    let script = r#"echo "$1 $PORT" > seen; exec "$0" demo --serve"#;
+    let args = ["-c", script, MCPREEL, "${NEVER_SET:-default}"];
+    let entry = json!({"type": "stdio", "command": "sh", "args": args, "env": {"PORT": 80}});
+    let orders = [
+        (serving(entry.clone()), "default 80"),
+        (with(serving(entry), "is_literal", json!(true)), "${NEVER_SET:-default} 80"),
+        (serving(json!([&["sh"][..], &args].concat())), "${NEVER_SET:-default} "),
+    ];
+    for (order, seen) in orders {
+        let dir = Dir::new();
+        let mut fixture = Fixture::start(&dir, order);
+        fixture.enqueue("a");
+        assert_eq!(fixture.failures("passed"), "[]");
+        assert!(dir.read("seen").starts_with(seen), "{}", dir.read("seen"));
+    }
+}
+
+#[test]
+fn a_replay_needs_no_variable_and_takes_a_plain_pace() {
+    let dir = recorded(&["a"]);
+    for pace in [json!(true), json!(false), json!(0.5)] {
+        let order = with(order(json!({"pace": pace})), "server", json!({"command": "${NEVER_SET}"}));
+        assert!(Fixture::start(&dir, order).enqueue("a")["result"].is_object());
+    }
+}
+
+#[test]
+fn a_fleet_starts_in_the_folder_of_its_project() {
+    for config in [".mcp.json", ".vscode/mcp.json"] {
+        let dir = Dir::new();
+        let servers = json!({"queue": {"command": "sh", "args": ["serve.sh", MCPREEL]}});
+        dir.write(&format!("app/{config}"), json!({"mcpServers": servers}).to_string());
+        dir.write("app/serve.sh", r#"exec "$1" demo --serve"#);
+        let test = json!({"file": "app/tests/t.py", "names": ["works"]});
+        let fleet = json!({"kind": "fleet", "config": config, "test": test, "options": {}});
+        assert!(Fixture::start(&dir, fleet).enqueue("a")["result"].is_object());
+    }
+}
+
+#[test]
+fn a_fault_that_the_servers_of_a_test_share_may_select_another() {
+    let dir = Dir::new();
+    let order = with(order(json!({"fault": "hang,server=git"})), "shares_faults", json!(true));
+    let mut fixture = Fixture::start(&dir, order);
+    assert_eq!(fixture.addresses["stray_faults"], json!(["hang,server=git"]));
+    fixture.enqueue("a");
+    assert_eq!(fixture.failures("passed"), "[]");
+}
+
+#[test]
 fn names_give_distinct_files_that_stay_in_their_folder() {
     let (dir, long) = (Dir::new(), "x".repeat(300));
     let names = [
@@ -207,7 +262,11 @@ fn mistakes_are_named_at_the_start() {
         (with(order(json!({})), "server", Value::Null), "no server is given"),
         (with(order(json!({})), "server", json!("uvx mcp-server-git")), "list of its words"),
         (with(order(json!({})), "server", json!(["absent"])), "cannot start `absent`"),
-        (with(order(json!({})), "server", json!(7)), "the server must be"),
+        (serving(json!(7)), "the server must be"),
+        (serving(json!({"command": "sh", "envs": {}})), "has no key `envs`; it has command"),
+        (serving(json!({"command": "sh", "env": {"PORT": [80]}})), "as its `env`"),
+        (serving(json!({"command": "sh", "type": "http"})), "must be one of: stdio"),
+        (serving(json!({"command": "sh", "args": ["${NEVER_SET}"]})), "needs NEVER_SET in the environment"),
     ];
     for (order, why) in mistakes {
         let Fixture { process, addresses, .. } = Fixture::start(&dir, order);

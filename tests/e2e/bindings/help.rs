@@ -23,7 +23,7 @@ fn every_command_shows_an_example_of_itself() {
         let help = dir.run(&words).exits(0).stdout;
         let inner = commands(&help);
         paths.extend(inner.iter().map(|name| format!("{path} {name}")));
-        if inner.is_empty() {
+        if path != "mcpreel" {
             let examples =
                 help.split_once("\nExample").unwrap_or_else(|| panic!("`{path}` has no example")).1;
             assert!(examples.contains(&path), "the examples of `{path}` are of other commands: {examples}");

@@ -278,3 +278,17 @@ fn a_cassette_is_replaced_only_on_request_and_only_by_a_good_import() {
     dir.write("old", rec(&call(1, "write", json!({}), "b"), None));
     dir.run(&["import", "old", "new.jsonl", "--overwrite"]).exits(0).prints("dropped 1 call");
 }
+
+#[test]
+fn the_cassette_is_neither_the_source_nor_a_folder() {
+    let (dir, source) = (Dir::new(), rec(&call(1, "read", json!({}), "a"), None));
+    dir.write("in/old", &source);
+    let import = |cassette| dir.run(&["import", "in/old", cassette, "--overwrite"]).exits(2);
+    for same in ["in/old", "./in/../in/old"] {
+        import(same).says("is the file to import");
+    }
+    for folder in ["in", "absent/"] {
+        import(folder).says("is a folder").says("old.jsonl");
+    }
+    assert_eq!(dir.read("in/old"), source);
+}
