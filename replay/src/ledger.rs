@@ -41,7 +41,7 @@ pub enum Entry {
         variable: Variable,
         value: Value,
     },
-    /// A call that may change the live server has gone to it, so the recordings are out of date.
+    /// A call that may change the live server has gone to it, so the recordings may be out of date.
     WentLive(Lane),
     /// Every position goes back to the start, and every fault counts from nothing.
     Rewound,
@@ -70,7 +70,7 @@ pub(crate) struct Position {
     pub(crate) cursors: HashMap<u32, u32>,
     /// Likewise: every call before this recording that changes something has been played.
     pub(crate) writes_played: u32,
-    pub(crate) is_live: bool,
+    pub(crate) has_gone_live: bool,
 }
 
 #[derive(Default)]
@@ -203,7 +203,7 @@ impl Ledger {
             }
             Entry::Spared { lane, recording } => _ = self.position(&lane).spare.insert(recording),
             Entry::Bound { lane, variable, value } => self.position(&lane).bindings.bind(variable, value),
-            Entry::WentLive(lane) => self.position(&lane).is_live = true,
+            Entry::WentLive(lane) => self.position(&lane).has_gone_live = true,
             Entry::Rewound => (self.positions, self.counts) = <_>::default(),
             Entry::Recounted(fault) => _ = self.counts.remove(&fault),
             Entry::Call(call) => self.calls.push(call, self.most),

@@ -214,23 +214,15 @@ impl Player {
         }
         let is_housekeeping = mcp::is_housekeeping(&method);
         let (context, choice) = self.choose(&request, turn.ledger)?;
-        if self.has_live_server && !is_housekeeping && turn.ledger.position(&self.lane).is_live {
-            if choice.is_ok() && !std::mem::replace(&mut self.has_warned, true) {
-                turn.actions.push(Action::Tell(
-                    "a call that may change the server has gone live, so recorded calls now go live too; \
-                     their older answers will play first, unless you record again with --record all"
-                        .into(),
-                ));
-            }
-            turn.actions.push(Action::Forward(request));
-            return Ok(());
-        }
         self.has_called |= method == "tools/call";
         let Choice { index, fresh, is_repeat } = match choice {
             Ok(choice) => choice,
             Err(cause) => return self.improvise(request, cause, turn),
         };
         turn.ledger.hide(&fresh);
+        if self.has_live_server && !is_housekeeping {
+            self.warn_if_stale(&request, turn);
+        }
         if is_repeat && !is_housekeeping {
             turn.ledger.enter(Entry::Repeat(Note::of(&self.tape, index)));
         } else if !is_housekeeping
@@ -250,6 +242,16 @@ impl Player {
             self.named.insert(index, request.detached());
         }
         self.perform(Performance::new(&self.tape, index, request, context, fresh, turn.now), turn)
+    }
+
+    fn warn_if_stale(&mut self, request: &Frame, turn: &mut Turn) {
+        if turn.ledger.position(&self.lane).has_gone_live && !std::mem::replace(&mut self.has_warned, true) {
+            turn.actions.push(Action::Tell(format!(
+                "{} is replayed, after a call that may have changed the live server; \
+                 if it must see that change, record again with --record all",
+                request.title()
+            )));
+        }
     }
 
     /// Housekeeping that failed for one client must not lock out another.

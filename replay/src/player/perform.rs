@@ -157,7 +157,7 @@ impl Player {
         };
         // A status belongs to the way that the request was asked, unless it is the server's own trouble.
         if self.tape.get(performance.index).context != performance.context
-            && matches!(frame.status(), Some(..429 | 430..500))
+            && frame.status().is_some_and(|status| status < 500 && status != 429)
         {
             frame.http = frame.http.map(|http| Arc::new(Http { status: None, ..Http::clone(&http) }));
         }

@@ -325,16 +325,6 @@ fn a_miss_goes_to_the_live_server_until_a_write_has_been_replayed() {
 }
 
 #[test]
-fn after_a_live_write_nothing_stale_is_replayed_in_that_lane() {
-    let mut replay = Replay::new(TOOLS);
-    replay.connect("first", true).play("> 1 write\n< live 1 tools/call {\"name\":\"write\"}");
-    replay
-        .connect("first", true)
-        .play("> 1 ping\n< 1 = {}\n> 2 read\n< live 2 tools/call {\"name\":\"read\"}");
-    replay.connect("second", true).play("> 1 read\n< 1 = 1");
-}
-
-#[test]
 fn a_refusal_that_is_all_there_is_crosses_or_is_named() {
     let refused = |code: i32, http: &str| {
         format!("> 1 a | {{\"exchange\":1}}\n< 1 ! {code} | {{\"exchange\":1,\"http\":{{{http}}}}}\n")

@@ -108,6 +108,17 @@ fn new_starts_the_server_only_for_a_miss() {
 }
 
 #[test]
+fn new_warns_of_a_recording_that_is_replayed_after_a_live_write() {
+    let project = Project::of_two();
+    project.test(&[], "call read srv a").exits(0);
+    project
+        .test(&["--record", "new"], "call write srv a; request read | srv a")
+        .exits(0)
+        .prints("writes=0")
+        .says("tools/call read is replayed, after a call that may have changed the live server");
+}
+
+#[test]
 fn a_server_that_cannot_start_fails_the_run_however_the_tests_take_it() {
     let project = Project::of_two();
     project.uninstall();
