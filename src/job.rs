@@ -143,7 +143,8 @@ impl Job {
 
     /// Whether a recording that was to replace a cassette has gone wrong.
     pub(crate) fn has_lost_its_recording(&self) -> bool {
-        self.replacement.as_ref().is_some_and(|it| !it.is_spoilt_by_faults) && !self.pipeline.is_clean()
+        self.replacement.as_ref().is_some_and(|it| !it.is_spoilt_by_faults)
+            && self.pipeline.trouble().is_some()
     }
 
     /// After the last session: commits or abandons a replacement, and writes the report.

@@ -1,10 +1,12 @@
 //! Pairs responses with the requests that they answer.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{VecDeque, hash_map::Entry},
     io::Read,
     sync::Arc,
 };
+
+use foldhash::HashMap;
 
 use crate::{Error, Event, Frame, Id, Kind, Reader, Side};
 
@@ -15,7 +17,7 @@ pub struct Pending<T> {
 
 impl<T> Default for Pending<T> {
     fn default() -> Self {
-        Self { waiting: HashMap::new() }
+        Self { waiting: HashMap::default() }
     }
 }
 
@@ -29,12 +31,11 @@ impl<T> Pending<T> {
     /// Takes out the request that `response` answers. Stateless HTTP clients share ids, so the
     /// exchange decides between equals, and then age.
     pub fn close(&mut self, response: &Frame) -> Option<T> {
-        let id = Id::from(response.id()?);
-        let mut equals = self.waiting.remove(&id)?;
-        let index = equals.iter().position(|(exchange, _)| *exchange == response.exchange).unwrap_or(0);
-        let closed = equals.remove(index);
-        if !equals.is_empty() {
-            self.waiting.insert(id, equals);
+        let Entry::Occupied(mut equals) = self.waiting.entry(response.id()?.into()) else { return None };
+        let index = equals.get().iter().position(|(exchange, _)| *exchange == response.exchange);
+        let closed = equals.get_mut().remove(index.unwrap_or(0));
+        if equals.get().is_empty() {
+            equals.remove();
         }
         closed.map(|(_, value)| value)
     }
@@ -75,7 +76,7 @@ pub struct Calls<R> {
 
 impl<R: Read> Calls<R> {
     pub fn new(reader: Reader<R>) -> Self {
-        Self { reader, pending: HashMap::new(), ready: VecDeque::new() }
+        Self { reader, pending: HashMap::default(), ready: VecDeque::new() }
     }
 
     fn give_up(&mut self, session: Option<&str>) {

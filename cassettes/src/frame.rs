@@ -1,26 +1,16 @@
 //! The original bytes of one message, and its envelope.
 
-use std::{borrow::Cow, collections::BTreeMap, fmt, ops::Range, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::json::{self, Edit, Json, Location, scan};
+use crate::{
+    envelope::{Envelope, Kind, Part},
+    json::{self, Edit, Json, Location, scan},
+};
 
 pub(crate) const BOM: &[u8] = b"\xEF\xBB\xBF";
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
-    Request,
-    Notification,
-    Response,
-    Batch,
-    /// JSON, but not JSON-RPC.
-    Stray,
-    /// Not JSON.
-    #[default]
-    Junk,
-}
 
 /// A request id or a progress token, however it is spelt. `"1"` is not `1`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -56,48 +46,6 @@ pub struct Http {
     pub private: Vec<(String, String)>,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Envelope {
-    kind: Kind,
-    /// Spans within the frame's bytes; empty for what is absent.
-    json: Range<usize>,
-    id: Range<usize>,
-    method: Range<usize>,
-    params: Range<usize>,
-    result: Range<usize>,
-    error: Range<usize>,
-}
-
-impl Envelope {
-    /// Scans the message at `start`, and returns where it ends.
-    pub(crate) fn scan(&mut self, bytes: &[u8], start: usize) -> scan::Scanned {
-        let end = match bytes.get(start) {
-            Some(b'{') => scan::object(bytes, start, |key, at| {
-                let end = scan::value(bytes, at)?;
-                match &*Json(key).plain() {
-                    b"id" => self.id = at..end,
-                    b"method" if bytes[at] == b'"' => self.method = at..end,
-                    b"params" => self.params = at..end,
-                    b"result" => self.result = at..end,
-                    b"error" if bytes[at] != b'n' => self.error = at..end,
-                    _ => {}
-                }
-                Ok(end)
-            }),
-            _ => scan::value(bytes, start),
-        }?;
-        self.json = start..end;
-        self.kind = match bytes[start] {
-            b'[' if bytes[scan::skip_space(bytes, start + 1)] == b'{' => Kind::Batch,
-            _ if !self.method.is_empty() && self.id.is_empty() => Kind::Notification,
-            _ if !self.method.is_empty() => Kind::Request,
-            _ if !self.result.is_empty() || !self.error.is_empty() => Kind::Response,
-            _ => Kind::Stray,
-        };
-        Ok(end)
-    }
-}
-
 #[derive(Clone)]
 pub struct Frame {
     bytes: Bytes,
@@ -126,14 +74,10 @@ impl Frame {
     }
 
     /// A message that lies inside a longer text, which has been scanned already.
-    pub(crate) fn within(text: &Bytes, mut envelope: Envelope) -> Self {
-        let bytes = text.slice(envelope.json.clone());
-        let offset = envelope.json.start;
-        let Envelope { json, id, method, params, result, error, .. } = &mut envelope;
-        for span in [json, id, method, params, result, error] {
-            *span = span.start.saturating_sub(offset)..span.end.saturating_sub(offset);
-        }
-        Self { bytes, envelope, is_line: false, exchange: None, http: None }
+    pub(crate) fn within(text: &Bytes, envelope: Envelope) -> Self {
+        let whole = envelope.span(Part::Whole);
+        let envelope = envelope.moved(|at| at.saturating_sub(whole.start));
+        Self { bytes: text.slice(whole), envelope, is_line: false, exchange: None, http: None }
     }
 
     pub fn success(id: Json, result: impl fmt::Display) -> Self {
@@ -161,7 +105,7 @@ impl Frame {
     /// The message without a byte order mark, a line ending or white space around its JSON.
     pub fn body(&self) -> Bytes {
         if self.kind() != Kind::Junk {
-            return self.bytes.slice(self.envelope.json.clone());
+            return self.bytes.slice(self.envelope.span(Part::Whole));
         }
         let line = self.bytes.strip_suffix(b"\n").filter(|_| self.is_line).unwrap_or(&self.bytes);
         self.bytes.slice(..line.len())
@@ -191,33 +135,39 @@ impl Frame {
         self.kind() == Kind::Junk || self.bytes.starts_with(BOM)
     }
 
-    fn part(&self, span: &Range<usize>) -> Option<Json<'_>> {
-        (!span.is_empty()).then(|| Json(&self.bytes[span.clone()]))
+    #[inline]
+    pub(crate) fn part(&self, part: Part) -> Option<Json<'_>> {
+        let span = self.envelope.span(part);
+        (!span.is_empty()).then(|| Json(&self.bytes[span]))
     }
 
     pub fn json(&self) -> Option<Json<'_>> {
-        self.part(&self.envelope.json)
+        self.part(Part::Whole)
     }
 
     pub fn id(&self) -> Option<Json<'_>> {
-        self.part(&self.envelope.id)
+        self.part(Part::Id)
     }
 
     /// The method, or the empty string for a frame that has none.
     pub fn method(&self) -> Cow<'_, str> {
-        self.part(&self.envelope.method).and_then(Json::as_str).unwrap_or_default()
+        match self.part(Part::Method) {
+            // Every stage asks, and most requests are this one.
+            Some(Json(b"\"tools/call\"")) => "tools/call".into(),
+            method => method.and_then(Json::as_str).unwrap_or_default(),
+        }
     }
 
     pub fn params(&self) -> Option<Json<'_>> {
-        self.part(&self.envelope.params)
+        self.part(Part::Params)
     }
 
     pub fn result(&self) -> Option<Json<'_>> {
-        self.part(&self.envelope.result)
+        self.part(Part::Result)
     }
 
     pub fn error(&self) -> Option<Json<'_>> {
-        self.part(&self.envelope.error)
+        self.part(Part::Error)
     }
 
     pub fn status(&self) -> Option<u16> {
@@ -240,22 +190,19 @@ impl Frame {
     /// This message under another id, ready for stdio. Replay does this to every answer, so the
     /// bytes are copied once and not scanned again.
     pub fn with_id(&self, id: Json) -> Self {
-        let old = self.envelope.id.clone();
+        let (old, whole) = (self.envelope.span(Part::Id), self.envelope.span(Part::Whole));
         if old.is_empty() {
             return self.edit(&Location::of(&["id"]), Edit::Set(id.bytes()));
         }
-        let body = &self.envelope.json;
-        let bytes =
-            [&self.bytes[body.start..old.start], id.bytes(), &self.bytes[old.end..body.end], b"\n"].concat();
-        let mut envelope = self.envelope.clone();
-        let moved = |at: usize| {
-            let at = if at >= old.end { at + id.bytes().len() - old.len() } else { at };
-            at.saturating_sub(body.start)
-        };
-        let Envelope { json, id, method, params, result, error, .. } = &mut envelope;
-        for span in [json, id, method, params, result, error] {
-            *span = moved(span.start)..moved(span.end);
+        if self.is_line && self.id() == Some(id) && whole.start == 0 && self.bytes[whole.end..] == *b"\n" {
+            return self.clone();
         }
+        let bytes = [&self.bytes[whole.start..old.start], id.bytes(), &self.bytes[old.end..whole.end], b"\n"]
+            .concat();
+        let envelope = self.envelope.moved(|at| {
+            let at = if at >= old.end { at + id.bytes().len() - old.len() } else { at };
+            at.saturating_sub(whole.start)
+        });
         let is_line = memchr::memchr(b'\n', &bytes) == Some(bytes.len() - 1);
         Self { bytes: bytes.into(), envelope, is_line, exchange: self.exchange, http: self.http.clone() }
     }

@@ -7,6 +7,7 @@
 
 pub mod audit;
 mod calls;
+mod envelope;
 mod event;
 mod file;
 mod frame;
@@ -21,9 +22,10 @@ pub mod sse;
 pub mod text;
 
 pub use calls::{Call, Calls, Pending};
+pub use envelope::Kind;
 pub use event::{End, Event, FaultNote, Header, Line, Side};
 pub use file::{Appender, Commit, Error, Reader, Recorder, Staging, Store, Torn};
-pub use frame::{Frame, Http, Id, Kind};
+pub use frame::{Frame, Http, Id};
 pub use lines::{Lines, TooLong};
 pub use redact::{Redaction, Redactor, Rule, Var};
 pub use selector::{Selector, SyntaxError};

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Frame, Selector, json::Json, text::excerpt};
+use crate::{Frame, Selector, envelope::Part, json::Json, text::excerpt};
 
 /// The revisions that open with a handshake, oldest first.
 pub const HANDSHAKE_REVISIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
@@ -42,8 +42,9 @@ pub fn is_read(method: &str) -> bool {
 }
 
 impl Frame {
+    #[inline]
     pub fn param(&self, key: &str) -> Option<Json<'_>> {
-        self.params()?.get(key)
+        Part::of_params(key.as_bytes()).map_or_else(|| self.params()?.get(key), |part| self.part(part))
     }
 
     pub fn meta(&self, key: &str) -> Option<Json<'_>> {
@@ -57,7 +58,7 @@ impl Frame {
 
     /// The tool that a request calls.
     pub fn tool(&self) -> Option<Cow<'_, str>> {
-        self.target().filter(|_| self.method() == "tools/call")
+        self.param("name").filter(|_| self.method() == "tools/call")?.as_str()
     }
 
     /// The tool, prompt, resource or task that a request is about.
@@ -106,9 +107,9 @@ impl Frame {
     pub fn key(&self) -> Vec<u8> {
         let method = self.method();
         let mut key = Vec::with_capacity(self.bytes().len() + 32);
-        key.extend(b"{\"method\":\"");
-        key.extend(crate::json::escape(method.as_bytes()));
-        key.extend(b"\",\"params\":");
+        key.extend(b"{\"method\":");
+        self.part(Part::Method).unwrap_or(Json(b"\"\"")).write_canonical(&mut key, 1);
+        key.extend(b",\"params\":");
         let is_empty =
             |json: Json| json == Json::NULL || (json.is_object() && json.bytes()[1..].trim_ascii() == b"}");
         match self.params().filter(|params| !is_empty(*params) && method != "initialize") {

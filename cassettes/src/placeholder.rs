@@ -2,7 +2,9 @@
 //!
 //! Text that only looks like one is stored with its colon doubled, and so survives the round trip.
 
-use std::{fmt, ops::Range};
+use std::{fmt, ops::Range, sync::LazyLock};
+
+use memchr::memmem::Finder;
 
 use crate::json::{self, Json};
 
@@ -52,8 +54,9 @@ pub(crate) fn is_name_byte(byte: u8) -> bool {
 
 /// Everything in `text` that opens like a placeholder, up to and with the colon.
 pub(crate) fn openings(text: &[u8]) -> impl Iterator<Item = (Range<usize>, Origin)> {
+    static BRACES: LazyLock<Finder> = LazyLock::new(|| Finder::new("{{"));
     // Pairs of braces are found without overlap, so a third brace may come first.
-    memchr::memmem::find_iter(text, "{{").flat_map(|at| [at, at + 1]).filter_map(|at| {
+    BRACES.find_iter(text).flat_map(|at| [at, at + 1]).filter_map(|at| {
         let origin =
             Origin::ALL.into_iter().find(|origin| text[at..].starts_with(origin.opening().as_bytes()))?;
         Some((at..at + origin.opening().len(), origin))

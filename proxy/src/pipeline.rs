@@ -76,10 +76,6 @@ impl Pipeline {
         self.sessions.load(Relaxed) > 0
     }
 
-    pub fn is_clean(&self) -> bool {
-        self.trouble().is_none()
-    }
-
     /// What has gone wrong in any session so far, such that its recording must not replace another.
     pub fn trouble(&self) -> Option<String> {
         let failed = self.failure.initialized().then(End::default);

@@ -2,11 +2,9 @@
 //!
 //! It changes only by [`Entry`], so processes share it by reading each other's entries.
 
-use std::{
-    collections::{HashMap, HashSet, VecDeque},
-    sync::Arc,
-};
+use std::{collections::VecDeque, sync::Arc};
 
+use foldhash::{HashMap, HashSet};
 use mcpreel_cassettes::{Frame, Redaction, Redactor, Side, json::Json, mcp};
 use serde::{Deserialize, Serialize};
 
@@ -138,6 +136,8 @@ pub struct Ledger {
     pub(crate) was_probed: bool,
     pub(crate) was_used: bool,
     pub(crate) calls: Recent<Call>,
+    /// The calls after those, as they came. Redacting them can wait until somebody asks.
+    requests: Recent<(Frame, Option<u32>, Time)>,
     pub(crate) misses: Recent<Miss>,
     pub(crate) repeats: Recent<Note>,
     pub(crate) synthesised: Recent<Note>,
@@ -169,6 +169,7 @@ impl Ledger {
 
     /// The entries made since the last call, as JSON Lines.
     pub fn take_unshared(&mut self) -> Vec<u8> {
+        self.note_calls();
         self.unshared.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
@@ -239,16 +240,26 @@ impl Ledger {
         tape.indices().find(|&index| played.has(index) && !tape.is_read_only(index))
     }
 
-    pub fn keeps_calls(&self) -> bool {
-        self.keeps_calls
-    }
-
     /// Takes note of a request that has come in, and of the line of the recording that it matches.
     pub fn requested(&mut self, request: &Frame, line: Option<u32>, now: Time) {
         let method = request.method();
         *(if method == "server/discover" { &mut self.was_probed } else { &mut self.was_used }) = true;
         if self.keeps_calls && !mcp::is_housekeeping(&method) {
-            let call = Call::new(&self.redacted_key(request), line, now);
+            let mut request = request.detached();
+            request.http.take_if(|http| http.private.is_empty());
+            self.requests.push((request, line, now), self.most);
+        }
+    }
+
+    /// The newest call has turned out to match the recording on this line.
+    pub(crate) fn matched(&mut self, line: Option<u32>) {
+        self.requests.notes.back_mut().into_iter().for_each(|(_, own, _)| *own = line);
+    }
+
+    /// Brings `calls` up to date, and so learns the secrets in them.
+    pub(crate) fn note_calls(&mut self) {
+        while let Some((request, line, time)) = self.requests.notes.pop_front() {
+            let call = Call::new(&self.redacted_key(&request), line, time);
             self.enter(Entry::Call(call));
         }
     }

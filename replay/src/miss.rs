@@ -82,6 +82,7 @@ struct Explanation {
 impl Explainer<'_> {
     pub(crate) fn explain(mut self, request: &Frame, cause: Cause) -> Result<Miss, Error> {
         const MOST_DIFFERENCES: usize = 10;
+        self.ledger.note_calls();
         let shown = self.ledger.redacted_key(request);
         let Explanation { reason, nearest, what, mut differences, remedy } =
             self.diagnose(request, &shown, cause)?;

@@ -1,8 +1,9 @@
 //! Values that differ between runs: where a cassette has them, and what they are this time.
 
-use std::{borrow::Cow, collections::HashMap, ops::Range, sync::Arc};
+use std::{borrow::Cow, ops::Range, sync::Arc};
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use foldhash::{HashMap, HashSet};
 use mcpreel_cassettes::{
     Var,
     json::{self, Json, Location, MAX_DEPTH, Step},
@@ -35,7 +36,7 @@ pub(crate) type Fresh = Vec<(Variable, Value)>;
 pub(crate) struct Bindings {
     values: HashMap<Variable, Value>,
     /// Each value that a variable has, under that variable's session.
-    taken: std::collections::HashSet<(Option<u32>, String)>,
+    taken: HashSet<(Option<u32>, String)>,
     words: Words,
 }
 

@@ -104,10 +104,12 @@ impl fmt::Display for Note {
 }
 
 impl Verdict {
-    pub fn new(ledger: &Ledger, tape: Option<&Tape>, faults: &Faults, strict: bool) -> Self {
+    pub fn new(ledger: &mut Ledger, tape: Option<&Tape>, faults: &Faults, strict: bool) -> Self {
         fn all<T: Clone>(recent: &Recent<T>) -> Vec<T> {
             recent.notes.iter().cloned().collect()
         }
+        ledger.note_calls();
+        let ledger = &*ledger;
         // Some clients start the server once just to probe it. That process has left nothing undone.
         let is_whole_run = ledger.was_used || !ledger.was_probed;
         let unused = tape.filter(|_| is_whole_run).into_iter().flat_map(|tape| {

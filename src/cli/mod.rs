@@ -13,7 +13,7 @@ mod suite;
 
 use std::{io, process::ExitCode};
 
-use clap::{Arg, CommandFactory, FromArgMatches, Parser};
+use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser};
 
 /// A check failed: a miss, drift, a budget, a broken chain.
 pub(crate) const CHECK_FAILED: u8 = 1;
@@ -46,7 +46,7 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
     // CI templates set variables to nothing, and mean by it that they are not set.
     let is_empty = |name: &std::ffi::OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
     let unset_if_empty = |arg: Arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg };
-    let mut parser = Command::command();
+    let mut parser = parser();
     if ["MCPREEL_RECORD", "MCPREEL_SETTINGS"].iter().any(|name| is_empty(name.as_ref())) {
         parser = parser.mut_subcommands(|command| command.mut_args(unset_if_empty));
     }
@@ -59,6 +59,17 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
         Command::Drift(command) => command.run(),
         Command::Read(command) => command.run(),
         Command::Adopt(command) => command.run(),
+    }
+}
+
+/// Clients may start `record` or `replay` for every call, so those two do not wait for the others' flags.
+fn parser() -> clap::Command {
+    let only =
+        |name, flags: fn(_) -> _| clap::Command::new("mcpreel").subcommand(flags(clap::Command::new(name)));
+    match std::env::args_os().nth(1).as_ref().and_then(|word| word.to_str()) {
+        Some("record") => only("record", record::Args::augment_args),
+        Some("replay") => only("replay", replay::Args::augment_args),
+        _ => Command::command(),
     }
 }
 

@@ -77,6 +77,8 @@ impl Assignment {
 
     /// Whether a live server went away, and no fault can have been the cause.
     pub(super) fn has_failed(&self, job: &Job) -> bool {
-        matches!(self.role, Role::Record(_)) && self.settings.fault.is_empty() && !job.pipeline.is_clean()
+        matches!(self.role, Role::Record(_))
+            && self.settings.fault.is_empty()
+            && job.pipeline.trouble().is_some()
     }
 }

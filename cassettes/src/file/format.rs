@@ -1,6 +1,6 @@
 //! One event to one line of JSON, and back. `docs/cassette-format.md` is the contract.
 
-use std::{borrow::Cow, io::Write, sync::Arc};
+use std::{borrow::Cow, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Event, Frame, Kind, Redactor, Side,
-    frame::Envelope,
+    envelope::Envelope,
     json::{Json, quote, scan},
 };
 
@@ -31,7 +31,10 @@ pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Reda
     line.extend_from_slice(b"{\"session\":");
     line.extend_from_slice(session);
     let micros = (ms * 1000.0).round() as u64;
-    _ = write!(line, ",\"ms\":{}.{:03}", micros / 1000, micros % 1000);
+    line.extend_from_slice(b",\"ms\":");
+    line.extend_from_slice(itoa::Buffer::new().format(micros / 1000).as_bytes());
+    line.push(b'.');
+    line.extend([100, 10, 1].map(|unit| b'0' + (micros / unit % 10) as u8));
     let mut member = |name: &[&str], json: &[u8]| {
         line.extend_from_slice(b",\"");
         name.iter().for_each(|part| line.extend_from_slice(part.as_bytes()));
@@ -53,9 +56,9 @@ pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Reda
                 (_, false) => member(&[side.name(), "_base64"], &quote(BASE64_STANDARD.encode(&stored))),
             }
             if let Some(exchange) = frame.exchange {
-                member(&["exchange"], exchange.to_string().as_bytes());
+                member(&["exchange"], itoa::Buffer::new().format(exchange).as_bytes());
             }
-            if let Some(http) = http.filter(|http| http != b"{}") {
+            if let Some(http) = http.filter(|http| **http != *b"{}") {
                 member(&["http"], &http);
             }
         }

@@ -2,16 +2,17 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek},
+    io::{self, Read},
     ops::Range,
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::mpsc,
+    thread,
 };
 
 use bytes::Bytes;
 
-use super::{Error, Reader, format, read};
-use crate::{Event, Frame};
+use super::{Error, Reader, Torn, format, read};
+use crate::{Event, Frame, Line};
 
 pub struct Store {
     path: PathBuf,
@@ -20,7 +21,7 @@ pub struct Store {
 
 enum Content {
     /// Kept open, so that replacing the cassette does not disturb a replay under way.
-    File(Mutex<File>),
+    File(File),
     Memory(Bytes),
 }
 
@@ -28,7 +29,7 @@ impl Store {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let mut file = read::open(path)?;
         if file.metadata().is_ok_and(|metadata| metadata.is_file()) {
-            return Ok(Self { path: path.to_owned(), content: Content::File(Mutex::new(file)) });
+            return Ok(Self { path: path.to_owned(), content: Content::File(file) });
         }
         // A pipe, as in `replay <(zcat c.jsonl.gz)`, cannot be read twice.
         let mut bytes = Vec::new();
@@ -54,6 +55,31 @@ impl Store {
         Reader::new(&self.path, Cursor { content: &self.content, offset: 0 })
     }
 
+    /// Shows `each` the lines within the first `length` bytes, and returns the torn ones. Another thread
+    /// reads meanwhile, which is about half the work of indexing.
+    pub fn read_through(&self, length: u64, mut each: impl FnMut(&Line)) -> Result<Vec<Torn>, Error> {
+        const BATCH_BYTES: u64 = 32 * 1024;
+        let (sender, batches) = mpsc::sync_channel(2);
+        let read = move || {
+            let (mut reader, mut batch) = (self.reader(), Vec::<Line>::new());
+            while let Some(line) = reader.next().transpose()?.filter(|line| line.span.end <= length) {
+                if batch.first().is_some_and(|first| line.span.start - first.span.start > BATCH_BYTES) {
+                    let next = Vec::with_capacity(batch.len());
+                    _ = sender.send(std::mem::replace(&mut batch, next));
+                }
+                batch.push(line);
+            }
+            _ = sender.send(batch);
+            Ok(reader.torn().to_vec())
+        };
+        thread::scope(|scope| {
+            let reading = thread::Builder::new().spawn_scoped(scope, read);
+            let reading = reading.map_err(|cause| Error::Read { path: self.path.clone(), cause })?;
+            batches.into_iter().for_each(|batch| batch.iter().for_each(&mut each));
+            reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
     /// The frame on a line whose span the reader gave.
     pub fn frame(&self, span: Range<u64>) -> Result<Frame, Error> {
         let mut text = vec![0; (span.end - span.start) as usize];
@@ -77,11 +103,10 @@ impl Read for Cursor<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = match self.content {
             Content::Memory(bytes) => bytes.get(self.offset as usize..).unwrap_or_default().read(buffer)?,
-            Content::File(file) => {
-                let mut file = file.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-                file.seek(io::SeekFrom::Start(self.offset))?;
-                file.read(buffer)?
-            }
+            #[cfg(unix)]
+            Content::File(file) => std::os::unix::fs::FileExt::read_at(file, buffer, self.offset)?,
+            #[cfg(windows)]
+            Content::File(file) => std::os::windows::fs::FileExt::seek_read(file, buffer, self.offset)?,
         };
         self.offset += count as u64;
         Ok(count)

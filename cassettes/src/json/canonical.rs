@@ -1,6 +1,10 @@
 //! One spelling for each JSON value, so that equal values have equal bytes.
 
-use super::{Json, MAX_DEPTH, quote};
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use super::{Json, MAX_DEPTH, escape::has_escape, quote};
 
 impl Json<'_> {
     /// This value with sorted keys, no white space, and one spelling for each string and number.
@@ -12,7 +16,7 @@ impl Json<'_> {
     }
 
     pub(crate) fn write_canonical(self, out: &mut Vec<u8>, depth: usize) {
-        if self.is_string() && self.0.contains(&b'\\') {
+        if self.is_string() && has_escape(self.0) {
             out.extend(quote(self.plain()));
         } else if self.is_number() {
             write_number(self.0, out);
@@ -30,10 +34,13 @@ impl Json<'_> {
         out: &mut Vec<u8>,
         depth: usize,
     ) {
-        let mut members: Vec<_> = members.collect();
-        members.sort_by(|(left, _), (right, _)| left.plain().cmp(&right.plain()));
-        write_list(*b"{}", members, out, |(key, value), out| {
-            key.write_canonical(out, depth);
+        let mut members: SmallVec<[_; 4]> = members.map(|(key, value)| (key.plain(), key, value)).collect();
+        members.sort_by(|(left, ..), (right, ..)| left.iter().cmp(right.iter()));
+        write_list(*b"{}", &members, out, |(name, key, value), out| {
+            match name {
+                Cow::Borrowed(_) => out.extend_from_slice(key.0),
+                Cow::Owned(name) => out.extend(quote(name)),
+            }
             out.push(b':');
             value.write_canonical(out, depth + 1);
         });

@@ -3,17 +3,29 @@
 use std::borrow::Cow;
 
 /// Decodes the inside of a string. A lone surrogate becomes the three bytes that UTF-8 would give it.
-pub fn unescape(mut escaped: &[u8]) -> Cow<'_, [u8]> {
-    if !escaped.contains(&b'\\') {
-        return Cow::Borrowed(escaped);
+#[inline]
+pub fn unescape(escaped: &[u8]) -> Cow<'_, [u8]> {
+    if has_escape(escaped) { Cow::Owned(decode(escaped)) } else { Cow::Borrowed(escaped) }
+}
+
+/// Most strings are keys, which are too short to pay for a call.
+#[inline]
+pub(super) fn has_escape(text: &[u8]) -> bool {
+    if text.len() < 16 {
+        text.iter().any(|&byte| matches!(byte, b'\\'))
+    } else {
+        memchr::memchr(b'\\', text).is_some()
     }
+}
+
+fn decode(mut escaped: &[u8]) -> Vec<u8> {
     let mut text = Vec::with_capacity(escaped.len());
     while let Some(at) = memchr::memchr(b'\\', escaped) {
         text.extend_from_slice(&escaped[..at]);
         escaped = &escaped[at + decode_escape(&escaped[at..], &mut text)..];
     }
     text.extend_from_slice(escaped);
-    Cow::Owned(text)
+    text
 }
 
 /// Where byte `offset` of the decoded text comes from in `escaped`.

@@ -100,7 +100,8 @@ impl<'a> Json<'a> {
 
     /// Whether this is that string, however it is spelt.
     pub fn is(self, text: &str) -> bool {
-        self.text().is_some_and(|own| *own == *text.as_bytes())
+        // An escape is always longer than what it stands for.
+        self.0.len() >= text.len() + 2 && self.text().is_some_and(|own| *own == *text.as_bytes())
     }
 
     /// The exact content of a string, which need not be UTF-8.
@@ -111,7 +112,9 @@ impl<'a> Json<'a> {
     /// The content of a string, with U+FFFD for what is not Unicode.
     pub fn as_str(self) -> Option<Cow<'a, str>> {
         Some(match self.text()? {
-            Cow::Borrowed(text) => String::from_utf8_lossy(text),
+            Cow::Borrowed(text) => {
+                str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::Borrowed)
+            }
             Cow::Owned(text) => Cow::Owned(String::from_utf8_lossy(&text).into_owned()),
         })
     }

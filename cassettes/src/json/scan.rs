@@ -15,7 +15,7 @@ pub(crate) type Scanned = Result<usize, Invalid>;
 
 #[inline]
 pub(crate) fn skip_space(bytes: &[u8], mut at: usize) -> usize {
-    while matches!(bytes.get(at), Some(b' ' | b'\t' | b'\r' | b'\n')) {
+    while bytes.get(at).is_some_and(|&byte| byte <= b' ' && matches!(byte, b' ' | b'\t' | b'\r' | b'\n')) {
         at += 1;
     }
     at
@@ -32,7 +32,16 @@ fn expect(bytes: &[u8], at: usize, wanted: u8) -> Scanned {
 }
 
 /// Scans the value that starts at `at`.
-pub(crate) fn value(bytes: &[u8], mut at: usize) -> Scanned {
+#[inline]
+pub(crate) fn value(bytes: &[u8], at: usize) -> Scanned {
+    match peek(bytes, at)? {
+        b'"' => string(bytes, at),
+        b'{' | b'[' => container(bytes, at),
+        _ => literal(bytes, at),
+    }
+}
+
+fn container(bytes: &[u8], mut at: usize) -> Scanned {
     let mut open = Nesting::default();
     loop {
         at = match peek(bytes, at)? {
@@ -49,10 +58,7 @@ pub(crate) fn value(bytes: &[u8], mut at: usize) -> Scanned {
                 }
                 at + 1
             }
-            b't' => word(bytes, at, b"true")?,
-            b'f' => word(bytes, at, b"false")?,
-            b'n' => word(bytes, at, b"null")?,
-            _ => number(bytes, at)?,
+            _ => literal(bytes, at)?,
         };
         loop {
             let Some(in_object) = open.last() else { return Ok(at) };
@@ -103,42 +109,55 @@ pub(crate) fn key(bytes: &[u8], at: usize) -> Result<(&[u8], usize), Invalid> {
 
 /// Scans the string whose opening quote is at `at`.
 #[inline]
-pub(crate) fn string(bytes: &[u8], mut at: usize) -> Scanned {
-    at += 1;
+pub(crate) fn string(bytes: &[u8], at: usize) -> Scanned {
+    let end = plain_run(bytes, at + 1);
+    if bytes.get(end) == Some(&b'"') { Ok(end + 1) } else { escaped_string(bytes, end) }
+}
+
+fn escaped_string(bytes: &[u8], mut at: usize) -> Scanned {
     loop {
-        at = plain_run(bytes, at);
         at = match peek(bytes, at)? {
             b'"' => return Ok(at + 1),
-            b'\\' => escape(bytes, at + 1)?,
+            b'\\' => plain_run(bytes, escape(bytes, at + 1)?),
             _ => return Err(Invalid::At(at)),
         };
     }
 }
 
-/// Skips to the next quote, backslash or control character. This loop is where large messages spend
-/// their time, so it looks at a word at a time, and at whole blocks once a run proves long.
-#[inline]
+/// Skips to the next quote, backslash or control character. This is where every message spends its
+/// time, so it looks at a word at a time, and at whole blocks once a run proves long.
 fn plain_run(bytes: &[u8], mut at: usize) -> usize {
     const ONES: u64 = u64::MAX / 255;
-    let special = |byte: u8| (byte == b'"') | (byte == b'\\') | (byte < 0x20);
-    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
-    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-    loop {
-        for _ in 0..4 {
-            let Some(word) = bytes[at..].first_chunk().map(|word| u64::from_le_bytes(*word)) else {
-                return at + bytes[at..].iter().take_while(|&&byte| !special(byte)).count();
-            };
-            let found = (equal(word, b'"') | equal(word, b'\\') | below(word, 0x20)) & (ONES << 7);
-            if found != 0 {
-                return at + found.trailing_zeros() as usize / 8;
-            }
-            at += 8;
+    // Flipping one bit turns a quote into a space, just above the control characters.
+    let special = |byte: u8| (byte ^ 2 <= b' ') | (byte == b'\\');
+    let below = |word: u64, flip: u8, limit: u8| {
+        (word ^ (ONES * u64::from(flip))).wrapping_sub(ONES * u64::from(limit))
+    };
+    let long = at + 24;
+    while let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        let word = u64::from_le_bytes(*word);
+        let found = (below(word, 2, b' ' + 1) | below(word, b'\\', 1)) & !word & (ONES << 7);
+        if found != 0 {
+            return at + found.trailing_zeros() as usize / 8;
         }
-        while let Some(block) = bytes[at..].first_chunk::<32>()
-            && !block.iter().fold(false, |any, &byte| any | special(byte))
-        {
-            at += 32;
+        at += 8;
+        if at == long {
+            let blocks = bytes[at..].as_chunks::<32>().0.iter();
+            at += 32
+                * blocks
+                    .take_while(|block| !block.iter().fold(false, |any, &byte| any | special(byte)))
+                    .count();
         }
+    }
+    at + bytes.iter().skip(at).take_while(|&&byte| !special(byte)).count()
+}
+
+fn literal(bytes: &[u8], at: usize) -> Scanned {
+    match peek(bytes, at)? {
+        b't' => word(bytes, at, b"true"),
+        b'f' => word(bytes, at, b"false"),
+        b'n' => word(bytes, at, b"null"),
+        _ => number(bytes, at),
     }
 }
 

@@ -42,7 +42,12 @@ pub struct Redactor {
     kept: HashSet<Vec<u8>>,
     /// The text comes from a cassette, so what looks like a placeholder is one.
     is_stored: bool,
+    /// A peer sends the same headers again and again.
+    last_http: [Option<RedactedHttp>; 2],
 }
+
+/// Headers, how many values were known when they were redacted, and what came of it.
+type RedactedHttp = (Arc<Http>, usize, Arc<[u8]>);
 
 type Edits = Vec<(Range<usize>, Vec<u8>)>;
 
@@ -58,6 +63,7 @@ impl Redactor {
             recurs: HashSet::new(),
             kept: HashSet::new(),
             is_stored: false,
+            last_http: [None, None],
         };
         for Var { name, value } in &rules.vars {
             let origin = if names::is_secret_setting(name) { Origin::Secret } else { Origin::Var };
@@ -118,9 +124,16 @@ impl Redactor {
         }
     }
 
-    pub(crate) fn http(&mut self, side: Side, http: &Http) -> Vec<u8> {
+    pub(crate) fn http(&mut self, side: Side, http: &Arc<Http>) -> Arc<[u8]> {
+        if let Some((last, known, stored)) = &self.last_http[side as usize]
+            && (last, *known) == (http, self.known())
+        {
+            return stored.clone();
+        }
         http.private.iter().for_each(|(name, value)| _ = self.setting(name, value));
-        self.json(side, Json(&crate::file::to_json(http))).into_owned()
+        let stored: Arc<[u8]> = self.json(side, Json(&crate::file::to_json(&**http))).into();
+        self.last_http[side as usize] = Some((http.clone(), self.known(), stored.clone()));
+        stored
     }
 
     /// Redacts JSON of which some parts have their placeholders already.

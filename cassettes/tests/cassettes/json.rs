@@ -106,3 +106,29 @@ fn the_envelope_tells_the_kind() {
     let id = |text| Id::from(json(text));
     assert!(id("1") == id("1.0") && id(r#""a""#) == id(r#""\u0061""#) && id("1") != id(r#""1""#));
 }
+
+#[test]
+fn a_string_ends_where_it_should_wherever_a_byte_falls_in_a_word() {
+    for (length, byte) in (0..100).flat_map(|length| (0..=255).map(move |byte| (length, byte))) {
+        let string = [&b"\""[..], &vec![b'a'; length], &[byte], &[b'z'; 40], b"\""].concat();
+        let is_plain = byte >= b' ' && byte != b'"' && byte != b'\\';
+        assert_eq!(Json::parse(&string).is_some(), is_plain, "{byte} after {length}");
+    }
+}
+
+#[test]
+fn the_envelope_finds_in_the_params_what_a_search_would() {
+    let messages = [
+        r#"{"params":{"name":"a","name":"b","_meta":{"k":1},"task":{}},"id":1,"method":"m"}"#,
+        r#"{"id":1,"method":"m","params":{"n\u0061me":"a","arguments":{"task":1,"_meta":2}}}"#,
+        r#"{"id":1,"method":"m","params":{"name":"a","task":{}},"params":{"_meta":{}}}"#,
+        r#"{"id":1,"method":"m","name":"a","params":["name"]}"#,
+    ];
+    for frame in messages.map(Frame::new) {
+        for frame in [frame.with_id(json("12345")), frame] {
+            for key in ["name", "_meta", "task"] {
+                assert_eq!(frame.param(key), frame.params().unwrap().get(key), "{key} of {frame:?}");
+            }
+        }
+    }
+}

@@ -1,8 +1,10 @@
 //! Tests of the crate through its public interface. The property tests are seeded.
 
+mod audit;
 mod format;
 mod framing;
 mod json;
 mod redaction;
 mod selectors;
+mod staging;
 mod support;

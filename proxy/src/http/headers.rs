@@ -17,6 +17,7 @@ use mcpreel_cassettes::{
 
 use super::EVENT_STREAM;
 
+pub(crate) const LAST_EVENT: HeaderName = HeaderName::from_static("last-event-id");
 pub(crate) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub(crate) const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 

@@ -9,7 +9,7 @@ use std::io;
 use bytes::Bytes;
 pub(crate) use decode::{Decoder, read_whole};
 pub(crate) use headers::{
-    Mirrors, SESSION, VERSION, answer, essentials, is_event_stream, mcp_headers, set, text_of,
+    LAST_EVENT, Mirrors, SESSION, VERSION, answer, essentials, is_event_stream, mcp_headers, set, text_of,
 };
 use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::{StatusCode, header::CONTENT_TYPE};

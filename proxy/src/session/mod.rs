@@ -94,20 +94,37 @@ impl Session {
 
     pub(crate) async fn handle_client(&self, frame: Frame) {
         self.write_out(self.step(|stages, step| stages.handle_client(frame, step))).await;
+        self.read_ahead();
+    }
+
+    fn read_ahead(&self) {
+        if self.pipeline.plan.tape.is_some() {
+            lock(&self.inner).stages.read_ahead();
+        }
     }
 
     /// Like [`Self::handle_client`], for a caller that is itself the reader of what may come of it.
     /// Returns the task that goes on writing, if a peer is slow.
     pub(crate) fn submit(self: &Arc<Self>, frame: Frame) -> Option<JoinHandle<()>> {
-        self.write_out_aside(self.step(|stages, step| stages.handle_client(frame, step)))
+        let writing = self.write_out_aside(self.step(|stages, step| stages.handle_client(frame, step)));
+        if self.pipeline.plan.tape.is_some() {
+            // The caller has yet to put the answer on the wire.
+            let session = self.clone();
+            tokio::spawn(async move { session.read_ahead() });
+        }
+        writing
     }
 
-    /// Shows a tapped session what its client sent. `None` if that could not be stored.
-    pub(crate) fn tap_client(self: &Arc<Self>, frame: &Frame) -> Option<Passage> {
+    /// Shows a tapped session what its client sent. `None` if that could not be stored. If a fault takes
+    /// over the answer, `on_fault` is called before any of it goes out.
+    pub(crate) fn tap_client(self: &Arc<Self>, frame: &Frame, on_fault: impl FnOnce()) -> Option<Passage> {
         let mut passage = None;
-        self.write_out_aside(
-            self.step(|stages, step| stages.tap_client(frame, step).map(|tapped| passage = Some(tapped))),
-        );
+        let work =
+            self.step(|stages, step| stages.tap_client(frame, step).map(|tapped| passage = Some(tapped)));
+        if passage.is_some_and(|passage| passage != Passage::Clear) {
+            on_fault();
+        }
+        self.write_out_aside(work);
         passage
     }
 

@@ -99,7 +99,7 @@ impl Stages {
     /// Takes note of a request, and lets the faults decide what becomes of it.
     fn admit(&mut self, request: &Frame, step: &mut Step) -> Result<Passage, mcpreel_cassettes::Error> {
         let faults = step.pipeline.faults();
-        let player = self.player.as_ref().filter(|_| step.ledger.keeps_calls() || !faults.list.is_empty());
+        let player = self.player.as_ref().filter(|_| !faults.list.is_empty());
         let line = player.map(|player| player.foresee(request, step.ledger)).transpose()?.flatten();
         step.ledger.requested(request, line, step.now);
         let mut actions = Vec::new();
@@ -134,6 +134,10 @@ impl Stages {
             Some(held) => held.into_iter().try_for_each(|frame| self.forward(frame, step)),
             None => self.deliver(frame.into(), step),
         }
+    }
+
+    pub(super) fn read_ahead(&mut self) {
+        self.player.iter_mut().for_each(Player::read_ahead);
     }
 
     pub(super) fn handle_client_end(&mut self) {

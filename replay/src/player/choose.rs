@@ -1,6 +1,7 @@
 //! Picks the recording that answers a request. `docs/matching.md` has the rules in users' terms.
 
 use mcpreel_cassettes::{Error, Frame, json::Json};
+use smallvec::SmallVec;
 
 use crate::{
     Tape,
@@ -28,7 +29,7 @@ pub(super) struct Chooser<'a> {
     /// Nothing else is recorded for this key, so some refusals suit too.
     is_desperate: bool,
     /// The queue of this very key first, then those whose holes it may fit.
-    queues: Vec<Queue>,
+    queues: SmallVec<[Queue; 1]>,
 }
 
 impl<'a> Chooser<'a> {
@@ -40,7 +41,7 @@ impl<'a> Chooser<'a> {
         shunned: &'a [Context],
     ) -> Self {
         let key = tape.matching.key(request);
-        let mut digests = vec![digest(&key)];
+        let mut digests = SmallVec::from_buf([digest(&key)]);
         for &pattern in
             tape.patterns.iter().filter(|&&pattern| tape.subject(pattern).method == request.method())
         {

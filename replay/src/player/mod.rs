@@ -1,5 +1,6 @@
 //! Serves one client from a tape.
 
+mod ahead;
 mod choose;
 mod era;
 mod habits;
@@ -10,6 +11,7 @@ use std::{
     sync::Arc,
 };
 
+use ahead::Ahead;
 use choose::{Choice, Chooser};
 use mcpreel_cassettes::{Error, Frame, Id, Kind, json::Json, mcp};
 use perform::Performance;
@@ -44,6 +46,7 @@ pub struct Player {
     /// The ids of the server's requests so far. A repeated answer must not use one twice.
     asked: HashSet<Id>,
     lent: HashMap<Id, (u32, Fresh)>,
+    ahead: Ahead,
 }
 
 /// What each step of the player needs from outside.
@@ -66,6 +69,7 @@ impl Player {
             named: HashMap::new(),
             asked: HashSet::new(),
             lent: HashMap::new(),
+            ahead: Ahead::default(),
         }
     }
 
@@ -98,15 +102,23 @@ impl Player {
 
     /// The line of the recording that this request matches now.
     pub fn foresee(&self, request: &Frame, ledger: &mut Ledger) -> Result<Option<u32>, Error> {
-        let index = match self.choose(request, ledger)?.1 {
-            Ok(choice) => {
-                ledger.hide(&choice.fresh);
-                choice.index
+        let choice = self.choose(request, ledger)?.1;
+        choice.iter().for_each(|choice| ledger.hide(&choice.fresh));
+        Ok(self.line_of(&choice))
+    }
+
+    fn line_of(&self, choice: &Result<Choice, Cause>) -> Option<u32> {
+        match choice {
+            Ok(Choice { index, .. }) | Err(Cause::Unanswered(index)) => {
+                Some(self.tape.get(*index).request.line)
             }
-            Err(Cause::Unanswered(index)) => index,
-            Err(_) => return Ok(None),
-        };
-        Ok(Some(self.tape.get(index).request.line))
+            Err(_) => None,
+        }
+    }
+
+    /// Prepares the likeliest next answer. Call it once the last one has gone out.
+    pub fn read_ahead(&mut self) {
+        self.ahead.read(&self.tape);
     }
 
     /// When [`Self::handle_time`] has something to do.
@@ -214,6 +226,9 @@ impl Player {
         }
         let is_housekeeping = mcp::is_housekeeping(&method);
         let (context, choice) = self.choose(&request, turn.ledger)?;
+        if !is_housekeeping {
+            turn.ledger.matched(self.line_of(&choice));
+        }
         self.has_called |= method == "tools/call";
         let Choice { index, fresh, is_repeat } = match choice {
             Ok(choice) => choice,
@@ -241,6 +256,7 @@ impl Player {
         if method == "subscriptions/listen" || request.param("task").is_some() {
             self.named.insert(index, request.detached());
         }
+        self.ahead.expect(index + 1);
         self.perform(Performance::new(&self.tape, index, request, context, fresh, turn.now), turn)
     }
 

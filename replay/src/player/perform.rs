@@ -144,17 +144,22 @@ impl Player {
     }
 
     /// A recorded message, with today's values in it.
-    fn load(&self, performance: &Performance, step: &Step, turn: &mut Turn) -> Result<Frame, Error> {
+    fn fill(&self, performance: &Performance, step: &Step, turn: &mut Turn) -> Result<Frame, Error> {
         let frame = self.tape.load(step.source)?;
         let (session, bindings) =
             (self.tape.get(performance.index).session, &turn.ledger.position(&self.lane).bindings);
         let fill = |json: Json| self.tape.variables.fill(json, session, bindings, &performance.fresh);
-        let mut frame = match (frame.json().and_then(fill), frame.id()) {
+        Ok(match (frame.json().and_then(fill), frame.id()) {
             // An id is no variable, even if it looks like one.
             (Some(filled), Some(id)) => frame.with_bytes(filled).with_id(id),
             (Some(filled), None) => frame.with_bytes(filled),
             (None, _) => frame,
-        };
+        })
+    }
+
+    fn load(&mut self, performance: &Performance, step: &Step, turn: &mut Turn) -> Result<Frame, Error> {
+        let mut frame =
+            self.ahead.take(step.source).map_or_else(|| self.fill(performance, step, turn), Ok)?;
         // A status belongs to the way that the request was asked, unless it is the server's own trouble.
         if self.tape.get(performance.index).context != performance.context
             && frame.status().is_some_and(|status| status < 500 && status != 429)

@@ -1,10 +1,11 @@
 //! Reads a cassette once, and works out which request caused each thing that the server said.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet, hash_map},
+    collections::{BTreeSet, hash_map},
     sync::Arc,
 };
 
+use foldhash::{HashMap, HashSet};
 use mcpreel_cassettes::{
     Error, Event, Frame, Id, Kind, Line, Pending, Side, Store,
     json::{Json, Location, Step as PathStep},
@@ -20,14 +21,9 @@ use crate::variables::{Bindings, Fresh, Hole, Variables, value_of};
 pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tape, Error> {
     let variables = Variables::new(matching.vars.clone(), selected_values(&store, &matching)?);
     let mut builder = Builder::new(&matching, &variables);
-    let (mut numbers, mut sessions) = (HashMap::<Arc<str>, usize>::new(), Vec::<Session>::new());
+    let (mut numbers, mut sessions) = (HashMap::<Arc<str>, usize>::default(), Vec::<Session>::new());
     let mut current = 0;
-    let mut reader = store.reader();
-    for line in reader.by_ref() {
-        let line = line?;
-        if line.span.end > length {
-            break;
-        }
+    let torn = store.read_through(length, |line| {
         if sessions.get(current).is_none_or(|session| session.name != line.session) {
             current = *numbers.entry(line.session.clone()).or_insert(sessions.len());
             if current == sessions.len() {
@@ -43,11 +39,9 @@ pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tap
             }
         }
         if !sessions[current].is_skipped {
-            builder.add(&mut sessions[current], &line);
+            builder.add(&mut sessions[current], line);
         }
-    }
-    let torn = reader.torn().to_vec();
-    drop(reader);
+    })?;
     if let Some(wanted) =
         matching.session.as_ref().filter(|_| sessions.iter().all(|session| session.is_skipped))
     {
@@ -78,7 +72,7 @@ pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tap
 
 /// The recorded values that `--bind` points at, each with the key that it stands under.
 fn selected_values(store: &Store, matching: &Matching) -> Result<HashMap<Vec<u8>, String>, Error> {
-    let mut values = HashMap::new();
+    let mut values = HashMap::default();
     for line in store.reader().take(if matching.bind.is_empty() { 0 } else { usize::MAX }) {
         let Event::Message(Side::Client, frame) = line?.event else { continue };
         for message in frame.messages() {
@@ -124,7 +118,7 @@ struct Builder<'a> {
     recordings: Vec<Recording>,
     subjects: Vec<Subject>,
     subject_numbers: HashMap<Subject, u32>,
-    queues: HashMap<u128, Queue, super::key::Prehashed>,
+    queues: HashMap<u128, Queue>,
     holes: HashMap<u32, Vec<Hole>>,
     patterns: Vec<u32>,
     known_patterns: HashSet<(u32, Vec<Location>)>,
@@ -137,11 +131,11 @@ impl<'a> Builder<'a> {
             variables,
             recordings: Vec::new(),
             subjects: Vec::new(),
-            subject_numbers: HashMap::new(),
+            subject_numbers: HashMap::default(),
             queues: HashMap::default(),
-            holes: HashMap::new(),
+            holes: HashMap::default(),
             patterns: Vec::new(),
-            known_patterns: HashSet::new(),
+            known_patterns: HashSet::default(),
         }
     }
 
@@ -244,7 +238,7 @@ impl<'a> Builder<'a> {
             context: Context::of(request, &session.handshake),
             sketch: Sketch::of(&key),
             ms: line.ms,
-            steps: Vec::with_capacity(1),
+            steps: <_>::default(),
             ending: if waits { Ending::Waits } else { Ending::Lost },
             is_last_resort: false,
         });

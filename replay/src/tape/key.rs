@@ -1,7 +1,5 @@
 //! What a request is looked up by.
 
-use std::hash::{BuildHasherDefault, Hasher};
-
 use mcpreel_cassettes::{
     Frame, Selector,
     json::{Edit, Json, Location, Step},
@@ -68,8 +66,9 @@ impl Sketch {
     pub(crate) fn of(key: &[u8]) -> Self {
         const MOST_FIELDS: usize = 32;
         let mut bits = [0; 2];
-        for field in key.splitn(MOST_FIELDS, |&byte| byte == b',') {
-            let hash = xxh3_64(field);
+        let mut start = 0;
+        for end in memchr::memchr_iter(b',', key).take(MOST_FIELDS - 1).chain([key.len()]) {
+            let hash = xxh3_64(&key[std::mem::replace(&mut start, end + 1)..end]);
             for bit in [hash, hash >> 8, hash >> 16] {
                 bits[(bit >> 6 & 1) as usize] |= 1 << (bit & 63);
             }
@@ -79,21 +78,5 @@ impl Sketch {
 
     pub(crate) fn distance(self, other: Self) -> u32 {
         (self.0[0] ^ other.0[0]).count_ones() + (self.0[1] ^ other.0[1]).count_ones()
-    }
-}
-
-/// For maps whose keys are digests already.
-pub(crate) type Prehashed = BuildHasherDefault<LowBits>;
-
-#[derive(Default)]
-pub(crate) struct LowBits(u64);
-
-impl Hasher for LowBits {
-    fn finish(&self) -> u64 {
-        self.0
-    }
-
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.first_chunk().map_or(0, |low| u64::from_ne_bytes(*low));
     }
 }

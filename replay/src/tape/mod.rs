@@ -4,15 +4,13 @@ mod build;
 mod context;
 mod key;
 
-use std::{
-    collections::{HashMap, HashSet},
-    ops::Range,
-    sync::OnceLock,
-};
+use std::{ops::Range, sync::OnceLock};
 
 pub(crate) use context::{Context, Handshake};
+use foldhash::{HashMap, HashSet};
 pub(crate) use key::{Sketch, digest, skeleton};
 use mcpreel_cassettes::{End, Error, Frame, Kind, Line, Selector, Store, Torn, Var, json::Json, mcp};
+use smallvec::SmallVec;
 
 use crate::variables::{Hole, Variables};
 
@@ -40,7 +38,7 @@ pub struct Tape {
     pub(crate) recordings: Vec<Recording>,
     pub(crate) subjects: Vec<Subject>,
     /// By the digest of their key, in which every hole is blank.
-    pub(crate) queues: HashMap<u128, Queue, key::Prehashed>,
+    pub(crate) queues: HashMap<u128, Queue>,
     /// The holes of the few recordings that have any.
     holes: HashMap<u32, Vec<Hole>>,
     /// For each distinct set of holes, one recording that has it.
@@ -62,7 +60,7 @@ pub(crate) struct Recording {
     pub(crate) context: Context,
     pub(crate) sketch: Sketch,
     pub(crate) ms: f64,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) steps: SmallVec<[Step; 1]>,
     pub(crate) ending: Ending,
     /// Its refusal is about the request or the server's load, so it is better than a miss in any context.
     pub(crate) is_last_resort: bool,
@@ -100,10 +98,10 @@ pub(crate) enum Role {
 }
 
 /// Where a message lies in the file.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Source {
     start: u64,
-    length: u32,
+    pub(crate) length: u32,
     /// Its place in a batch.
     item: u32,
     pub(crate) line: u32,

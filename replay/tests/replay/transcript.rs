@@ -155,7 +155,7 @@ impl Replay {
             actual.extend(self.step(line).iter().map(|heard| format!("< {heard}")));
         }
         assert!(actual.iter().eq(lines(transcript)), "the transcript was:\n{}", actual.join("\n"));
-        Verdict::new(&self.ledger, Some(&self.tape), &self.faults, true)
+        Verdict::new(&mut self.ledger, Some(&self.tape), &self.faults, true)
     }
 
     /// What comes of one line of the client or the clock.
@@ -197,6 +197,7 @@ impl Replay {
             self.player.handle(message, play, self.now, &mut self.ledger, &mut actions).unwrap();
             self.pass_faults(actions);
         }
+        self.player.read_ahead();
         std::mem::take(&mut self.heard)
     }
 

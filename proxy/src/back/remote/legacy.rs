@@ -36,7 +36,7 @@ impl Pool {
         {
             return None;
         }
-        let stream = open(self, request, limit).await.ok()?.ok()?;
+        let stream = Box::pin(open(self, request, limit)).await.ok()?.ok()?;
         _ = verdict.set(true);
         Some(stream)
     }
@@ -53,9 +53,11 @@ pub(super) async fn open(
     let opening = async {
         let mut headers: HeaderMap = post_headers(request);
         headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
-        let mut reply =
-            Reply::new(pool.send(Method::GET, pool.remote.path(), headers, Bytes::new()).await?, limit)
-                .await?;
+        let mut reply = Reply::new(
+            pool.send(Method::GET, pool.remote.path(), || headers.clone(), Bytes::new()).await?,
+            limit,
+        )
+        .await?;
         if !reply.status.is_success() {
             return Ok(Some(Err(reply)));
         }
@@ -100,8 +102,10 @@ struct Endpoint {
 
 impl duplex::Writer for Endpoint {
     async fn write(&mut self, frame: &Frame) -> anyhow::Result<Option<Frame>> {
-        let response =
-            self.pool.send(Method::POST, self.path.clone(), post_headers(frame), frame.to_message()).await?;
+        let response = self
+            .pool
+            .send(Method::POST, self.path.clone(), || post_headers(frame), frame.to_message())
+            .await?;
         let mut reply = Reply::new(response, self.limit).await?;
         while reply.chunk().await?.is_some() {}
         if reply.status.is_success() { Ok(None) } else { reply.frame(Some(frame)).await }

@@ -91,7 +91,8 @@ impl Remote {
     /// Sends one request that is no part of MCP, and returns the body of the answer if it is accepted.
     pub async fn post(&self, content_type: &'static str, body: Vec<u8>) -> anyhow::Result<Vec<u8>> {
         let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
-        let response = Pool::new(self).send(Method::POST, self.path(), headers, body.into()).await?;
+        let response =
+            Pool::new(self).send(Method::POST, self.path(), || headers.clone(), body.into()).await?;
         let status = response.status();
         let page = read_whole(response.into_body(), 64 * 1024).await.unwrap_or_default();
         ensure!(

@@ -40,18 +40,15 @@ impl Pool {
         &self,
         method: Method,
         mut path: PathAndQuery,
-        headers: HeaderMap,
+        headers: impl Fn() -> HeaderMap,
         body: Bytes,
     ) -> anyhow::Result<Response<Incoming>> {
         const MOST_REDIRECTS: usize = 4;
         for _ in 0..MOST_REDIRECTS {
-            let response = self.send_once(method.clone(), path, headers.clone(), body.clone()).await?;
+            let response = self.send_once(method.clone(), path, headers(), body.clone()).await?;
             let is_moved =
                 matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
-            match text_of(response.headers(), LOCATION)
-                .filter(|_| is_moved)
-                .and_then(|to| self.remote.own_path(to))
-            {
+            match is_moved.then(|| self.remote.own_path(text_of(response.headers(), LOCATION)?)).flatten() {
                 Some(moved) => path = moved,
                 None => return Ok(response),
             }
@@ -76,7 +73,8 @@ impl Pool {
             let is_reused = idle.is_some();
             let mut connection = match idle {
                 Some(connection) => connection,
-                None => remote.connector.connect().await?,
+                // A TLS handshake has much state, which every request would otherwise carry about.
+                None => Box::pin(remote.connector.connect()).await?,
             };
             let sent = connection.try_send_request(request).await;
             lock(&self.connections).push(connection);

@@ -56,7 +56,7 @@ async fn open(pool: &Pool, limit: usize) -> anyhow::Result<Socket> {
     ];
     let headers: HeaderMap =
         fields.into_iter().filter_map(|(name, value)| Some((name, value.parse().ok()?))).collect();
-    let response = pool.send(Method::GET, pool.remote.path(), headers, Bytes::new()).await?;
+    let response = pool.send(Method::GET, pool.remote.path(), || headers.clone(), Bytes::new()).await?;
     let is_accepted =
         text_of(response.headers(), header::SEC_WEBSOCKET_ACCEPT) == Some(&derive_accept_key(key.as_bytes()));
     ensure!(

@@ -19,7 +19,10 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::{Bridge, Pool, Reply, duplex::Owed, fail, legacy};
 use crate::{
-    http::{EVENT_STREAM, HEADER_MISMATCH, JSON, Mirrors, SESSION, VERSION, is_event_stream, mcp_headers},
+    http::{
+        EVENT_STREAM, HEADER_MISMATCH, JSON, LAST_EVENT, Mirrors, SESSION, VERSION, is_event_stream,
+        mcp_headers,
+    },
     lock,
     session::Session,
     tell,
@@ -53,7 +56,8 @@ pub(super) async fn run(bridge: &mut Bridge) -> anyhow::Result<()> {
     };
     let standing = lock(&client.standing).clone();
     if standing.contains_key(SESSION) {
-        let goodbye = client.pool.send(Method::DELETE, client.pool.remote.path(), standing, Bytes::new());
+        let goodbye =
+            client.pool.send(Method::DELETE, client.pool.remote.path(), || standing.clone(), Bytes::new());
         _ = tokio::time::timeout(Duration::from_millis(800), goodbye).await;
     }
     outcome
@@ -153,8 +157,10 @@ impl Client {
             _ if frame.is_stateless() => headers.extend(mcp_headers(frame, &lock(&self.mirrors))),
             _ => headers.extend(lock(&self.standing).clone()),
         }
-        let response =
-            self.pool.send(Method::POST, self.pool.remote.path(), headers, frame.to_message()).await?;
+        let response = self
+            .pool
+            .send(Method::POST, self.pool.remote.path(), || headers.clone(), frame.to_message())
+            .await?;
         if frame.method() == "initialize" {
             lock(&self.standing).extend(response.headers().get(SESSION).map(|id| (SESSION, id.clone())));
         }
@@ -256,12 +262,9 @@ impl Client {
         headers.remove(CONTENT_TYPE);
         headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
         headers.extend(lock(&self.standing).clone());
-        headers.extend(
-            last_event
-                .as_ref()
-                .and_then(|id| Some((HeaderName::from_static("last-event-id"), id.parse().ok()?))),
-        );
-        let response = self.pool.send(Method::GET, self.pool.remote.path(), headers, Bytes::new()).await?;
+        headers.extend(last_event.as_ref().and_then(|id| Some((LAST_EVENT, id.parse().ok()?))));
+        let response =
+            self.pool.send(Method::GET, self.pool.remote.path(), || headers.clone(), Bytes::new()).await?;
         let mut reply = Reply::new(response, self.limit()).await?;
         (reply.last_event, reply.retry) = (last_event, retry);
         Ok(reply)

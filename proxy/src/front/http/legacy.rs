@@ -37,7 +37,8 @@ pub(super) async fn post(visit: &Visit) -> Outcome {
     let id = query(&visit.head.uri, "session_id").unwrap_or_default();
     let client = visit.site.clients.get(&Key::Legacy(id)).ok_or(NO_SUCH_SESSION)?;
     let mut frame = visit.frame()?;
-    let pieces = client.streams.begin(&mut frame, None, true);
+    client.streams.number(&mut frame);
+    let pieces = client.streams.begin(&frame, None, true);
     let (exchange, is_opening) = (frame.exchange, frame.method() == "initialize");
     if let Some(writing) = client.session.submit(frame) {
         _ = writing.await;

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     back::remote::{Pool, Reply, relay},
-    http::{self, Body, Response, SESSION},
+    http::{self, Body, LAST_EVENT, Response, SESSION},
     lock,
     session::Stop,
     tell,
@@ -38,28 +38,23 @@ pub(super) async fn exchange(visit: Visit, pool: Pool) -> Outcome {
     let client = client_for(&visit, is_opening)?;
     let mut pieces = None;
     if let Some(request) = &mut request {
-        pieces = client.streams.begin(request, None, streamable::takes_events(&visit));
-        match client.session.tap_client(request).ok_or(Refusal::Reset)? {
-            Passage::Clear => {
-                client.streams.abandon(request.exchange);
-                pieces = None;
-            }
-            Passage::Watched(_) => {}
-            Passage::Stopped => {
-                let pieces = pieces.ok_or(Refusal::Reset)?;
-                return Ok(Exchange::new(&client, request, request.is_stateless()).respond(pieces).await?.0);
-            }
+        client.streams.number(request);
+        let take_over = || pieces = client.streams.begin(request, None, streamable::takes_events(&visit));
+        if client.session.tap_client(request, take_over).ok_or(Refusal::Reset)? == Passage::Stopped {
+            let pieces = pieces.ok_or(Refusal::Reset)?;
+            return Ok(Exchange::new(&client, request, request.is_stateless()).respond(pieces).await?.0);
         }
     }
     let is_waiting =
         request.as_ref().is_some_and(|request| request.kind() == Kind::Request && request.is_stateless());
     let mut tap =
-        Tap { client, request, is_waiting, is_resumed: visit.head.headers.contains_key("last-event-id") };
+        Tap { client, request, is_waiting, is_resumed: visit.head.headers.contains_key(LAST_EVENT) };
     let own = pool.remote.path();
     let sending = async {
-        let path = with_query(own.path(), own.query(), &visit)?;
+        let path =
+            if visit.head.uri.query().is_some() { with_query(own.path(), own.query(), &visit)? } else { own };
         let response =
-            pool.send(visit.head.method.clone(), path, outbound(&visit), visit.body.clone()).await?;
+            pool.send(visit.head.method.clone(), path, || outbound(&visit), visit.body.clone()).await?;
         Ok(Reply::new(response, visit.limit()).await?)
     };
     let reply: Result<_, Refusal> = tokio::select! {
@@ -77,9 +72,8 @@ pub(super) async fn exchange(visit: Visit, pool: Pool) -> Outcome {
         && pool.detect_legacy(&reply, request, visit.limit()).await.is_some()
     {
         tap.give_up(true);
-        return streamable::serve(visit).await;
+        return Box::pin(streamable::serve(visit)).await;
     }
-    let id = reply.headers.get(SESSION).cloned();
     if is_opening && reply.status.is_success() {
         let id = http::text_of(&reply.headers, SESSION).map(|id| Key::Session(id.to_owned()));
         visit
@@ -88,7 +82,10 @@ pub(super) async fn exchange(visit: Visit, pool: Pool) -> Outcome {
             .name(id.unwrap_or_else(|| Key::Lane(visit.lane().unwrap_or_default())), &tap.client);
     }
     // A faulted answer is no longer the server's own, so it goes out as any other front's would.
-    if let (Some(pieces), Some(request)) = (pieces, tap.request.clone()) {
+    if let Some(pieces) = pieces
+        && let Some(request) = tap.request.clone()
+    {
+        let id = reply.headers.get(SESSION).cloned();
         tap.is_waiting = false;
         let (client, exchange) =
             (tap.client.clone(), Exchange::new(&tap.client, &request, request.is_stateless()));
@@ -108,12 +105,15 @@ pub(super) async fn exchange(visit: Visit, pool: Pool) -> Outcome {
     }
     let is_over = match visit.head.method {
         _ if is_opening => !reply.status.is_success(),
-        _ if visit.header(SESSION).is_none() => false,
-        Method::DELETE if reply.status.is_success() => true,
-        _ => reply.status == StatusCode::NOT_FOUND && !tap.request.as_ref().is_some_and(Frame::is_stateless),
+        Method::DELETE if reply.status.is_success() => visit.header(SESSION).is_some(),
+        _ => {
+            reply.status == StatusCode::NOT_FOUND
+                && visit.header(SESSION).is_some()
+                && !tap.request.as_ref().is_some_and(Frame::is_stateless)
+        }
     };
-    let (status, headers, client) = (reply.status, reply.headers.clone(), tap.client.clone());
-    let body = tap.body(reply).await?;
+    let (status, client) = (reply.status, tap.client.clone());
+    let (headers, body) = tap.pass_on(reply).await?;
     if is_over {
         client.session.stop(Stop::ClientLeft);
         client.session.ended().await;
@@ -157,11 +157,11 @@ impl Tap {
         }
     }
 
-    async fn body(mut self, mut reply: Reply) -> Result<Body, Refusal> {
+    async fn pass_on(mut self, mut reply: Reply) -> Result<(HeaderMap, Body), Refusal> {
         const SMALL: u64 = 256 * 1024;
         if !reply.status.is_success() {
             self.store(&mut reply)?;
-            return Ok(http::whole(reply.page));
+            return Ok((reply.headers, http::whole(reply.page)));
         }
         // A short body of known length is no stream, and goes out faster in one write with its head.
         let length = http::text_of(&reply.headers, header::CONTENT_LENGTH)
@@ -170,13 +170,15 @@ impl Tap {
         if length.is_some_and(|length| length <= SMALL) && !http::is_event_stream(&reply.headers) {
             first.extend(self.chunk(&mut reply).await?);
             if reply.has_ended() {
-                return Ok(http::whole(first.pop().unwrap_or_default()));
+                return Ok((reply.headers, http::whole(first.pop().unwrap_or_default())));
             }
         }
+        let headers = reply.headers.clone();
         let rest = stream::try_unfold((self, reply), async |(mut tap, mut reply)| {
             Ok::<_, Refusal>(tap.chunk(&mut reply).await?.map(|chunk| (chunk, (tap, reply))))
         });
-        Ok(http::streamed(stream::iter(first).map(Ok).chain(rest.or_else(async |_| Err(reset().await)))))
+        let rest = rest.or_else(async |_| Err(reset().await));
+        Ok((headers, http::streamed(stream::iter(first).map(Ok).chain(rest))))
     }
 
     /// The next chunk as it came, once every message that it completes is stored.
@@ -220,7 +222,7 @@ impl Drop for Tap {
         if let Some(request) = self.request.as_ref().filter(|_| self.is_waiting) {
             self.client.streams.abandon(request.exchange);
             request.id().map(|id| {
-                self.client.session.tap_client(&streamable::cancellation(id).in_exchange_of(request))
+                self.client.session.tap_client(&streamable::cancellation(id).in_exchange_of(request), || {})
             });
         }
     }
@@ -242,11 +244,8 @@ fn with_query(path: &str, own: Option<&str>, visit: &Visit) -> Result<PathAndQue
 }
 
 fn outbound(visit: &Visit) -> HeaderMap {
-    let mut headers = end_to_end(visit.head.headers.clone());
     // We have judged the origin, and the server would take ours for a foreign one.
-    for name in [header::ORIGIN, header::EXPECT] {
-        headers.remove(name);
-    }
+    let mut headers = end_to_end(visit.head.headers.clone(), &[header::ORIGIN, header::EXPECT]);
     // What is compressed in a way that we cannot read could be neither stored nor redacted.
     if let Some(offered) = visit.header(header::ACCEPT_ENCODING) {
         let is_known = |offer: &&str| {
@@ -259,9 +258,8 @@ fn outbound(visit: &Visit) -> HeaderMap {
 }
 
 fn inbound(status: StatusCode, headers: HeaderMap, body: Body, visit: &Visit, pool: &Pool) -> Response {
-    let mut headers = end_to_end(headers);
     // A page gets what --allow-origin gives it, whatever the server would allow.
-    headers.remove(header::ACCESS_CONTROL_ALLOW_ORIGIN);
+    let mut headers = end_to_end(headers, &[header::ACCESS_CONTROL_ALLOW_ORIGIN]);
     if let Some(path) =
         http::text_of(&headers, header::LOCATION).and_then(|location| pool.remote.own_path(location))
     {
@@ -274,19 +272,22 @@ fn inbound(status: StatusCode, headers: HeaderMap, body: Body, visit: &Visit, po
     response
 }
 
-/// Without the headers that describe one connection.
-fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
-    let named = http::text_of(&headers, header::CONNECTION).into_iter().flat_map(|names| names.split(','));
-    let named: Vec<HeaderName> = named.filter_map(|name| name.trim().parse().ok()).collect();
-    let keep_alive = HeaderName::from_static("keep-alive");
-    let always = [
+/// Without the headers that describe one connection, and without `others`.
+fn end_to_end(mut headers: HeaderMap, others: &[HeaderName]) -> HeaderMap {
+    static ALWAYS: [HeaderName; 6] = [
         header::CONNECTION,
-        keep_alive,
+        HeaderName::from_static("keep-alive"),
         header::PROXY_AUTHORIZATION,
         header::TE,
         header::TRANSFER_ENCODING,
         header::UPGRADE,
     ];
-    always.into_iter().chain(named).for_each(|name| _ = headers.remove(name));
+    let named = http::text_of(&headers, header::CONNECTION);
+    let is_dropped = |name: &&HeaderName| {
+        let is_among = |names: &str| names.split(',').any(|it| it.trim().eq_ignore_ascii_case(name.as_str()));
+        ALWAYS.contains(name) || others.contains(name) || named.is_some_and(is_among)
+    };
+    let dropped: Vec<_> = headers.keys().filter(is_dropped).cloned().collect();
+    dropped.into_iter().for_each(|name| _ = headers.remove(name));
     headers
 }

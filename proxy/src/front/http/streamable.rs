@@ -17,7 +17,7 @@ use super::{
     streams::{Piece, Streams},
 };
 use crate::{
-    http::{self, EVENT_STREAM, JSON, Mirrors, Response, SESSION, VERSION},
+    http::{self, EVENT_STREAM, JSON, LAST_EVENT, Mirrors, Response, SESSION, VERSION},
     session::Stop,
 };
 
@@ -33,7 +33,7 @@ pub(super) async fn serve(visit: Visit) -> Outcome {
         Method::POST => post(&visit).await,
         Method::GET => {
             let client = session()?;
-            let (missed, pieces) = client.streams.attach(visit.header("last-event-id"));
+            let (missed, pieces) = client.streams.attach(visit.header(LAST_EVENT));
             Ok(event_stream(missed, pieces, client))
         }
         Method::DELETE => {
@@ -86,7 +86,8 @@ async fn post(visit: &Visit) -> Outcome {
                 .into());
         }
     };
-    let pieces = client.streams.begin(&mut frame, original, takes_events(visit));
+    client.streams.number(&mut frame);
+    let pieces = client.streams.begin(&frame, original, takes_events(visit));
     let exchange = Exchange::new(&client, &frame, is_stateless && new_id.is_none());
     frame.cancels().into_iter().for_each(|id| client.streams.cancel(&id.into()));
     let writing = client.session.submit(frame);

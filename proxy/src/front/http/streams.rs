@@ -7,10 +7,10 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::{BoxFuture, FutureExt, join_all};
 use mcpreel_cassettes::{Frame, Id, Kind, json::Json, mcp};
 use mcpreel_replay::Delivery;
-use tokio::sync::mpsc;
+use tokio::sync::mpsc::{self, error::TrySendError};
 
 use crate::{
     http::{EVENT_STREAM, VERSION},
@@ -26,7 +26,7 @@ const MOST_REMEMBERED: usize = 1 << 20;
 /// Part of a response. When the pieces end, so does the response.
 pub(super) enum Piece {
     /// The whole of it.
-    Answer(Frame),
+    Answer(Box<Frame>),
     /// Some of an event stream.
     Chunk(Bytes),
     Reset,
@@ -119,16 +119,21 @@ impl Streams {
         Some(token.map_or_else(|| request.clone(), |token| request.replace(token, unique)).with_id(unique))
     }
 
-    /// Gives a frame its exchange and, if it asks for any answers, a stream for them.
+    /// Gives a frame an exchange of its own.
+    pub(super) fn number(&self, frame: &mut Frame) {
+        let routes = &mut *lock(&self.0);
+        routes.last_exchange += 1;
+        frame.exchange = Some(routes.last_exchange);
+    }
+
+    /// Opens a stream for the answers to a numbered frame, if it asks for any.
     pub(super) fn begin(
         &self,
-        frame: &mut Frame,
+        frame: &Frame,
         original: Option<Frame>,
         takes_events: bool,
     ) -> Option<mpsc::Receiver<Piece>> {
         let routes = &mut *lock(&self.0);
-        routes.last_exchange += 1;
-        frame.exchange = Some(routes.last_exchange);
         let version = frame.http.as_ref().and_then(|http| http.headers.get(VERSION.as_str()));
         // Older clients take an empty event for a broken message.
         let is_primed =
@@ -141,7 +146,7 @@ impl Streams {
         }
         stream.owed = stream.ids.len();
         let (sender, receiver) = (stream.owed > 0).then(|| mpsc::channel(BACKLOG))?;
-        routes.open.insert(routes.last_exchange, Stream { pieces: Some(sender), ..stream });
+        routes.open.insert(frame.exchange?, Stream { pieces: Some(sender), ..stream });
         Some(receiver)
     }
 
@@ -256,7 +261,7 @@ impl Routes {
         };
         let (exchange, is_over) = (exchange?, stream.owed == 0 || self.style == Style::Single);
         let parcel = match self.style {
-            _ if is_whole => stream.pieces.clone().map(|pieces| (pieces, Piece::Answer(frame))),
+            _ if is_whole => stream.pieces.clone().map(|pieces| (pieces, Piece::Answer(Box::new(frame)))),
             Style::Single => self.send_event(GENERAL, &frame),
             _ => self.send_event(exchange, &frame),
         };
@@ -332,11 +337,11 @@ impl Outlet<Delivery> for Router {
     fn send(&mut self, delivery: Delivery) -> BoxFuture<'_, io::Result<()>> {
         let parcels = lock(&self.0.0).route(delivery);
         // A connection that has gone is not the end of the session: the client may come back.
-        let sends = parcels.into_iter().map(async |(pieces, piece)| pieces.send(piece).await);
-        Box::pin(async {
-            join_all(sends).await;
-            Ok(())
-        })
+        let slow = parcels.into_iter().filter_map(|(pieces, piece)| match pieces.try_send(piece) {
+            Err(TrySendError::Full(piece)) => Some(async move { pieces.send(piece).await }),
+            _ => None,
+        });
+        Box::pin(join_all(slow).map(|_| Ok(())))
     }
 }
 

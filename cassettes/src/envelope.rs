@@ -1,0 +1,117 @@
+//! What one pass over a message finds: its kind, and where the parts lie that every stage asks for.
+
+use std::ops::Range;
+
+use crate::json::{Json, scan};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    Request,
+    Notification,
+    Response,
+    Batch,
+    /// JSON, but not JSON-RPC.
+    Stray,
+    /// Not JSON.
+    #[default]
+    Junk,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    Whole,
+    Id,
+    Method,
+    Params,
+    Result,
+    Error,
+    // Within the params.
+    Meta,
+    Name,
+    Task,
+}
+
+impl Part {
+    #[inline]
+    pub(crate) fn of_params(key: &[u8]) -> Option<Self> {
+        match key {
+            b"_meta" => Some(Self::Meta),
+            b"name" => Some(Self::Name),
+            b"task" => Some(Self::Task),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Envelope {
+    pub(crate) kind: Kind,
+    /// The start and end of each part; equal for one that is absent. Small, since frames move a lot.
+    spans: [[u32; 2]; Part::Task as usize + 1],
+}
+
+impl Envelope {
+    /// Scans the message at `start`, and returns where it ends.
+    pub(crate) fn scan(&mut self, bytes: &[u8], start: usize) -> scan::Scanned {
+        // No limit lets a message come near this length.
+        let bytes = &bytes[..bytes.len().min(u32::MAX as usize)];
+        let end = match bytes.get(start) {
+            Some(b'{') => scan::object(bytes, start, |key, at| {
+                let part = match (&*Json(key).plain(), bytes.get(at)) {
+                    (b"id", _) => Part::Id,
+                    (b"method", Some(b'"')) => Part::Method,
+                    (b"params", _) => return self.scan_params(bytes, at),
+                    (b"result", _) => Part::Result,
+                    (b"error", first) if first != Some(&b'n') => Part::Error,
+                    _ => return scan::value(bytes, at),
+                };
+                scan::value(bytes, at).inspect(|&end| self.set(part, at..end))
+            }),
+            _ => scan::value(bytes, start),
+        }?;
+        self.set(Part::Whole, start..end);
+        self.kind = match bytes[start] {
+            b'[' if bytes[scan::skip_space(bytes, start + 1)] == b'{' => Kind::Batch,
+            _ if self.has(Part::Method) && !self.has(Part::Id) => Kind::Notification,
+            _ if self.has(Part::Method) => Kind::Request,
+            _ if self.has(Part::Result) || self.has(Part::Error) => Kind::Response,
+            _ => Kind::Stray,
+        };
+        Ok(end)
+    }
+
+    fn scan_params(&mut self, bytes: &[u8], start: usize) -> scan::Scanned {
+        // The message may have had other params before these.
+        self.spans[Part::Meta as usize..].fill([0, 0]);
+        let end = match bytes.get(start) {
+            Some(b'{') => scan::object(bytes, start, |key, at| {
+                let part = Part::of_params(&Json(key).plain()).filter(|&part| !self.has(part));
+                scan::value(bytes, at)
+                    .inspect(|&end| part.into_iter().for_each(|part| self.set(part, at..end)))
+            }),
+            _ => scan::value(bytes, start),
+        }?;
+        self.set(Part::Params, start..end);
+        Ok(end)
+    }
+
+    fn set(&mut self, part: Part, span: Range<usize>) {
+        self.spans[part as usize] = [span.start as u32, span.end as u32];
+    }
+
+    fn has(&self, part: Part) -> bool {
+        !self.span(part).is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn span(&self, part: Part) -> Range<usize> {
+        let [start, end] = self.spans[part as usize];
+        start as usize..end as usize
+    }
+
+    /// The same parts, after the bytes around them have changed.
+    pub(crate) fn moved(mut self, new_place: impl Fn(usize) -> usize) -> Self {
+        self.spans.as_flattened_mut().iter_mut().for_each(|at| *at = new_place(*at as usize) as u32);
+        self
+    }
+}

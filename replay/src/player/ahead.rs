@@ -1,0 +1,42 @@
+//! Clients mostly ask in the recorded order, so the next answer is read while they digest the last.
+
+use mcpreel_cassettes::Frame;
+
+use crate::{
+    Tape,
+    tape::{Role, Source},
+};
+
+/// Each session may hold this much for an answer that is never asked for.
+const LARGEST: u32 = 2 << 20;
+
+#[derive(Default)]
+pub(super) struct Ahead {
+    expected: Option<u32>,
+    /// It has no variables, and is a line already.
+    ready: Option<(Source, Frame)>,
+}
+
+impl Ahead {
+    pub(super) fn expect(&mut self, recording: u32) {
+        self.expected = Some(recording);
+    }
+
+    /// An error waits until the answer is needed.
+    pub(super) fn read(&mut self, tape: &Tape) {
+        let Some(recording) = self.expected.take().and_then(|index| tape.recordings.get(index as usize))
+        else {
+            return;
+        };
+        let step = recording.steps.iter().find(|step| step.role == Role::Response);
+        self.ready = step.filter(|step| step.source.length <= LARGEST).and_then(|step| {
+            let frame =
+                tape.load(step.source).ok().filter(|frame| !tape.variables.may_be_in(frame.bytes()))?;
+            Some((step.source, frame.with_id(frame.id()?)))
+        });
+    }
+
+    pub(super) fn take(&mut self, source: Source) -> Option<Frame> {
+        self.ready.take_if(|(own, _)| *own == source).map(|(_, frame)| frame)
+    }
+}
