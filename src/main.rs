@@ -4,6 +4,7 @@ mod cli;
 mod clients;
 mod demo;
 mod job;
+mod junit;
 mod report;
 mod scenario;
 mod settings;

@@ -119,7 +119,7 @@ impl Pipeline {
     }
 
     /// Sets a fault for every session, in place of any that is spelt the same. It counts from now.
-    pub fn add_fault(&self, fault: Fault) -> anyhow::Result<()> {
+    pub(crate) fn add_fault(&self, fault: Fault) -> anyhow::Result<()> {
         self.plan.state.with(|ledger| ledger.enter(Entry::Recounted(fault.to_string())))?;
         let add = |faults: &mut Faults| {
             faults.list.retain(|own| own.to_string() != fault.to_string());

@@ -81,11 +81,7 @@ impl Judging {
 }
 
 #[derive(clap::Args, Clone)]
-#[command(next_help_heading = "Replaying")]
-pub(crate) struct Replaying {
-    /// When to record, given the server
-    #[arg(long, value_name = "MODE", env = "MCPREEL_RECORD")]
-    record: Option<Mode>,
+pub(crate) struct Loosening {
     #[command(flatten)]
     ignoring: Ignoring,
     /// Let what this JSONPath selects, such as a fresh UUID, take any value, and echo that in answers
@@ -94,6 +90,22 @@ pub(crate) struct Replaying {
     /// Let any answer repeat, and not only those that are safe to
     #[arg(long)]
     reuse: bool,
+}
+
+impl Loosening {
+    pub(crate) fn onto(self, flags: Settings) -> Settings {
+        Settings { bind: self.bind, reuse: self.reuse.then_some(true), ..self.ignoring.onto(flags) }
+    }
+}
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Replaying")]
+pub(crate) struct Replaying {
+    /// When to record, given the server
+    #[arg(long, value_name = "MODE", env = "MCPREEL_RECORD")]
+    record: Option<Mode>,
+    #[command(flatten)]
+    loosening: Loosening,
     /// Also fail on repeats, synthesised answers, unused recordings and answers out of order
     #[arg(long)]
     strict: bool,
@@ -104,9 +116,8 @@ pub(crate) struct Replaying {
 
 impl Replaying {
     pub(crate) fn onto(self, flags: Settings) -> Settings {
-        let Self { record, ignoring, bind, reuse, strict, pace } = self;
-        let (reuse, strict) = (reuse.then_some(true), strict.then_some(true));
-        Settings { record, bind, reuse, strict, pace, ..ignoring.onto(flags) }
+        let Self { record, loosening, strict, pace } = self;
+        Settings { record, strict: strict.then_some(true), pace, ..loosening.onto(flags) }
     }
 }
 

@@ -8,6 +8,7 @@ mod proxy;
 mod read;
 mod record;
 mod replay;
+mod reporting;
 pub(crate) mod serve;
 mod suite;
 

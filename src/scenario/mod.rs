@@ -4,7 +4,6 @@ mod calling;
 mod client;
 mod expect;
 mod file;
-pub(crate) mod junit;
 mod path;
 mod play;
 mod report;

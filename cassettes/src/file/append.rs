@@ -44,7 +44,7 @@ impl Appender {
         self.sink.had_content
     }
 
-    pub fn is_audit(&self) -> bool {
+    pub(super) fn is_audit(&self) -> bool {
         self.chain.is_some()
     }
 

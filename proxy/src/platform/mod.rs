@@ -20,7 +20,7 @@ pub enum Signal {
 
 impl Signal {
     /// Whether it asks a program to end.
-    pub fn is_stop(self) -> bool {
+    pub(crate) fn is_stop(self) -> bool {
         !matches!(self, Self::User1 | Self::User2)
     }
 }

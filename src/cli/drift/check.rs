@@ -9,11 +9,12 @@ use anyhow::{Context, ensure};
 use mcpreel_inspect::drift::{Check, Checks, Contract, Period, draft};
 use serde_json::json;
 
-use super::output::{Reporting, case, outcome, read};
+use super::comparing::read;
 use crate::{
     cli::{
         flags::{Judging, Redacting, SettingsFile},
         read::some_cassettes,
+        reporting::{Reporting, case, outcome},
     },
     report,
     settings::{Settings, read_yaml, server_name},
@@ -109,6 +110,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         }));
         all.push(checked);
     }
-    let passed = all.iter().all(|checked| checked.passed);
+    let passed = all.iter().all(|checked| checked.ok);
     args.reporting.finish("check", passed, json!({"cassettes": serde_json::to_value(all)?}), cases)
 }

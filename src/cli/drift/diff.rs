@@ -5,8 +5,11 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::ensure;
 use mcpreel_inspect::drift::diff;
 
-use super::output::{Comparing, Reporting, read};
-use crate::{cli::flags::SettingsFile, settings::server_name};
+use super::comparing::{Comparing, read};
+use crate::{
+    cli::{flags::SettingsFile, reporting::Reporting},
+    settings::server_name,
+};
 
 /// Compare two cassettes by meaning: tools, schemas and answers
 #[derive(clap::Args)]

@@ -2,16 +2,14 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, time::Duration};
 
-use super::output::{Reporting, case};
 use crate::{
     cli::{
         block_on,
         flags::{Breaking, Judging, Limiting, Reaching, Redacting, Replaying, SettingsFile},
+        reporting::{Reporting, case, outcome},
     },
-    scenario::{
-        self, Scenario, Setting, Status,
-        junit::{Case, Outcome},
-    },
+    junit::{Case, Outcome},
+    scenario::{self, Scenario, Setting, Status},
     settings::Settings,
 };
 
@@ -93,12 +91,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             ..case(&args.scenario, name, outcome)
         }
     });
-    let whole =
-        case(&args.scenario, "the scenario as a whole", super::output::outcome(played.problems.iter()));
-    args.reporting.finish(
-        "drive",
-        played.passed(),
-        serde_json::to_value(&played)?,
-        steps.chain([whole]).collect(),
-    )
+    let whole = case(&args.scenario, "the scenario as a whole", outcome(played.problems.iter()));
+    args.reporting.finish("drive", played.passed(), serde_json::to_value(&played)?, steps.chain([whole]))
 }

@@ -1,9 +1,9 @@
 //! The commands that keep cassettes true to their servers.
 
 mod check;
+mod comparing;
 mod diff;
 mod drive;
-mod output;
 mod verify;
 
 use std::process::ExitCode;

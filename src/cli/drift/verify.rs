@@ -11,15 +11,16 @@ use mcpreel_inspect::drift::{Period, Reach, Recording, Verification, Verified};
 use mcpreel_proxy::{Server, tell};
 use serde_json::json;
 
-use super::output::{Comparing, Reporting, case, read};
+use super::comparing::{Comparing, read};
 use crate::{
     cli::{
         block_on,
         flags::{Limiting, Reaching, Redacting, SettingsFile},
+        reporting::{Reporting, case},
     },
     clients::Config,
-    report,
-    scenario::{self, junit::Outcome},
+    junit::Outcome,
+    report, scenario,
     settings::{Settings, server_name},
 };
 
@@ -94,7 +95,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         match args.verify(target) {
             Ok(verified) => {
                 args.reporting.say(&verified);
-                match verified.passed {
+                match verified.ok {
                     true if args.update => cases.push(case(&cassette, "update", Outcome::Passed)),
                     false if verified.sent == 0 => {
                         cases.push(case(&cassette, "verify", Outcome::Failed("nothing was verified".into())))
@@ -114,7 +115,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             }
         }
     }
-    let passed = errors.is_empty() && all.iter().all(|verified| verified.passed);
+    let passed = errors.is_empty() && all.iter().all(|verified| verified.ok);
     let report = json!({"cassettes": serde_json::to_value(all)?, "errors": errors});
     let status = args.reporting.finish("verify", passed, report, cases)?;
     ensure!(errors.is_empty(), errors.join("\n"));
@@ -187,7 +188,7 @@ impl Args {
         }
         let is_true =
             self.comparing.passes(&verified.found) || (self.update && verified.unmendable.is_empty());
-        verified.passed = is_true && verified.sent > 0;
+        verified.ok = is_true && verified.sent > 0;
         Ok(verified)
     }
 }

@@ -15,20 +15,21 @@ use mcpreel_cassettes::{
 use serde::Serialize;
 
 use super::input;
-use crate::cli::status;
+use crate::cli::reporting::{Reporting, case, outcome};
 
 /// Make signing keys, and check that an audit file has not been changed
 #[derive(clap::Subcommand)]
-#[command(after_help = "Example:
+#[command(after_help = "Examples:
   mcpreel audit keygen audit.key
   mcpreel record git.jsonl --audit --key audit.key -- mcp-server-git
   mcpreel audit verify git.jsonl --key audit.key.pub")]
 pub(in crate::cli) enum Command {
     /// Write a new Ed25519 private key to FILE, and its public key to FILE.pub
-    #[command(after_help = "Example:
+    #[command(after_help = "Examples:
   mcpreel audit keygen audit.key
   mcpreel record git.jsonl --audit --key audit.key -- mcp-server-git")]
     Keygen {
+        /// Where the private key goes
         file: PathBuf,
     },
     Verify(Verify),
@@ -47,22 +48,19 @@ pub(in crate::cli) struct Verify {
     /// Require this head, kept from an earlier check, to be in the chain; for several files, give one for each
     #[arg(long, value_name = "HASH")]
     head: Vec<Hash>,
-    /// Print the report as JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    reporting: Reporting,
 }
 
 #[derive(Serialize)]
 struct Report {
-    version: u8,
-    passed: bool,
     cassettes: Vec<Checked>,
     missing_heads: Vec<Hash>,
 }
 
 #[derive(Serialize)]
 struct Checked {
-    path: String,
+    cassette: String,
     #[serde(flatten)]
     verdict: Verdict,
 }
@@ -93,7 +91,7 @@ fn verify(args: Verify) -> anyhow::Result<ExitCode> {
         File::open(path)
             .and_then(|file| verifier.read(&mut BufReader::with_capacity(1 << 16, progress.wrap_read(file))))
             .with_context(|| format!("cannot read {}", path.display()))?;
-        cassettes.push(Checked { path: path.display().to_string(), verdict: verifier.verdict() });
+        cassettes.push(Checked { cassette: path.display().to_string(), verdict: verifier.verdict() });
     }
     progress.finish_and_clear();
     let mut found = cassettes.iter().flat_map(|checked| &checked.verdict.kept_heads).map(|kept| kept.head);
@@ -101,18 +99,22 @@ fn verify(args: Verify) -> anyhow::Result<ExitCode> {
     found.by_ref().for_each(|found| missing_heads.retain(|head| *head != found));
     let passed =
         missing_heads.is_empty() && cassettes.iter().all(|checked| checked.verdict.problem.is_none());
-    let report = Report { version: 1, passed, cassettes, missing_heads };
-    let text =
-        if args.json { serde_json::to_string_pretty(&report)? } else { describe(&report, key.is_some()) };
-    // The status must tell of a broken chain even if nobody reads on.
-    writeln!(io::stdout(), "{text}").or_else(|error| if passed { Err(error) } else { Ok(()) })?;
-    Ok(status(passed))
+    let report = Report { cassettes, missing_heads };
+    args.reporting.say(format_args!("{}\n", describe(&report, key.is_some())));
+    let chains = report.cassettes.iter().map(|Checked { cassette, verdict }| {
+        case(cassette.as_ref(), "chain", outcome(verdict.problem.iter()))
+    });
+    let heads = report
+        .missing_heads
+        .iter()
+        .map(|head| case("kept heads".as_ref(), head, outcome(["it is not in the chain"].iter())));
+    args.reporting.finish("audit verify", passed, &report, chains.chain(heads))
 }
 
 fn describe(report: &Report, has_key: bool) -> String {
     let mut lines = Vec::new();
-    for Checked { path, verdict } in &report.cassettes {
-        let path = printable(path);
+    for Checked { cassette, verdict } in &report.cassettes {
+        let path = printable(cassette);
         lines.push(match &verdict.problem {
             Some(problem) => format!("{path}: FAILED at {problem}"),
             None => {

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use clap::ValueEnum;
 use indicatif::ProgressBar;
 use mcpreel_cassettes::audit::PublicKey;
 use mcpreel_inspect::read::{
@@ -35,9 +36,9 @@ pub(in crate::cli) struct Args {
     /// Cassettes, or folders of them, which are merged in time order
     #[arg(value_name = "CASSETTE", required = true)]
     paths: Vec<PathBuf>,
-    /// What to write
-    #[arg(long, value_enum, default_value_t = Format::Json)]
-    format: Format,
+    /// What to write [default: as FILE's extension says, or json]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
     /// Write to FILE, and not to stdout
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -55,7 +56,7 @@ pub(in crate::cli) struct Args {
     sending: Sending,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     /// The call log, as one document
     Json,
@@ -68,7 +69,9 @@ enum Format {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { format, payloads, .. } = args;
+    let extension = args.output.as_ref().and_then(|path| path.extension()?.to_str());
+    let format = args.format.or_else(|| Format::from_str(extension?, true).ok()).unwrap_or(Format::Json);
+    let payloads = args.payloads;
     let collector = args.sending.collector()?;
     if (payloads || collector.is_some()) && format != Format::Otlp {
         bail!("{} goes with --format otlp", if payloads { "--payloads" } else { "--endpoint" });

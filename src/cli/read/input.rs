@@ -88,7 +88,7 @@ pub(super) struct Filtering {
     #[arg(long, value_name = "NAME")]
     method: Vec<String>,
     /// Only this session: its id, or its number counted from 1
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "SESSION")]
     session: Vec<String>,
 }
 

@@ -27,7 +27,7 @@ pub(in crate::cli) struct Args {
     /// A second one, to show what changed from the first
     after: Option<PathBuf>,
     /// Only this session: its id, or its number counted from 1
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "SESSION")]
     session: Vec<String>,
     /// Print the report as JSON
     #[arg(long)]

@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// Write every server's verdict to FILE as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
     #[command(flatten)]
     project: Project,
     #[command(flatten)]
@@ -62,7 +65,7 @@ impl Project {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let flags = Settings { report: args.report, ..Settings::default() };
+    let flags = Settings { report: args.report, ca_cert: args.ca_cert, ..Settings::default() };
     let suite = args.project.suite(args.auditing.onto(args.breaking.onto(args.replaying.onto(flags))))?;
     let report = block_on(async {
         // From here on a signal leaves no temporary folder behind.

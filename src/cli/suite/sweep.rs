@@ -1,22 +1,14 @@
 //! `mcpreel sweep`
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-    process::ExitCode,
-    time::Duration,
-};
-
-use mcpreel_cassettes::Selector;
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use super::run::Project;
 use crate::{
     cli::{
         block_on,
-        flags::{Ignoring, time},
-        status,
+        flags::{Loosening, time},
+        reporting::Reporting,
     },
-    scenario::junit,
     settings::Settings,
     suite::sweep::{Column, Shard, Sweep},
 };
@@ -47,37 +39,22 @@ pub(crate) struct Args {
     /// Keep each run's output in DIR
     #[arg(long, value_name = "DIR", default_value = "mcpreel-sweep")]
     output: PathBuf,
-    /// Print JSON in place of the table
-    #[arg(long)]
-    json: bool,
-    /// Also write the cells to FILE as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
     /// The seed for p= and for ranges of delay [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
-    ignoring: Ignoring,
-    /// Let what this JSONPath selects, such as a fresh UUID, take any value, and echo that in answers
-    #[arg(long, value_name = "PATH")]
-    bind: Vec<Selector>,
-    /// Let any answer repeat, and not only those that are safe to
-    #[arg(long)]
-    reuse: bool,
+    loosening: Loosening,
     #[command(flatten)]
     project: Project,
+    #[command(flatten)]
+    reporting: Reporting,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let flags = Settings {
-        seed: args.seed,
-        bind: args.bind,
-        reuse: args.reuse.then_some(true),
-        ..Settings::default()
-    };
+    let flags = Settings { seed: args.seed, ..Settings::default() };
     let sweep = Sweep {
         settings_file: args.project.file.settings.clone(),
-        suite: args.project.suite(args.ignoring.onto(flags))?,
+        suite: args.project.suite(args.loosening.onto(flags))?,
         faults: if args.fault.is_empty() { Column::defaults()? } else { args.fault },
         timeout: args.timeout,
         jobs: args.jobs.into(),
@@ -89,11 +66,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         Ok(results) => results,
         Err(status) => return Ok(status.into()),
     };
-    args.junit.iter().try_for_each(|path| junit::write(path, "mcpreel sweep", results.cases()))?;
-    let shown = if args.json { serde_json::to_string_pretty(&results)? } else { results.to_string() };
-    // A reader that stops early must not turn a hang into success.
-    match writeln!(io::stdout(), "{shown}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(status(results.ok)),
-    }
+    args.reporting.say(format_args!("{results}\n"));
+    args.reporting.finish("sweep", results.ok, &results, results.cases())
 }

@@ -10,16 +10,20 @@ use anyhow::bail;
 use mcpreel_cassettes::{Redactor, text::count};
 
 use crate::{
-    cli::flags::{Redacting, SettingsFile},
+    cli::{
+        flags::{Redacting, SettingsFile},
+        read::some_cassettes,
+    },
     settings::{Settings, server_name},
     suite::tidy::{Tidied, Unused},
 };
 
 /// Redact a cassette again by today's rules, and prune the calls that a run did not use
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mcpreel tidy cassettes/crm.jsonl --redact '$..email'\n  \
-                        mcpreel run --report report.json -- pytest && mcpreel tidy cassettes/*.jsonl --prune report.json")]
+#[command(after_help = "Examples:\n  mcpreel tidy cassettes/crm.jsonl --redact '$..email'\n  \
+                        mcpreel run --report report.json -- pytest && mcpreel tidy cassettes/ --prune report.json")]
 pub(crate) struct Args {
+    /// Cassettes, or folders of them
     #[arg(required = true, value_name = "CASSETTE")]
     cassettes: Vec<PathBuf>,
     /// Remove the calls that this report, from `run` or `replay`, lists as unused
@@ -38,7 +42,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (settings, flags) = (args.settings.load()?, args.redacting.onto(Settings::default()));
     // Nothing is written until every cassette has proved fit.
     let mut all = Vec::new();
-    for path in &args.cassettes {
+    let paths =
+        args.cassettes.iter().map(|path| some_cassettes(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    for path in &paths {
         let redaction = settings.resolve(Some(&server_name(path)), &flags).redaction();
         let tidy = |unused: &Unused| Tidied::of(path, Redactor::new(redaction.clone()), unused);
         let unpruned = |why: Option<&'static str>| tidy(&Unused::default()).map(|tidied| (path, tidied, why));

@@ -19,7 +19,7 @@ use crate::{
 /// Edit a client's configuration so that its everyday sessions are recorded
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  mcpreel wrap .mcp.json --cassettes ~/cassettes\n  mcpreel wrap .mcp.json --undo"
+    after_help = "Examples:\n  mcpreel wrap .mcp.json --cassettes ~/cassettes\n  mcpreel wrap .mcp.json --undo"
 )]
 pub(crate) struct Args {
     /// The configuration of Claude Desktop, Claude Code, Cursor, VS Code, Codex, Gemini CLI, Zed or Windsurf

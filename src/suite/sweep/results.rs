@@ -6,7 +6,7 @@ use mcpreel_cassettes::text::{count, excerpt, printable};
 use serde::Serialize;
 
 use super::grid::Row;
-use crate::scenario::junit;
+use crate::junit;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,7 +48,6 @@ pub(super) struct Cell {
 
 #[derive(Serialize)]
 pub(crate) struct Results {
-    version: u32,
     pub(crate) ok: bool,
     faults: Vec<String>,
     /// The faults that were asked for and fired in no cell.
@@ -66,7 +65,7 @@ impl Results {
         must_pass: bool,
     ) -> Self {
         faults.retain(|fault| cells.iter().any(|cell| cell.fault == *fault));
-        let results = Self { version: 1, ok: false, faults, unfired, cells, must_pass };
+        let results = Self { ok: false, faults, unfired, cells, must_pass };
         Self { ok: !results.cells.iter().any(|cell| results.counts_against(cell)), ..results }
     }
 

@@ -154,7 +154,7 @@ fn compatible_changes_can_be_allowed() {
 fn an_answer_that_turns_into_an_error_is_one_change() {
     let flags = ["--error-when", "$.result.content[0].text.problem", "--json"];
     let report = diff_answers(json!({"a": 1}), json!({"problem": "down"}), &flags).exits(1).report();
-    assert_eq!((&report["version"], &report["passed"]), (&json!(1), &json!(false)));
+    assert_eq!((&report["version"], &report["ok"]), (&json!(1), &json!(false)));
     assert_eq!(report["changes"].as_array().unwrap().len(), 1);
     assert_eq!(report["changes"][0]["message"], r#"fails now: {"problem":"down"}"#);
 }

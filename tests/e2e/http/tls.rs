@@ -105,3 +105,14 @@ fn https_proxy_is_used_unless_no_proxy_says_not() {
     server.call(url, &TRUST, &[("HTTPS_PROXY", &dead)]).exits(2).says("through the proxy").says(&dead);
     server.call(url, &TRUST, &[("HTTPS_PROXY", &dead), ("NO_PROXY", "localhost")]).exits(0).prints("secure");
 }
+
+#[test]
+fn a_run_trusts_the_certificate_that_it_is_given() {
+    let Secure { dir, port, _replay } = Secure::start();
+    let config = json!({"mcpServers": {"api": {"url": format!("https://localhost:{port}/mcp")}}});
+    dir.write("mcp.json", config.to_string());
+    dir.write("calls", format!("{}\n{}\n", initialize(), call(1, "a")));
+    let script = format!(r#"'{MCPREEL}' proxy --url "$MCPREEL_URL_API" < calls"#);
+    let run = ["run", "--config", "mcp.json", "--cassettes", "tapes", "--record", "all"];
+    dir.run(&[&run[..], &TRUST, &["--", "sh", "-c", &script]].concat()).exits(0).prints("secure");
+}

@@ -29,9 +29,13 @@ fn with_key() -> Dir {
 }
 
 fn verdict(dir: &Dir, status: i32) -> Value {
-    let report: Value =
-        serde_json::from_str(&dir.run(&[VERIFY, &["--json"]].concat()).exits(status).stdout).unwrap();
-    assert_eq!((&report["version"], &report["passed"]), (&json!(1), &json!(status == 0)));
+    let report: Value = serde_json::from_str(
+        &dir.run(&[VERIFY, &["--json", "--junit", "j.xml"]].concat()).exits(status).stdout,
+    )
+    .unwrap();
+    assert_eq!(dir.read("j.xml").contains("<failure"), status != 0);
+    assert_eq!(report["cassettes"][0]["cassette"], "a.jsonl");
+    assert_eq!((&report["version"], &report["ok"]), (&json!(1), &json!(status == 0)));
     report["cassettes"][0].clone()
 }
 

@@ -197,3 +197,19 @@ fn spans_name_a_remote_server_without_its_credentials() {
         assert_eq!(span["attributes"].as_array().unwrap().last().unwrap()["value"]["intValue"], port);
     }
 }
+
+#[test]
+fn the_name_of_the_output_picks_the_format_unless_one_is_given() {
+    let dir = Dir::new();
+    dir.write("c.jsonl", busy());
+    let cases: [(&str, &[&str], &str); 4] = [
+        ("a.CSV", &[], "time,"),
+        ("a.html", &[], "<!"),
+        ("a.txt", &[], "{\"version\""),
+        ("b.csv", &["--format", "json"], "{\"version\""),
+    ];
+    for (name, flags, start) in cases {
+        dir.run(&[&["export", "c.jsonl", "-o", name], flags].concat()).exits(0);
+        assert!(dir.read(name).trim_start_matches('\u{feff}').starts_with(start), "{name}");
+    }
+}

@@ -290,7 +290,7 @@ fn tidy_passes_over_a_cassette_that_the_run_did_not_replay() {
     let before = project.read("tapes/b.jsonl");
     project.test(&["--report", "r.json"], "call read srv a").exits(0);
     project.run(&["tidy", "tapes/b.jsonl", "--prune", "r.json"]).exits(2).says("prunes none");
-    let done = project.run(&["tidy", "tapes/a.jsonl", "tapes/b.jsonl", "--prune", "r.json"]).exits(0);
+    let done = project.run(&["tidy", "tapes", "--prune", "r.json"]).exits(0);
     done.prints("a.jsonl: pruned 1 call").prints("b.jsonl: not pruned: the report tells of no replay");
     assert!(!project.read("tapes/a.jsonl").contains("\"old\""));
     assert_eq!(project.read("tapes/b.jsonl"), before);

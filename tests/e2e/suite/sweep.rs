@@ -146,6 +146,11 @@ fn a_fault_that_was_asked_for_and_fired_in_no_cell_fails_the_sweep() {
 #[test]
 fn a_shard_does_not_fail_for_a_fault_that_fires_in_another() {
     let script = "call read srv a; call read srv b; call other srv b; true";
-    let flags = ["--fault", "unavailable,nth=2", "--shard", "1/2"];
-    sweep(&recorded(script), &flags, script).exits(0).prints("1 cell: 0 passed, 1 not reached");
+    let (project, flags) =
+        (recorded(script), ["--fault", "unavailable,nth=2", "--shard", "1/2", "--report", "r.json"]);
+    sweep(&project, &flags, script).exits(0).prints("1 cell: 0 passed, 1 not reached");
+    assert_eq!(
+        [&project.json("r.json")["version"], &project.json("r.json")["ok"]],
+        [&json!(1), &json!(true)]
+    );
 }

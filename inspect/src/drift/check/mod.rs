@@ -102,7 +102,7 @@ pub struct Checks<'a> {
 #[derive(Serialize)]
 pub struct Checked {
     pub cassette: PathBuf,
-    pub passed: bool,
+    pub ok: bool,
     /// The checks that were made.
     pub checks: Vec<Check>,
     pub findings: Vec<Finding>,
@@ -147,7 +147,7 @@ impl Checks<'_> {
         if !recording.lines.iter().any(|line| matches!(line.event, Event::Message(..))) {
             notes.push("the cassette holds no message".into());
         }
-        Checked { cassette: recording.path.clone(), passed: findings.is_empty(), checks, findings, notes }
+        Checked { cassette: recording.path.clone(), ok: findings.is_empty(), checks, findings, notes }
     }
 }
 
@@ -172,7 +172,7 @@ impl fmt::Display for Checked {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         const MOST_SHOWN: usize = 50;
         let name = self.cassette.to_string_lossy();
-        if self.passed {
+        if self.ok {
             let checks: Vec<_> = self.checks.iter().map(Check::to_string).collect();
             writeln!(f, "{}: passed ({})", printable(&name), checks.join(", "))?;
         } else {

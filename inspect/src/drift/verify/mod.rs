@@ -352,7 +352,7 @@ impl Verification {
         }
         let verified = Verified {
             cassette: self.recording.path.clone(),
-            passed: false,
+            ok: false,
             updated: false,
             sent: self.sent,
             by_shape: self.by_shape,

@@ -17,7 +17,7 @@ pub struct Skipped {
 #[derive(Serialize)]
 pub struct Verified {
     pub cassette: PathBuf,
-    pub passed: bool,
+    pub ok: bool,
     pub updated: bool,
     pub sent: usize,
     /// How many answers were compared by shape alone, since a write before them was skipped.

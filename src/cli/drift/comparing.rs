@@ -1,70 +1,18 @@
-//! What the four commands share: how they report, and how two of them compare.
+//! What the commands that compare share.
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::path::Path;
 
 use anyhow::ensure;
 use mcpreel_inspect::drift::{Changes, Impact, Options, Recording};
-use serde_json::Value;
 
 use crate::{
     cli::{
         flags::{Ignoring, Judging},
-        status,
+        reporting::{case, outcome},
     },
-    report,
-    scenario::junit::{self, Case, Outcome},
+    junit::Case,
     settings::Settings,
 };
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Reports")]
-pub(super) struct Reporting {
-    /// Print the report as JSON
-    #[arg(long)]
-    json: bool,
-    /// Write the report to FILE as JSON
-    #[arg(long, value_name = "FILE")]
-    report: Option<PathBuf>,
-    /// Write the report to FILE as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-}
-
-impl Reporting {
-    /// Prints for people, as soon as there is something to say. The exit status is the check's even if
-    /// the reader has left.
-    pub(super) fn say(&self, text: impl Display) {
-        if !self.json {
-            _ = write!(io::stdout().lock(), "{text}");
-        }
-    }
-
-    pub(super) fn finish(
-        &self,
-        command: &str,
-        passed: bool,
-        mut report: Value,
-        cases: Vec<Case>,
-    ) -> anyhow::Result<ExitCode> {
-        report["version"] = 1.into();
-        report["passed"] = passed.into();
-        report.sort_all_objects();
-        self.report.iter().try_for_each(|path| report::write_json(path, &report))?;
-        self.junit
-            .as_ref()
-            .map(|path| junit::write(path, &format!("mcpreel {command}"), cases))
-            .transpose()?;
-        match self.json.then(|| writeln!(io::stdout().lock(), "{report:#}")) {
-            Some(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(status(passed)),
-        }
-    }
-}
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Comparing")]
@@ -110,15 +58,6 @@ impl Comparing {
         };
         found.compared.iter().map(case).collect()
     }
-}
-
-pub(super) fn case(file: &Path, name: impl Display, outcome: Outcome) -> Case {
-    Case { suite: file.display().to_string(), name: name.to_string(), time: None, outcome }
-}
-
-pub(super) fn outcome(failures: impl Iterator<Item = impl Display>) -> Outcome {
-    let lines: Vec<_> = failures.map(|failure| failure.to_string()).collect();
-    if lines.is_empty() { Outcome::Passed } else { Outcome::Failed(lines.join("\n")) }
 }
 
 pub(super) fn read(cassette: &Path) -> anyhow::Result<Recording> {
