@@ -24,6 +24,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             player.handle(message, Play::Use, now, &mut ledger, &mut actions).unwrap();
             now = player.deadline().unwrap_or(now).max(now);
             player.handle_time(now, &mut ledger, &mut actions).unwrap();
+            player.read_ahead();
         }
     }
     for action in actions {
@@ -31,5 +32,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             assert_ne!(frame.kind(), Kind::Junk, "{frame:?}");
         }
     }
-    serde_json::to_vec(&Verdict::new(&ledger, Some(&tape), &Faults::default(), true)).unwrap();
+    serde_json::to_vec(&Verdict::new(&mut ledger, Some(&tape), &Faults::default(), true)).unwrap();
 });

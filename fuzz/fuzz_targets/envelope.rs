@@ -18,6 +18,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert!(Json::parse(&frame.key()).is_some() && Json::parse(&frame.outcome()).is_some());
         json.to_unfolded_value();
         frame.title();
+        for key in ["name", "_meta", "task"] {
+            assert_eq!(frame.param(key), frame.params().and_then(|params| params.get(key)));
+        }
 
         let id = Json::parse(b"\"new\"").unwrap();
         let moved = frame.with_id(id);

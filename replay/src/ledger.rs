@@ -5,7 +5,7 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
-use mcpreel_cassettes::{Frame, Redaction, Redactor, Side, json::Json, mcp};
+use mcpreel_cassettes::{Event, Frame, Redaction, Redactor, Side, json::Json, mcp};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -248,6 +248,26 @@ impl Ledger {
             let mut request = request.detached();
             request.http.take_if(|http| http.private.is_empty());
             self.requests.push((request, line, now), self.most);
+        }
+    }
+
+    /// Learns the secrets that a live server gives out, which its client may send back.
+    pub fn overhear(&mut self, event: &Event) {
+        if !self.keeps_calls {
+            return;
+        }
+        match event {
+            Event::Message(Side::Server, frame) => {
+                // A report names a secret after where it was first seen.
+                if self.most == usize::MAX {
+                    self.note_calls();
+                }
+                let redactor = self.redactor();
+                frame.http.iter().for_each(|http| _ = redactor.http(Side::Server, http));
+                frame.json().into_iter().for_each(|json| _ = redactor.message(Side::Server, json));
+            }
+            Event::Stderr(text) => _ = self.redactor().text(Side::Server, text.as_bytes()),
+            _ => {}
         }
     }
 

@@ -14,7 +14,10 @@ mod suite;
 
 use std::{io, process::ExitCode};
 
-use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser};
+use clap::{
+    Arg, Args, CommandFactory, FromArgMatches, Parser,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
 
 /// A check failed: a miss, drift, a budget, a broken chain.
 pub(crate) const CHECK_FAILED: u8 = 1;
@@ -51,7 +54,8 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
     if ["MCPREEL_RECORD", "MCPREEL_SETTINGS"].iter().any(|name| is_empty(name.as_ref())) {
         parser = parser.mut_subcommands(|command| command.mut_args(unset_if_empty));
     }
-    match Command::from_arg_matches_mut(&mut parser.get_matches())? {
+    let mut matches = parser.try_get_matches().unwrap_or_else(|error| with_tip(error).exit());
+    match Command::from_arg_matches_mut(&mut matches)? {
         Command::Demo(args) => demo::run(args),
         Command::Record(args) => record::run(args),
         Command::Replay(args) => replay::run(args),
@@ -72,6 +76,20 @@ fn parser() -> clap::Command {
         Some("replay") => only("replay", replay::Args::augment_args),
         _ => Command::command(),
     }
+}
+
+/// The commonest slip is a command without its `--`.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let text = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let word = text(ContextKind::InvalidArg);
+    if error.kind() == ErrorKind::UnknownArgument
+        && !word.starts_with('-')
+        && text(ContextKind::Usage).contains("-- <")
+    {
+        let tip = format!("if it is the command to start, put `--` before it: -- {word}");
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 /// The exit status of a command that checks something.

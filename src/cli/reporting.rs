@@ -22,10 +22,10 @@ pub(super) struct Reporting {
     #[arg(long)]
     json: bool,
     /// Write the report to FILE as JSON
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = writable)]
     report: Option<PathBuf>,
     /// Write the report to FILE as JUnit XML
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = writable)]
     junit: Option<PathBuf>,
 }
 
@@ -59,6 +59,11 @@ impl Reporting {
             _ => Ok(status(ok)),
         }
     }
+}
+
+/// A slip shows at once, and not after a long check.
+fn writable(path: &str) -> anyhow::Result<PathBuf> {
+    report::protect(path.as_ref()).map(|()| path.into())
 }
 
 pub(super) fn case(file: &Path, name: impl Display, outcome: Outcome) -> Case {

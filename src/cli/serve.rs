@@ -19,7 +19,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(super) struct Serving {
-    /// The server's name, for its entry in mcpreel.yaml and for server= [default: the cassette's]
+    /// The server's name, for its entry in mcpreel.yaml and for server= [default: the cassette's, or server]
     #[arg(long, value_name = "NAME")]
     name: Option<String>,
     /// Share positions, variables, fault counters and the report with other processes through DIR

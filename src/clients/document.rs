@@ -33,7 +33,7 @@ pub(super) struct Document {
 
 impl Document {
     pub(super) fn read(path: &Path) -> anyhow::Result<Self> {
-        Self::read_as(path, path.extension().is_some_and(|extension| extension == "toml"))
+        Self::read_as(path, path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")))
     }
 
     pub(super) fn read_as(path: &Path, is_toml: bool) -> anyhow::Result<Self> {

@@ -61,7 +61,7 @@ pub(crate) async fn play(
     let mut played = played.into_inner();
     let passed = played.passed();
     for stage in stages {
-        played.problems.extend(stage.finish(passed)?);
+        played.failures.extend(stage.finish(passed)?);
     }
     Ok(played)
 }
@@ -94,13 +94,13 @@ impl Run<'_> {
     async fn play(&self) {
         self.played.borrow_mut().runs = self.number;
         let starts = join_all(self.stages.iter().map(Stage::start_afresh)).await;
-        let problems: Vec<_> = starts
+        let failures: Vec<_> = starts
             .iter()
             .zip(self.stages)
             .filter_map(|(start, stage)| Some(stage.explain(start.as_ref().err()?)))
             .collect();
-        self.sequence(&self.scenario.steps, problems.is_empty()).await;
-        self.played.borrow_mut().problems.extend(problems);
+        self.sequence(&self.scenario.steps, failures.is_empty()).await;
+        self.played.borrow_mut().failures.extend(failures);
         join_all(self.stages.iter().map(Stage::stop)).await;
     }
 
@@ -184,11 +184,11 @@ impl Run<'_> {
                 let (old, new) = contrast(&String::from_utf8_lossy(first), &String::from_utf8_lossy(value));
                 (String::new(), old, new)
             });
-            played.problems.push(format!(
+            played.failures.push(format!(
                 "{name} is not deterministic: {path}{within} is {old} in run 1, and {new} in run {run}"
             ));
         } else if first.raw.as_deref().map(summed) != now.raw.as_deref().map(summed) {
-            played.problems.push(format!(
+            played.failures.push(format!(
                 "{name} is not deterministic: a redacted value in {path} differs between run 1 and run {run}"
             ));
         }

@@ -16,7 +16,7 @@ pub(crate) struct Played {
     /// SHA-256, by name, one for each run that got that far.
     pub(super) checksums: BTreeMap<String, Vec<String>>,
     /// What went wrong outside any step.
-    pub(crate) problems: Vec<String>,
+    pub(crate) failures: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -57,7 +57,7 @@ pub(super) struct LoggedCall {
 
 impl Played {
     pub(crate) fn passed(&self) -> bool {
-        self.problems.is_empty() && self.steps.iter().all(|step| step.status == Status::Passed)
+        self.failures.is_empty() && self.steps.iter().all(|step| step.status == Status::Passed)
     }
 }
 
@@ -87,7 +87,7 @@ impl fmt::Display for Played {
             sums.dedup();
             sums.iter().try_for_each(|sum| writeln!(f, "sha256  {sum}  {}", printable(name)))?;
         }
-        self.problems.iter().try_for_each(|problem| writeln!(f, "FAILED  {}", printable(problem)))?;
+        self.failures.iter().try_for_each(|failure| writeln!(f, "FAILED  {}", printable(failure)))?;
         let made = self.steps.iter().filter(|step| step.status != Status::Skipped).count();
         let verdict = if self.passed() { "passed" } else { "failed" };
         write!(f, "{}: {verdict} ({}", printable(&self.scenario), count(made, "step"))?;

@@ -162,8 +162,14 @@ pub(crate) fn read_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::
     let text = read_text(path)?;
     // `no`, `on` and `007` are text: nobody who writes them as an argument means false, true or 7.
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
-    serde_saphyr::from_str_with_options(&text, options)
-        .map_err(|error| anyhow!("{}: {error}", path.display()))
+    serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
+        let (path, error) = (path.display().to_string(), error.to_string());
+        let error = error.trim_start_matches("error: ").replacen("<input>", &path, 1);
+        let odd_space = text.lines().position(|line| line.contains('\u{a0}')).map(|index| {
+            format!("\n  line {} has a no-break space (U+00A0), which is no space to YAML", index + 1)
+        });
+        anyhow!("{path}: {}{}", error.trim_end(), odd_space.unwrap_or_default())
+    })
 }
 
 /// Reads a file that a person wrote, without its byte order mark.

@@ -104,7 +104,6 @@ struct Row<'a> {
 
 impl Tidied {
     pub(crate) fn of(path: &Path, mut redactor: Redactor, unused: &Unused) -> anyhow::Result<Self> {
-        Staging::beside(path).check()?;
         // The reader refuses what is no cassette before all of it is in memory.
         Reader::open(path)?.next().transpose()?;
         let content = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;

@@ -131,10 +131,10 @@ def sweep():
 
 def test_sweep_passes_the_resilient_wrapper(sweep):
     cells = sweep("tests/test_worker.py", "--require", "pass", "--jobs", "2", status=0)
-    assert {cell["outcome"] for cell in cells} == {"passed"}
+    assert {cell["status"] for cell in cells} == {"passed"}
     assert {cell["tool"] for cell in cells if cell["fault"] == "hang"} >= {"enqueue", "claim", "status"}
 
 
 def test_sweep_finds_the_hang_in_a_wrapper_without_a_timeout(sweep):
     cells = sweep("tests/without_timeout.py", "--fault", "hang", "--timeout", "20s", "--jobs", "4", status=1)
-    assert {cell["outcome"] for cell in cells} == {"hung"}
+    assert {cell["status"] for cell in cells} == {"hung"}

@@ -46,7 +46,7 @@ def test_sweep_tries_an_http_status_at_a_url_server():
         mcpreel("run", *suite("ts1", "http"))
     cells = json.loads(mcpreel("sweep", "--json", "--fault", "status=503", *suite("ts1", "http")).stdout)["cells"]
     # The list has two pages.
-    assert [(cell["method"], cell["outcome"]) for cell in cells] == [("tools/list", "passed")] * 2
+    assert [(cell["method"], cell["status"]) for cell in cells] == [("tools/list", "passed")] * 2
     assert "cursor" in cells[1]["call"]
     assert "[null]" in Path(cells[0]["output"]).read_text()
 

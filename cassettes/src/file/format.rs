@@ -44,8 +44,8 @@ pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Reda
     match event {
         Event::Start(_) => {}
         Event::Message(side, frame) => {
-            // Headers first: a credential there may recur in the message.
-            let http = frame.http.as_ref().map(|http| redactor.http(*side, http));
+            // A secret in the headers may recur in the message, and one in the message in the headers.
+            frame.http.iter().for_each(|http| _ = redactor.http(*side, http));
             let body = frame.compact();
             let is_json = frame.kind() != Kind::Junk;
             let stored =
@@ -58,6 +58,7 @@ pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Reda
             if let Some(exchange) = frame.exchange {
                 member(&["exchange"], itoa::Buffer::new().format(exchange).as_bytes());
             }
+            let http = frame.http.as_ref().map(|http| redactor.http(*side, http));
             if let Some(http) = http.filter(|http| **http != *b"{}") {
                 member(&["http"], &http);
             }

@@ -79,7 +79,7 @@ impl Recorder {
             let place = message.filter(|json| json.is_object() && self.holds_secret(*json));
             // Outside a message no path reaches, but a pattern for the value does.
             places.insert(
-                place.map_or("REGEX".into(), |json| self.locate(json, Location::default()).to_string()),
+                place.map_or("(VALUE)".into(), |json| self.locate(json, Location::default()).to_string()),
             );
         }
         let path = path.to_string_lossy();

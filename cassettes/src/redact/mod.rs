@@ -1,5 +1,6 @@
 //! Puts placeholders where secrets were. `docs/redaction.md` has the rules in users' terms.
 
+mod headers;
 mod known;
 mod names;
 mod open;
@@ -19,7 +20,7 @@ use open::{By, Open};
 pub use rules::{Redaction, Rule, Var};
 
 use crate::{
-    Http, Side,
+    Side,
     json::{self, Json},
     placeholder::{self, Mark, Origin, Placeholder, is_name_byte},
 };
@@ -42,12 +43,8 @@ pub struct Redactor {
     kept: HashSet<Vec<u8>>,
     /// The text comes from a cassette, so what looks like a placeholder is one.
     is_stored: bool,
-    /// A peer sends the same headers again and again.
-    last_http: [Option<RedactedHttp>; 2],
+    last_http: [Option<headers::Last>; 2],
 }
-
-/// Headers, how many values were known when they were redacted, and what came of it.
-type RedactedHttp = (Arc<Http>, usize, Arc<[u8]>);
 
 type Edits = Vec<(Range<usize>, Vec<u8>)>;
 
@@ -122,18 +119,6 @@ impl Redactor {
             Cow::Borrowed(_) => Cow::Borrowed(text),
             Cow::Owned(redacted) => Cow::Owned(Json(&redacted).plain().into_owned()),
         }
-    }
-
-    pub(crate) fn http(&mut self, side: Side, http: &Arc<Http>) -> Arc<[u8]> {
-        if let Some((last, known, stored)) = &self.last_http[side as usize]
-            && (last, *known) == (http, self.known())
-        {
-            return stored.clone();
-        }
-        http.private.iter().for_each(|(name, value)| _ = self.setting(name, value));
-        let stored: Arc<[u8]> = self.json(side, Json(&crate::file::to_json(&**http))).into();
-        self.last_http[side as usize] = Some((http.clone(), self.known(), stored.clone()));
-        stored
     }
 
     /// Redacts JSON of which some parts have their placeholders already.
@@ -217,7 +202,7 @@ impl Redactor {
         let rules = self.rules.clone();
         let sightings = sightings::find(&rules, json, is_message);
         let mut recurring = self.known.find(json.0);
-        let mut edits = Edits::new();
+        let mut edits = if is_message { Edits::new() } else { self.hide_copies(side, json) };
         if !self.is_stored {
             edits.extend(
                 placeholder::openings(json.0).map(|(opening, _)| (opening.end..opening.end, b":".to_vec())),

@@ -49,7 +49,7 @@ pub(super) fn is_signature(name: &str) -> bool {
 
 /// Whether a value is a switch, a small number or a version, and so no secret whatever its name.
 pub(super) fn is_trivial(name: &str, value: &[u8]) -> bool {
-    const WORDS: &str = "true false yes no on off null none 0 1 same-origin include omit";
+    const WORDS: &str = "true false yes no on off null none 0 1 same-origin include omit required optional";
     let number = value.strip_prefix(b"^").or(value.strip_prefix(b"~")).unwrap_or(value);
     let is_number = number.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.')
         && number.split(|&byte| byte == b'.').all(|digits| (1..=5).contains(&digits.len()));
@@ -60,9 +60,14 @@ pub(super) fn is_trivial(name: &str, value: &[u8]) -> bool {
 /// Whether what stands under a secret's name in a message is plainly something else, such as
 /// `"token": "ETH"` or `STORAGE_KEY="settings"`.
 pub(super) fn is_harmless(name: &str, value: &[u8]) -> bool {
-    let is_symbol = name == "token" && value.len() < 8 && value.iter().all(u8::is_ascii_alphabetic);
+    let is_proper_name = matches!(value, [b'A'..=b'Z', rest @ ..] if rest.len() < 12 && rest.iter().all(u8::is_ascii_lowercase));
+    let is_symbol =
+        name == "token" && (is_proper_name || (value.len() < 8 && value.iter().all(u8::is_ascii_alphabetic)));
+    let is_biscuit = name == "cookie"
+        && value.iter().all(|byte| byte.is_ascii_alphabetic() || *byte == b' ')
+        && value.contains(&b' ');
     let is_constant = name.ends_with("_KEY") && !is_secret_key(name) && is_plain_word(value);
-    is_trivial(name, value) || is_symbol || is_constant
+    is_trivial(name, value) || is_symbol || is_biscuit || is_constant
 }
 
 pub(super) fn is_plain_word(value: &[u8]) -> bool {

@@ -137,8 +137,11 @@ fn shaped(json: &[u8], start: usize, &(prefix, least, name): &(&str, usize, &str
         "eyJ" => tail.iter().filter(|&&byte| byte == b'.').count() >= 2,
         "AKIA" | "ASIA" => tail.len() == least && !tail.iter().any(u8::is_ascii_lowercase),
         "AIza" => tail.len() == least,
-        // Keeps names such as `sk-learn-compatible-estimators` out.
-        _ => tail.iter().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase()),
+        // Keeps names such as `sk-learn-compatible-estimators-2024` out.
+        _ => !tail.split(|&byte| byte == b'-').all(|part| {
+            part.iter().all(|byte| byte.is_ascii_lowercase() || *byte == b'_')
+                || (part.len() <= 4 && part.iter().all(u8::is_ascii_digit))
+        }),
     };
     (fits && tail.len() >= least).then(|| Sighting::new(start..start + prefix.len() + tail.len(), name))
 }
@@ -235,6 +238,13 @@ pub(super) fn named(
         }
         [b':', b' ', ..] => {
             is_secret(text, false).then(|| bare_value(name.end + 2, b";,)"))?.filter(is_no_code)
+        }
+        [b' ', ..] if text.starts_with("--") => {
+            is_secret(text, true).then(|| bare_value(name.end + 1, b";,)"))?.filter(is_no_code)
+        }
+        [b'>', ..] if before.ends_with(b"<") => {
+            let value = is_secret(text, false).then(|| bare_value(name.end + 1, b"<"))?;
+            value.filter(|value| json[value.span.end..].starts_with(b"</"))
         }
         [b'"' | b'\'' | b'\\', ..] => {
             let member = member_value(json, value_key(json, name.end).unwrap_or(name.end), text)?;

@@ -112,6 +112,8 @@ fn secrets_are_recognised_by_their_shape_or_by_what_precedes_them() {
             r#"{"name": "DB_PASSWORD", "value": "{{issued:DB_PASSWORD}}"}"#,
         ),
         ("/a?X-Amz-Signature=@&b", "/a?X-Amz-Signature={{issued:X-Amz-Signature}}&b"),
+        ("mysql --password @ -h db", "mysql --password {{issued:password}} -h db"),
+        ("<db><password>@</password>", "<db><password>{{issued:password}}</password>"),
         ("/a?b&sig=@", "/a?b&sig={{issued:sig}}"),
         ("Server=a;Password=@;", "Server=a;Password={{issued:Password}};"),
         ("{'client_secret': '@'}", "{'client_secret': '{{issued:client_secret}}'}"),
@@ -130,7 +132,9 @@ fn secrets_are_recognised_by_their_shape_or_by_what_precedes_them() {
 fn prose_and_code_are_left_alone() {
     let texts = [
         "Bearer tokens are described under Basic information.",
-        "sk-learn-compatible-estimators-and-friends",
+        "sk-learn-compatible-estimators-and-friends sk-learn-pipeline-tutorial-for-beginners-2024",
+        r#"{"token": "Ethereum", "cookie": "chocolate chip", "authorization": "required"}"#,
+        "usage: login --password PASSWORD --token <token>: the --secret option is gone",
         r#"USE_AUTH=true MAX_TOKEN=4096 STORAGE_KEY="settings" token: Uint8Array"#,
         r#"{"credentials": "same-origin", "cookie": "^0.7.1", "token": "ETH", "signature": "f(a1, b2)"}"#,
         "fetch(token=next_token, password=None, secret=sha256(key))",

@@ -139,7 +139,7 @@ impl Session {
 
     /// Stores an event that goes to neither peer through this session. False if that failed.
     pub(crate) fn record(&self, event: &Event) -> bool {
-        self.step(|stages, step| stages.record(event, step.now));
+        self.step(|stages, step| stages.record(event, step));
         !self.pipeline.failure.initialized()
     }
 

@@ -54,13 +54,14 @@ impl Stages {
         Ok(())
     }
 
-    pub(crate) fn record(&mut self, event: &Event, now: Time) -> Done {
+    pub(crate) fn record(&mut self, event: &Event, step: &mut Step) -> Done {
+        step.ledger.overhear(event);
         let Some((recorder, began)) = &mut self.recorder else { return Ok(()) };
-        recorder.write(now.saturating_sub(*began).as_secs_f64() * 1000.0, event)
+        recorder.write(step.now.saturating_sub(*began).as_secs_f64() * 1000.0, event)
     }
 
     pub(super) fn finish_recording(&mut self, end: &End, step: &mut Step) -> Done {
-        self.record(&Event::End(end.clone()), step.now)?;
+        self.record(&Event::End(end.clone()), step)?;
         self.recorder.take().and_then(|(mut recorder, _)| recorder.late_secrets()).into_iter().for_each(tell);
         Ok(())
     }
@@ -118,13 +119,13 @@ impl Stages {
         self.injector.handle_notification(frame);
         let passage = if frame.kind() == Kind::Request { self.admit(frame, step)? } else { Passage::Clear };
         if passage != Passage::Stopped {
-            self.record(&Event::Message(Side::Client, frame.clone()), step.now)?;
+            self.record(&Event::Message(Side::Client, frame.clone()), step)?;
         }
         Ok(passage)
     }
 
     pub(crate) fn handle_server(&mut self, frame: Frame, step: &mut Step) -> Done {
-        self.record(&Event::Message(Side::Server, frame.clone()), step.now)?;
+        self.record(&Event::Message(Side::Server, frame.clone()), step)?;
         if frame.is_unclean() && !std::mem::replace(&mut self.has_warned, true) {
             tell(
                 "the server sent something that is not plain JSON; it is passed on, but clients may reject it",
@@ -176,7 +177,7 @@ impl Stages {
     }
 
     fn forward(&mut self, frame: Frame, step: &mut Step) -> Done {
-        self.record(&Event::Message(Side::Client, frame.clone()), step.now)?;
+        self.record(&Event::Message(Side::Client, frame.clone()), step)?;
         self.to_server.push_back(frame);
         Ok(())
     }
@@ -199,7 +200,7 @@ impl Stages {
                     }
                 }
                 Action::Tell(message) => tell(message),
-                Action::Note(note) => self.record(&Event::Fault(Box::new(note)), step.now)?,
+                Action::Note(note) => self.record(&Event::Fault(Box::new(note)), step)?,
                 Action::Confirm(id) => {
                     self.player.iter_mut().for_each(|player| player.confirm(&id, step.ledger))
                 }

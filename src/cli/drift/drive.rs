@@ -91,6 +91,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             ..case(&args.scenario, name, outcome)
         }
     });
-    let whole = case(&args.scenario, "the scenario as a whole", outcome(played.problems.iter()));
+    let whole = case(&args.scenario, "the scenario as a whole", outcome(played.failures.iter()));
     args.reporting.finish("drive", played.passed(), serde_json::to_value(&played)?, steps.chain([whole]))
 }

@@ -61,6 +61,7 @@ struct Report {
 #[derive(Serialize)]
 struct Checked {
     cassette: String,
+    ok: bool,
     #[serde(flatten)]
     verdict: Verdict,
 }
@@ -91,17 +92,21 @@ fn verify(args: Verify) -> anyhow::Result<ExitCode> {
         File::open(path)
             .and_then(|file| verifier.read(&mut BufReader::with_capacity(1 << 16, progress.wrap_read(file))))
             .with_context(|| format!("cannot read {}", path.display()))?;
-        cassettes.push(Checked { cassette: path.display().to_string(), verdict: verifier.verdict() });
+        let verdict = verifier.verdict();
+        cassettes.push(Checked {
+            cassette: path.display().to_string(),
+            ok: verdict.problem.is_none(),
+            verdict,
+        });
     }
     progress.finish_and_clear();
     let mut found = cassettes.iter().flat_map(|checked| &checked.verdict.kept_heads).map(|kept| kept.head);
     let mut missing_heads = args.head;
     found.by_ref().for_each(|found| missing_heads.retain(|head| *head != found));
-    let passed =
-        missing_heads.is_empty() && cassettes.iter().all(|checked| checked.verdict.problem.is_none());
+    let passed = missing_heads.is_empty() && cassettes.iter().all(|checked| checked.ok);
     let report = Report { cassettes, missing_heads };
     args.reporting.say(format_args!("{}\n", describe(&report, key.is_some())));
-    let chains = report.cassettes.iter().map(|Checked { cassette, verdict }| {
+    let chains = report.cassettes.iter().map(|Checked { cassette, verdict, .. }| {
         case(cassette.as_ref(), "chain", outcome(verdict.problem.iter()))
     });
     let heads = report
@@ -113,7 +118,7 @@ fn verify(args: Verify) -> anyhow::Result<ExitCode> {
 
 fn describe(report: &Report, has_key: bool) -> String {
     let mut lines = Vec::new();
-    for Checked { cassette, verdict } in &report.cassettes {
+    for Checked { cassette, verdict, .. } in &report.cassettes {
         let path = printable(cassette);
         lines.push(match &verdict.problem {
             Some(problem) => format!("{path}: FAILED at {problem}"),

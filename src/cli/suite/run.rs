@@ -1,7 +1,8 @@
 //! `mcpreel run`
 
-use std::{ffi::OsString, path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, fs::File, path::PathBuf, process::ExitCode};
 
+use anyhow::Context;
 use mcpreel_proxy::{platform::Signals, tell};
 
 use crate::{
@@ -65,6 +66,9 @@ impl Project {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if let Some(file) = &args.ca_cert {
+        File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
+    }
     let flags = Settings { report: args.report, ca_cert: args.ca_cert, ..Settings::default() };
     let suite = args.project.suite(args.auditing.onto(args.breaking.onto(args.replaying.onto(flags))))?;
     let report = block_on(async {

@@ -6,8 +6,8 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::bail;
-use mcpreel_cassettes::{Redactor, text::count};
+use anyhow::{bail, ensure};
+use mcpreel_cassettes::{Redactor, audit::is_audit_file, text::count};
 
 use crate::{
     cli::{
@@ -44,6 +44,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut all = Vec::new();
     let paths =
         args.cassettes.iter().map(|path| some_cassettes(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    let (audited, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_audit_file(path));
+    let audited: Vec<_> = audited
+        .iter()
+        .map(|path| format!("{} is an audit file, which is never rewritten", path.display()))
+        .collect();
+    ensure!(!paths.is_empty(), audited.join("\n"));
     for path in &paths {
         let redaction = settings.resolve(Some(&server_name(path)), &flags).redaction();
         let tidy = |unused: &Unused| Tidied::of(path, Redactor::new(redaction.clone()), unused);
@@ -66,6 +72,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     if told.len() == all.len() {
         bail!("the report prunes none of these cassettes\n  {}", told.join("\n  "));
     }
+    told.extend(audited);
     for (path, tidied, why_unpruned) in all {
         let changes = [
             (tidied.redacted, "redacted", "redact", "line"),

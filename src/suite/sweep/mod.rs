@@ -82,11 +82,10 @@ impl Sweep {
         }
         tell(&clean);
         if !clean.ok {
-            tell(format_args!(
+            return Ok(Some(Results::without_cells(format!(
                 "the suite does not pass even without a fault; its output is in {}",
                 log.display()
-            ));
-            return Ok(None);
+            ))));
         }
         let timeout = self.timeout.unwrap_or(start.elapsed() + MARGIN);
         let (cells, elsewhere): (Vec<_>, Vec<_>) = (self.cells(&clean)?.into_iter().enumerate())

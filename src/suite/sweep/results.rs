@@ -35,10 +35,12 @@ pub(super) struct Cell {
     #[serde(flatten)]
     pub(super) row: std::rc::Rc<Row>,
     pub(super) fault: String,
+    #[serde(rename = "status")]
     pub(super) outcome: Outcome,
     #[serde(skip)]
     pub(super) has_fired: bool,
     /// Why it did not pass.
+    #[serde(rename = "message")]
     pub(super) reason: Option<String>,
     pub(super) duration_ms: u64,
     /// Reproduces it, in a POSIX shell.
@@ -46,13 +48,15 @@ pub(super) struct Cell {
     pub(super) output: PathBuf,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct Results {
     pub(crate) ok: bool,
     faults: Vec<String>,
     /// The faults that were asked for and fired in no cell.
     unfired: BTreeSet<String>,
     cells: Vec<Cell>,
+    /// Why no cell was run.
+    failures: Vec<String>,
     #[serde(skip)]
     must_pass: bool,
 }
@@ -65,8 +69,12 @@ impl Results {
         must_pass: bool,
     ) -> Self {
         faults.retain(|fault| cells.iter().any(|cell| cell.fault == *fault));
-        let results = Self { ok: false, faults, unfired, cells, must_pass };
+        let results = Self { ok: false, faults, unfired, cells, failures: Vec::new(), must_pass };
         Self { ok: !results.cells.iter().any(|cell| results.counts_against(cell)), ..results }
+    }
+
+    pub(super) fn without_cells(failure: String) -> Self {
+        Self { failures: vec![failure], ..Self::default() }
     }
 
     fn counts_against(&self, cell: &Cell) -> bool {
@@ -87,7 +95,13 @@ impl Results {
                 _ => junit::Outcome::Skipped(cell.to_string()),
             },
         };
-        self.cells.iter().map(case).collect()
+        let failed = |failure: &String| junit::Case {
+            suite: "mcpreel sweep".into(),
+            name: "the clean run".into(),
+            time: None,
+            outcome: junit::Outcome::Failed(failure.clone()),
+        };
+        self.cells.iter().map(case).chain(self.failures.iter().map(failed)).collect()
     }
 
     fn table(&self) -> Vec<Vec<String>> {
@@ -121,6 +135,9 @@ impl fmt::Display for Cell {
 
 impl fmt::Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if !self.failures.is_empty() {
+            return f.write_str(&self.failures.join("\n"));
+        }
         let table = self.table();
         let width = |column: usize| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
         let widths: Vec<_> = (0..table[0].len()).map(width).collect();

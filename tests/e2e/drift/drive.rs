@@ -230,7 +230,7 @@ steps:
         .prints("title is \"{{secret:API_TOKEN}}\"");
     let (report, xml) = (dir.json("r.json"), dir.read("j.xml"));
     let keys = |value: &Value| value.as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(" ");
-    assert_eq!(keys(&report), "calls checksums ok problems runs scenario steps version");
+    assert_eq!(keys(&report), "calls checksums failures ok runs scenario steps version");
     assert_eq!(
         keys(&report["calls"][0]),
         "arguments duration_ms line method response run server status time tool"

@@ -9,14 +9,14 @@ use super::{
     *,
 };
 
-struct Scene {
+pub(super) struct Scene {
     dir: Dir,
     mock: Mock,
     proxy: Listening,
 }
 
 impl Scene {
-    fn new(flags: &str) -> Self {
+    pub(super) fn new(flags: &str) -> Self {
         let (dir, mock) = (Dir::new(), Mock::start());
         let proxy = Listening::start(&dir, &format!("record c.jsonl --url {} {flags}", mock.url()));
         Self { dir, mock, proxy }
@@ -36,7 +36,7 @@ impl Scene {
         (Reply::read(sent).unwrap(), served)
     }
 
-    fn post<T>(
+    pub(super) fn post<T>(
         &self,
         headers: &[(&str, &str)],
         message: &Value,
@@ -46,7 +46,7 @@ impl Scene {
     }
 
     /// After this the server is known to speak Streamable HTTP.
-    fn open(self) -> Self {
+    pub(super) fn open(self) -> Self {
         let (reply, ()) = self.post(&[], &initialize(), |call| {
             call.answer(&[SESSION], json!({"protocolVersion": "2025-11-25"}))
         });
@@ -54,13 +54,13 @@ impl Scene {
         self
     }
 
-    fn finish(self) -> Dir {
+    pub(super) fn finish(self) -> Dir {
         self.proxy.stop().exits(0);
         self.dir
     }
 }
 
-const SESSION: (&str, &str) = ("mcp-session-id", "the-servers-own");
+pub(super) const SESSION: (&str, &str) = ("mcp-session-id", "the-servers-own");
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
@@ -321,4 +321,20 @@ fn a_recording_that_could_not_reach_its_server_replaces_nothing() {
     assert_eq!(proxy.post("/mcp", &stateless_headers("a"), &stateless(call(1, "a"))).status, 502);
     proxy.stop().exits(2).says("broke off, so c.jsonl is unchanged");
     assert_eq!(dir.read("c.jsonl"), good);
+}
+
+#[test]
+fn a_header_that_any_connection_line_names_goes_no_further() {
+    let scene = Scene::new("").open();
+    let headers = [
+        SESSION,
+        ("connection", "X-One, keep-alive"),
+        ("connection", "x-two"),
+        ("x-one", "1"),
+        ("x-two", "2"),
+    ];
+    scene.post(&headers, &call(1, "a"), |call| {
+        assert_eq!(["x-one", "x-two"].map(|name| call.head.header(name)), [None, None]);
+        call.answer(&[], text(1));
+    });
 }

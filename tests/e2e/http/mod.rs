@@ -7,6 +7,7 @@ mod faults;
 mod guard;
 mod mirror;
 mod pairs;
+mod secrets;
 mod sessions;
 mod tls;
 pub(crate) mod wire;

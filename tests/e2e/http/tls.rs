@@ -114,5 +114,8 @@ fn a_run_trusts_the_certificate_that_it_is_given() {
     dir.write("calls", format!("{}\n{}\n", initialize(), call(1, "a")));
     let script = format!(r#"'{MCPREEL}' proxy --url "$MCPREEL_URL_API" < calls"#);
     let run = ["run", "--config", "mcp.json", "--cassettes", "tapes", "--record", "all"];
+    dir.run(&[&run[..], &["--ca-cert", "none.pem", "--", "true"]].concat())
+        .exits(2)
+        .says("cannot read none.pem");
     dir.run(&[&run[..], &TRUST, &["--", "sh", "-c", &script]].concat()).exits(0).prints("secure");
 }

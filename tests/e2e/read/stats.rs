@@ -72,7 +72,7 @@ fn two_cassettes_or_folders_show_the_change() {
     let change = &stats(&dir, &["old", "new"])["change"];
     let find = &change[0]["rows"][0];
     assert_eq!((&find["calls"], &find["p50_ms"]), (&json!(1), &json!(-6.0)));
-    assert_eq!((&change[0]["rows"][1]["calls"], &change[1]["name"]), (&json!(-1), &json!("b")));
+    assert_eq!((&change[0]["rows"][1]["calls"], &change[1]["server"]), (&json!(-1), &json!("b")));
     dir.run(&["stats", "old", "new"]).exits(0).prints("-6.00 ms").prints("gone").prints("no such server");
     assert_eq!(stats(&dir, &["old/a.jsonl", "new/b.jsonl"])["change"].as_array().unwrap().len(), 1);
 }

@@ -126,3 +126,10 @@ fn a_session_goes_by_its_number_in_show_as_in_replay() {
     dir.pipe(&words("record c.jsonl -- sh echo.sh"), calls("second")).exits(0);
     assert!(!dir.run(&words("show c.jsonl --session 2")).exits(0).prints("second").stdout.contains("first"));
 }
+
+#[test]
+fn a_command_without_its_dashes_gets_a_tip() {
+    for command in ["record c.jsonl my-server", "proxy my-server", "run my-server"] {
+        folder().run(&words(command)).exits(2).says("-- my-server");
+    }
+}

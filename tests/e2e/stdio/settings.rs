@@ -70,3 +70,11 @@ fn numbers_need_no_quotes_and_an_empty_file_says_nothing() {
         dir.pipe(&words("replay c.jsonl"), calls("a")).exits(0);
     }
 }
+
+#[test]
+fn a_no_break_space_is_named() {
+    let dir = recorded(calls("a"));
+    dir.write("mcpreel.yaml", "reuse: true\nseed:\u{a0}7\n");
+    let refused = dir.run(&words("replay c.jsonl")).exits(2).says("line 2 has a no-break space");
+    assert!(!refused.stderr.contains("<input>"), "{}", refused.stderr);
+}

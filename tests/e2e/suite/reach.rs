@@ -72,18 +72,18 @@ fn the_rewritten_config_reaches_an_absolute_command_with_its_cwd_and_env() {
          [mcp_servers.off]\ncommand = 'srv'\nenabled = false\n",
         project.path("bin/srv").display()
     );
-    project.write("config.toml", &config);
+    project.write("config.TOML", &config);
     project.write("home/.keep", "");
     let script =
         r#"grep -q off "$MCPREEL_CONFIG" && exit 9; call read PATH=/usr/bin:/bin "$(command_of far)""#;
-    let live = project.test(&["--config", "config.toml"], script).exits(0);
+    let live = project.test(&["--config", "config.TOML"], script).exits(0);
     assert_eq!(answers(&live), ["args= env=mint cwd=home writes=0"]);
     project.uninstall();
     std::fs::remove_dir_all(project.path("home")).unwrap();
-    assert_eq!(project.test(&["--config", "config.toml"], script).exits(0).stdout, live.stdout);
-    assert_eq!(project.read("config.toml"), config);
+    assert_eq!(project.test(&["--config", "config.TOML"], script).exits(0).stdout, live.stdout);
+    assert_eq!(project.read("config.TOML"), config);
 
-    let shown = finish(&mut project.mcpreel(&["run", "--config", "config.toml", "--", "cat", "{config}"]));
+    let shown = finish(&mut project.mcpreel(&["run", "--config", "config.TOML", "--", "cat", "{config}"]));
     shown.prints("[mcp_servers.far]");
 }
 

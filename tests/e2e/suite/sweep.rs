@@ -42,7 +42,7 @@ fn each_cell_is_judged_and_can_be_reproduced() {
         .exits(1);
     let cells = cells(&done);
     let found: Vec<_> =
-        cells.iter().map(|cell| [&cell["call"], &cell["outcome"]].map(|it| it.as_str().unwrap())).collect();
+        cells.iter().map(|cell| [&cell["call"], &cell["status"]].map(|it| it.as_str().unwrap())).collect();
     let expected = [
         ["read", "passed"],
         [r#"read {"n":2}"#, "passed"],
@@ -97,22 +97,26 @@ fn a_call_that_does_not_come_again_is_not_reached_and_a_swallowed_miss_fails() {
     let project = recorded(script);
     std::fs::remove_file(project.path("seen")).unwrap();
     let cells = cells(&sweep(&project, &["--json", "--fault", "error"], script).exits(0));
-    assert_eq!([&cells[0]["outcome"], &cells[1]["outcome"]], ["not_reached", "failed"]);
-    assert_eq!(cells[0]["reason"], "the call did not come this time");
-    assert!(cells[1]["reason"].as_str().unwrap().contains("1 miss"));
+    assert_eq!([&cells[0]["status"], &cells[1]["status"]], ["not_reached", "failed"]);
+    assert_eq!(cells[0]["message"], "the call did not come this time");
+    assert!(cells[1]["message"].as_str().unwrap().contains("1 miss"));
 }
 
 #[test]
 fn a_sweep_needs_a_clean_run_and_never_records() {
     let project = Project::of_two();
-    let mut command = project.with_tests(&["sweep"], "call read srv a; true");
-    finish(command.env("MCPREEL_RECORD", "all")).exits(1).says("does not pass even without a fault");
+    let flags = ["sweep", "--report", "r.json", "--junit", "j.xml"];
+    let mut command = project.with_tests(&flags, "call read srv a; true");
+    finish(command.env("MCPREEL_RECORD", "all")).exits(1).prints("does not pass even without a fault");
+    assert!(project.json("r.json")["ok"] == false && project.read("j.xml").contains("<failure"));
     assert_eq!((project.starts(), project.list("tapes")), (0, vec![]));
     project.test(&[], "call read srv a").exits(0);
     sweep(&project, &["--fault", "exit,tool=read"], "call read srv a")
         .exits(2)
         .says("sweep chooses the call");
     sweep(&project, &["--fault", "status=500"], "call read srv a").exits(2).says("status=500");
+    sweep(&project, &["--report", "tapes/a.jsonl"], "touch ran").exits(2).says("is a cassette");
+    assert!(!project.path("ran").exists());
 }
 
 #[test]

@@ -102,3 +102,16 @@ fn a_pruned_call_takes_what_it_caused_and_leaves_its_neighbours_in_their_session
     dir.write("r.json", "[1]");
     prune().exits(2).says("is no report");
 }
+
+#[test]
+fn an_audit_file_in_a_folder_is_passed_over() {
+    let dir = Dir::new();
+    dir.cassette(
+        "d/crm.jsonl",
+        &[("tools/call", tool("find", json!({})), text(json!({"phone": "555-0100"})))],
+    );
+    dir.run(&["record", "d/log.jsonl", "--audit", "--", "true"]).exits(0);
+    let before = dir.read("d/log.jsonl");
+    dir.run(&["tidy", "d", "--redact", "phone"]).exits(0).prints("log.jsonl is an audit file");
+    assert!(!dir.read("d/crm.jsonl").contains("555") && dir.read("d/log.jsonl") == before);
+}

@@ -16,6 +16,7 @@ pub struct Comparison {
 
 #[derive(Serialize)]
 struct Change {
+    #[serde(rename = "server")]
     name: String,
     startup_ms: Option<f64>,
     total: Figures,

@@ -16,6 +16,7 @@ pub struct Stats {
 
 #[derive(Default, Serialize)]
 struct Server {
+    #[serde(rename = "server")]
     name: String,
     sessions: usize,
     /// The median time from a session's start to the server's first response.

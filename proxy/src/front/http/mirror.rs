@@ -282,10 +282,12 @@ fn end_to_end(mut headers: HeaderMap, others: &[HeaderName]) -> HeaderMap {
         header::TRANSFER_ENCODING,
         header::UPGRADE,
     ];
-    let named = http::text_of(&headers, header::CONNECTION);
+    let named = headers.get_all(header::CONNECTION);
     let is_dropped = |name: &&HeaderName| {
         let is_among = |names: &str| names.split(',').any(|it| it.trim().eq_ignore_ascii_case(name.as_str()));
-        ALWAYS.contains(name) || others.contains(name) || named.is_some_and(is_among)
+        ALWAYS.contains(name)
+            || others.contains(name)
+            || named.iter().flat_map(|names| names.to_str()).any(is_among)
     };
     let dropped: Vec<_> = headers.keys().filter(is_dropped).cloned().collect();
     dropped.into_iter().for_each(|name| _ = headers.remove(name));
