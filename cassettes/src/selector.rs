@@ -62,6 +62,10 @@ impl FromStr for Selector {
         if nesting > MOST_NESTING {
             return Err(refuse(format!("brackets may nest {MOST_NESTING} deep")));
         }
+        // The parser would panic here.
+        if source.trim_end_matches(['D', 'd']).ends_with("\\u") {
+            return Err(refuse("it ends in the middle of an escape".into()));
+        }
         let path = JsonPath::parse(source).map_err(|error| {
             refuse(format!("{error}. A path looks like $.params.arguments.id or $.params['odd-name']"))
         })?;

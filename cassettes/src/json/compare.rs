@@ -1,6 +1,6 @@
 //! Where two values differ.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use super::{Json, Location, MAX_DEPTH, Step};
 
@@ -26,7 +26,7 @@ fn compare(path: &mut Vec<Step>, sides: [Option<Json>; 2], found: &mut Vec<Diffe
         }
         let same_container = (old.is_object() && new.is_object()) || (old.is_array() && new.is_array());
         if same_container && path.len() < MAX_DEPTH {
-            for (step, children) in paired_children([old, new]) {
+            for ((step, _), children) in paired_children([old, new]) {
                 path.push(step);
                 compare(path, children, found);
                 path.pop();
@@ -46,12 +46,16 @@ fn compare(path: &mut Vec<Step>, sides: [Option<Json>; 2], found: &mut Vec<Diffe
     found.push(Difference { location: Location(path.clone()), old, new });
 }
 
-fn paired_children<'a>(sides: [Json<'a>; 2]) -> BTreeMap<Step, [Option<Json<'a>>; 2]> {
+/// Keys that are not Unicode may share a step, so a child is known by the bytes of its key too.
+type Child<'a> = (Step, Option<Cow<'a, [u8]>>);
+
+fn paired_children<'a>(sides: [Json<'a>; 2]) -> BTreeMap<Child<'a>, [Option<Json<'a>>; 2]> {
     let mut paired = BTreeMap::<_, [_; 2]>::new();
     for (side, json) in sides.into_iter().enumerate() {
-        let members =
-            json.members().map(|(key, value)| (Step::Key(key.as_str().unwrap_or_default().into()), value));
-        let items = json.items().enumerate().map(|(index, item)| (Step::Index(index), item));
+        let members = json
+            .members()
+            .map(|(key, value)| ((Step::Key(key.as_str().unwrap_or_default().into()), key.text()), value));
+        let items = json.items().enumerate().map(|(index, item)| ((Step::Index(index), None), item));
         for (step, child) in members.chain(items) {
             paired.entry(step).or_default()[side] = Some(child);
         }

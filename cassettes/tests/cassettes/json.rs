@@ -132,3 +132,10 @@ fn the_envelope_finds_in_the_params_what_a_search_would() {
         }
     }
 }
+
+#[test]
+fn keys_that_are_not_unicode_are_told_apart() {
+    let old = json(r#"{"\ud800":1,"\ud801":2}"#);
+    assert_eq!(differences(old, json(r#"{"\ud801":2,"\ud800":1}"#)), []);
+    assert_eq!(differences(old, json(r#"{"\ud800":3,"\ud801":2}"#)).len(), 1);
+}

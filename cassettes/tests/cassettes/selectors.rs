@@ -43,6 +43,13 @@ fn a_path_that_would_take_for_ever_or_match_nothing_in_silence_is_refused() {
     }
 }
 
+#[test]
+fn a_path_that_is_cut_short_anywhere_is_refused_or_read() {
+    let whole = r#"$["\u00e9\uD83E\uDD80\ud7ff"][?@.a == '\n']"#;
+    let is_read = |end: &usize| whole[..*end].parse::<Selector>().is_ok();
+    assert_eq!((0..=whole.len()).filter(is_read).collect::<Vec<_>>(), [1, 29, whole.len()]);
+}
+
 proptest! {
     #![proptest_config(seeded(200))]
 
