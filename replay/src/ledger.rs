@@ -251,20 +251,20 @@ impl Ledger {
         }
     }
 
-    /// Learns the secrets that a live server gives out, which its client may send back.
+    /// Learns the secrets in a live session, which may recur in its later calls.
     pub fn overhear(&mut self, event: &Event) {
         if !self.keeps_calls {
             return;
         }
         match event {
-            Event::Message(Side::Server, frame) => {
+            Event::Message(side, frame) => {
                 // A report names a secret after where it was first seen.
-                if self.most == usize::MAX {
+                if *side == Side::Server && self.most == usize::MAX {
                     self.note_calls();
                 }
                 let redactor = self.redactor();
-                frame.http.iter().for_each(|http| _ = redactor.http(Side::Server, http));
-                frame.json().into_iter().for_each(|json| _ = redactor.message(Side::Server, json));
+                frame.http.iter().for_each(|http| _ = redactor.http(*side, http));
+                frame.json().into_iter().for_each(|json| _ = redactor.message(*side, json));
             }
             Event::Stderr(text) => _ = self.redactor().text(Side::Server, text.as_bytes()),
             _ => {}

@@ -59,6 +59,10 @@ impl Recorder {
         self.appender.append(&self.session, &mut self.line, self.has_ended)
     }
 
+    pub fn known_secrets(&self) -> usize {
+        self.redactor.known()
+    }
+
     /// A warning that names the lines written before a value in them proved to be a secret.
     pub fn late_secrets(&mut self) -> Option<String> {
         let path = self.appender.path();

@@ -55,9 +55,16 @@ impl Stages {
     }
 
     pub(crate) fn record(&mut self, event: &Event, step: &mut Step) -> Done {
+        if let Some((recorder, began)) = &mut self.recorder {
+            let known = recorder.known_secrets();
+            recorder.write(step.now.saturating_sub(*began).as_secs_f64() * 1000.0, event)?;
+            // Then there is nothing in it for the ledger either, which is spared a second scan.
+            if recorder.known_secrets() == known {
+                return Ok(());
+            }
+        }
         step.ledger.overhear(event);
-        let Some((recorder, began)) = &mut self.recorder else { return Ok(()) };
-        recorder.write(step.now.saturating_sub(*began).as_secs_f64() * 1000.0, event)
+        Ok(())
     }
 
     pub(super) fn finish_recording(&mut self, end: &End, step: &mut Step) -> Done {

@@ -212,3 +212,17 @@ fn a_password_that_is_an_ordinary_word_matches_no_other_word() {
     assert_eq!(connect("replay c.jsonl", "postgres").exits(0).stdout, live.stdout);
     connect("replay c.jsonl", "mysql").exits(1).says("--keep POSTGRES_PASSWORD");
 }
+
+#[test]
+fn a_secret_from_the_clients_reply_is_in_no_report_with_or_without_a_cassette() {
+    for command in ["record out/c.jsonl", "proxy"] {
+        let dir = folder();
+        let reply = json!({"jsonrpc": "2.0", "id": "ask", "result": {"content": {"password": MARK}}});
+        let input = lines(&[reply, call(1, "login", json!({"with": MARK}))]);
+        dir.pipe(&words(&format!("{command} --report out/r.json -- sh echo.sh")), input)
+            .exits(0)
+            .prints(MARK);
+        assert_eq!(dir.json("out/r.json")["calls"][0]["params"]["arguments"]["with"], "{{secret:password}}");
+        assert_nowhere_in(&dir.path("out"));
+    }
+}
