@@ -68,7 +68,12 @@ impl Appender {
 
 fn end_torn_line(mut file: &File) -> io::Result<()> {
     let mut last = [0];
-    file.seek(SeekFrom::End(-1))?;
+    let length = file.seek(SeekFrom::End(-1))? + 1;
     file.read_exact(&mut last)?;
-    if last == *b"\n" { Ok(()) } else { file.write_all(b"\n") }
+    if last == *b"\n" {
+        return Ok(());
+    }
+    // Another recorder's line looks torn while it is being written. An empty write waits for that to end.
+    _ = file.write(b"")?;
+    if file.metadata()?.len() == length { file.write_all(b"\n") } else { Ok(()) }
 }

@@ -1,6 +1,6 @@
 //! What is written is what is read, and what is damaged is found.
 
-use std::{fs, path::Path, sync::Arc};
+use std::{fs, io::Write, path::Path, sync::Arc};
 
 use mcpreel_cassettes::{
     Appender, End, Error, Event, FaultNote, Frame, Header, Http, Line, Reader, Recorder, Redaction, Redactor,
@@ -137,4 +137,18 @@ fn other_damage_is_an_error_that_says_what_is_wrong() {
         let error = read(file).unwrap_err().to_string();
         assert!(error.starts_with("c.jsonl, line 1: ") && error.contains(why), "{error}");
     }
+}
+
+#[test]
+fn a_line_that_another_recorder_is_writing_is_not_taken_for_torn() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("c.jsonl");
+    fs::write(&path, write("a", &[Event::Stderr("first".into())])).unwrap();
+    let line = write("a", &[Event::Stderr("x".repeat(1 << 20))]);
+    let mut other = fs::File::options().append(true).open(&path).unwrap();
+    let writing = std::thread::spawn(move || (0..20).for_each(|_| other.write_all(&line).unwrap()));
+    while !writing.is_finished() {
+        Appender::open(&path).unwrap();
+    }
+    assert_eq!(fs::read_to_string(&path).unwrap().lines().count(), 21);
 }
