@@ -40,7 +40,7 @@ def test_the_documented_query_agrees_with_stats():
 
     servers = json.loads(mcpreel("stats", "cassettes", "--json").stdout)["servers"]
     expected = [
-        (server["name"], row["tool"], row["calls"], pytest.approx(row["p50_ms"]))
+        (server["server"], row["tool"], row["calls"], pytest.approx(row["p50_ms"]))
         for server in servers
         for row in server["rows"]
         if row["tool"] and row["calls"]
