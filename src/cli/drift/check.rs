@@ -66,8 +66,7 @@ fn beside(cassette: &Path) -> anyhow::Result<PathBuf> {
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (file, flags) = (args.settings.load()?, args.redacting.onto(args.judging.onto(Settings::default())));
     let settings = |cassette: &Path| file.resolve(Some(&server_name(cassette)), &flags);
-    let cassettes =
-        args.paths.iter().map(|path| some_cassettes(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    let cassettes = some_cassettes(&args.paths)?;
     let places = cassettes.iter().map(|cassette| args.contract.clone().map_or_else(|| beside(cassette), Ok));
     let places = places.collect::<anyhow::Result<Vec<_>>>()?;
     if args.init {

@@ -92,5 +92,5 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     });
     let whole = case(&args.scenario, "the scenario as a whole", outcome(played.failures.iter()));
-    args.reporting.finish("drive", played.passed(), serde_json::to_value(&played)?, steps.chain([whole]))
+    args.reporting.finish("drive", played.passed(), &played, steps.chain([whole]))
 }

@@ -83,8 +83,7 @@ impl Command {
 
 fn verify(args: Verify) -> anyhow::Result<ExitCode> {
     let key = args.key.as_deref().map(PublicKey::load).transpose()?;
-    let paths = args.paths.iter().map(|path| input::some_cassettes(path));
-    let paths = paths.collect::<Result<Vec<_>, _>>()?.concat();
+    let paths = input::some_cassettes(&args.paths)?;
     let progress = input::progress(&paths);
     let mut cassettes = Vec::new();
     for path in &paths {

@@ -38,8 +38,7 @@ pub(super) struct Finder {
 impl Finder {
     /// For reading once, where a folder with nothing in it is a mistake.
     pub(super) fn all(&self, paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
-        paths.iter().try_for_each(|path| some_cassettes(path).map(drop))?;
-        self.so_far(paths)
+        self.so_far(&some_cassettes(paths)?)
     }
 
     /// For following, where a folder may fill later.
@@ -70,12 +69,17 @@ fn cassettes(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-pub(in crate::cli) fn some_cassettes(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let found = cassettes(path)?;
-    if found.is_empty() {
-        bail!("the folder {} holds no cassette; their names end in .jsonl", path.display());
+/// The cassettes that the paths name. A folder with none is a mistake.
+pub(in crate::cli) fn some_cassettes(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
+    let mut all = Vec::new();
+    for path in paths {
+        let found = cassettes(path)?;
+        if found.is_empty() {
+            bail!("the folder {} holds no cassette; their names end in .jsonl", path.display());
+        }
+        all.extend(found);
     }
-    Ok(found)
+    Ok(all)
 }
 
 #[derive(clap::Args)]

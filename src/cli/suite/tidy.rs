@@ -42,8 +42,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (settings, flags) = (args.settings.load()?, args.redacting.onto(Settings::default()));
     // Nothing is written until every cassette has proved fit.
     let mut all = Vec::new();
-    let paths =
-        args.cassettes.iter().map(|path| some_cassettes(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    let paths = some_cassettes(&args.cassettes)?;
     let (audited, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_audit_file(path));
     let audited: Vec<_> = audited
         .iter()
