@@ -1,6 +1,6 @@
 //! JUnit XML, which CI systems show as a list of tests.
 
-use std::{path::Path, time::Duration};
+use std::{fmt::Display, path::Path, time::Duration};
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
@@ -19,6 +19,15 @@ pub(crate) enum Outcome {
     Skipped(String),
 }
 
+pub(crate) fn case(file: &Path, name: impl Display, outcome: Outcome) -> Case {
+    Case { suite: file.display().to_string(), name: name.to_string(), time: None, outcome }
+}
+
+pub(crate) fn outcome(failures: impl Iterator<Item = impl Display>) -> Outcome {
+    let lines: Vec<_> = failures.map(|failure| failure.to_string()).collect();
+    if lines.is_empty() { Outcome::Passed } else { Outcome::Failed(lines.join("\n")) }
+}
+
 pub(crate) fn write(path: &Path, name: &str, cases: impl IntoIterator<Item = Case>) -> anyhow::Result<()> {
     let mut suites: Vec<TestSuite> = Vec::new();
     for case in cases {
@@ -31,7 +40,7 @@ pub(crate) fn write(path: &Path, name: &str, cases: impl IntoIterator<Item = Cas
         .add_test_case(case.into());
     }
     let xml = Report::new(name).add_test_suites(suites).to_string()?;
-    crate::report::write(path, xml.as_bytes())
+    crate::output::write(path, xml.as_bytes())
 }
 
 impl From<Case> for TestCase {

@@ -106,4 +106,10 @@ impl End {
     pub fn is_clean(&self) -> bool {
         self.error.is_none() && (!self.died || self.exit == Some(0))
     }
+
+    /// The exit status that stands for it, as a shell would give it.
+    pub fn status(&self) -> u8 {
+        let status = self.exit.or(self.signal.map(|signal| signal.saturating_add(128)));
+        status.map_or(self.died.into(), |status| u8::try_from(status).unwrap_or(u8::MAX))
+    }
 }

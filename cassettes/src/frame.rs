@@ -90,8 +90,7 @@ impl Frame {
     }
 
     pub fn batch(messages: &[Frame]) -> Self {
-        let messages: Vec<_> = messages.iter().map(Frame::body).collect();
-        Self::new([b"[", &*messages.join(&b','), b"]"].concat())
+        Self::new(json::array(messages.iter().map(Frame::body)))
     }
 
     pub fn kind(&self) -> Kind {

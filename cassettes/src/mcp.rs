@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Frame, Selector, envelope::Part, json::Json, text::excerpt};
+use crate::{Frame, Kind, Selector, envelope::Part, json::Json, text::excerpt};
 
 /// The revisions that open with a handshake, oldest first.
 pub const HANDSHAKE_REVISIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
@@ -21,6 +21,13 @@ pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;
 /// What the SDKs report for a closed connection or a refusal by HTTP.
 pub const TRANSPORT_ERROR: i64 = -32000;
+/// A header is missing, or contradicts the body.
+pub const HEADER_MISMATCH: i64 = -32020;
+
+/// Whether an error code refuses the way that a request was sent: its headers, capabilities or revision.
+pub fn refuses_manner(code: i64) -> bool {
+    matches!(code, -32022..=HEADER_MISMATCH)
+}
 
 /// Whether a method only opens or tends the connection, and is no call that a program meant to make.
 pub fn is_housekeeping(method: &str) -> bool {
@@ -56,6 +63,11 @@ impl Frame {
         self.meta(PROTOCOL_VERSION).is_some() && self.method() != "initialize"
     }
 
+    /// Whether a request opens a subscription, and so may never be answered.
+    pub fn is_listening(&self) -> bool {
+        self.method() == "subscriptions/listen"
+    }
+
     /// The tool that a request calls.
     pub fn tool(&self) -> Option<Cow<'_, str>> {
         self.param("name").filter(|_| self.method() == "tools/call")?.as_str()
@@ -86,6 +98,35 @@ impl Frame {
     /// The token that a progress notification reports on.
     pub fn progress_of(&self) -> Option<Json<'_>> {
         (self.method() == "notifications/progress").then(|| self.param("progressToken"))?
+    }
+
+    /// This response, progress or event of a subscription, made to name `request`. `None` if that has no
+    /// id or token to be named by.
+    pub fn about(&self, request: &Frame) -> Option<Frame> {
+        if let Some(token) = self.progress_of() {
+            return Some(self.replace(token, request.meta("progressToken")?));
+        }
+        let id = request.id()?;
+        let in_result = self.result().and_then(|result| result.at(&["_meta", SUBSCRIPTION_ID]));
+        let named = self
+            .meta(SUBSCRIPTION_ID)
+            .or(in_result)
+            .map_or_else(|| self.clone(), |old| self.replace(old, id));
+        Some(match named.cancels() {
+            Some(old) => named.replace(old, id),
+            None if named.kind() == Kind::Response => named.with_id(id),
+            None => named,
+        })
+    }
+
+    /// The tools in an answer to `tools/list`, each with its name.
+    pub fn listed_tools(&self) -> impl Iterator<Item = (Cow<'_, str>, Json<'_>)> {
+        let tools = self.result().and_then(|result| result.get("tools")).into_iter().flat_map(Json::items);
+        tools.filter_map(|tool| Some((tool.get("name")?.as_str()?, tool)))
+    }
+
+    pub fn error_code(&self) -> Option<i64> {
+        self.error()?.get("code")?.as_number()
     }
 
     /// Whether a response is an error, or the result of a tool that failed.

@@ -4,12 +4,10 @@ use std::{fmt, str::FromStr, sync::Arc};
 
 use serde_json_path::{JsonPath, PathElement};
 
-use crate::json::{Edit, Json, Location, Step};
-
-/// A setting that cannot be read, in words for its author.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SyntaxError(pub String);
+use crate::{
+    SyntaxError,
+    json::{Edit, Json, Location, Step},
+};
 
 #[derive(Clone, Debug)]
 pub struct Selector {

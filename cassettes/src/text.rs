@@ -2,9 +2,13 @@
 
 use std::borrow::Cow;
 
-/// Spells out control characters and direction overrides, so that a peer cannot steer a terminal.
+/// Whether a character is one of control, or overrides the direction of writing.
+pub fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out the characters by which a peer could steer a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(steers) {
         return Cow::Borrowed(text);
     }
@@ -17,6 +21,36 @@ pub fn excerpt(text: &str, most: usize) -> String {
         Some((end, _)) => format!("{}…", printable(&text[..end])),
         None => printable(text).into_owned(),
     }
+}
+
+/// Excerpts of two texts, from just before the place where they part. If no eye could see what happens
+/// there, as between the two ways to write `é`, all but ASCII is spelt as JSON escapes.
+pub fn contrast(texts: [&str; 2], most: usize) -> [String; 2] {
+    const LEAD: usize = 20;
+    let common = texts[0].chars().zip(texts[1].chars()).take_while(|(left, right)| left == right).count();
+    let skipped = if common + LEAD > most { common.saturating_sub(LEAD) } else { 0 };
+    let look_alike = texts.iter().any(|text| text.chars().skip(common).take(2).any(is_elusive));
+    texts.map(|text| {
+        let rest = text.chars().skip(skipped).take(most + 1);
+        let spell = |c: char| if look_alike && !c.is_ascii() { escaped(c) } else { c.into() };
+        format!(
+            "{}{}",
+            if skipped > 0 { "…" } else { "" },
+            excerpt(&rest.map(spell).collect::<String>(), most)
+        )
+    })
+}
+
+/// Whether a character has no width, passes for a space, or joins the one before it.
+fn is_elusive(c: char) -> bool {
+    let joins = matches!(c, '\u{300}'..='\u{36f}' | '\u{1160}'..='\u{11ff}' | '\u{3099}' | '\u{309a}' | '\u{fe00}'..='\u{fe0f}');
+    let has_no_width = matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}');
+    joins || has_no_width || (c.is_whitespace() && !c.is_ascii())
+}
+
+/// A character as JSON escapes it: `\u00e9`.
+pub fn escaped(c: char) -> String {
+    c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
 }
 
 /// Quotes a word of a command that is shown for copying into a POSIX shell.
@@ -41,23 +75,9 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn random_id<const BYTES: usize>() -> String {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).expect("the operating system has a source of random numbers");
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&bytes)
 }
 
-/// Lets a settings file spell a value just as the command line does.
-#[macro_export]
-macro_rules! serde_as_text {
-    ($type:ty) => {
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-    };
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

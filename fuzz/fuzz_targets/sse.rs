@@ -1,6 +1,6 @@
 #![no_main]
 
-use mcpreel_cassettes::sse::{Events, Values};
+use mcpreel_cassettes::{json::Values, sse::Events};
 
 const LIMIT: usize = 1 << 20;
 

@@ -8,7 +8,7 @@ use std::{
     time::{Instant, SystemTime},
 };
 
-use mcpreel_cassettes::{Appender, End, Event, Header, Recorder, Redaction, Redactor};
+use mcpreel_cassettes::{Appender, End, Event, Header, Recorder, Redaction, Redactor, SyntaxError};
 use mcpreel_replay::{Entry, Fault, Faults, Injector, Lane, Tape, Time, Verdict};
 use tokio::sync::SetOnce;
 
@@ -20,7 +20,7 @@ pub const DEFAULT_MAX_MESSAGE: usize = 64 << 20;
 /// two as well it records what the tape lacks.
 pub struct Plan {
     /// The server's name in the client's configuration.
-    pub name: Option<String>,
+    pub name: String,
     pub server: Option<Server>,
     pub cassette: Option<Arc<Appender>>,
     pub tape: Option<Arc<Tape>>,
@@ -109,20 +109,24 @@ impl Pipeline {
         lock(&self.faults).clone()
     }
 
-    /// Refuses a fault that names a line where no cassette is played.
-    pub fn check_faults(&self) -> anyhow::Result<()> {
-        let lost =
-            self.plan.faults.list.iter().find(|fault| fault.needs_cassette() && self.plan.tape.is_none());
-        lost.map_or(Ok(()), |fault| {
-            anyhow::bail!("the fault `{fault}` can never fire: line= needs a cassette that is being replayed")
-        })
+    /// Refuses the plan's faults if one of them can never fire.
+    pub fn check_faults(&self) -> Result<(), SyntaxError> {
+        self.plan.faults.list.iter().try_for_each(|fault| self.check(fault))
+    }
+
+    pub(crate) fn check(&self, fault: &Fault) -> Result<(), SyntaxError> {
+        if fault.needs_cassette() && self.plan.tape.is_none() {
+            let why = "line= needs a cassette that is being replayed";
+            return Err(SyntaxError(format!("the fault `{fault}` can never fire: {why}")));
+        }
+        fault.check_server(&self.plan.name)
     }
 
     /// Sets a fault for every session, in place of any that is spelt the same. It counts from now.
     pub(crate) fn add_fault(&self, fault: Fault) -> anyhow::Result<()> {
         self.plan.state.with(|ledger| ledger.enter(Entry::Recounted(fault.to_string())))?;
         let add = |faults: &mut Faults| {
-            faults.list.retain(|own| own.to_string() != fault.to_string());
+            faults.list.retain(|own| *own != fault);
             faults.list.push(fault.clone());
         };
         add(Arc::make_mut(&mut lock(&self.faults)));
@@ -167,7 +171,11 @@ impl Pipeline {
         let started = jiff::Timestamp::from_millisecond(self.now().as_millis() as i64).ok();
         recorder.write(
             0.0,
-            &Event::Start(Box::new(Header { started, name: self.plan.name.clone(), ..server.header() })),
+            &Event::Start(Box::new(Header {
+                started,
+                name: Some(self.plan.name.clone()),
+                ..server.header()
+            })),
         )?;
         Ok(Some(recorder))
     }

@@ -1,5 +1,7 @@
 //! Gathers the answers to a batch whose requests were handled one by one.
 
+use std::collections::HashSet;
+
 use mcpreel_cassettes::{Frame, Id, Kind};
 
 use crate::Delivery;
@@ -8,7 +10,7 @@ use crate::Delivery;
 pub struct Batches(Vec<Batch>);
 
 struct Batch {
-    waiting: std::collections::HashSet<Id>,
+    waiting: HashSet<Id>,
     answers: Vec<Frame>,
     exchange: Option<u64>,
 }

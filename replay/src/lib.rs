@@ -21,11 +21,11 @@ use std::time::Duration;
 pub use batch::Batches;
 pub use fault::{Fault, Faults, Injector, Passage};
 pub use ledger::{Entry, Lane, Ledger};
-use mcpreel_cassettes::{End, FaultNote, Frame, Id};
+use mcpreel_cassettes::{End, FaultNote, Frame, Id, Kind};
 pub use miss::Miss;
 pub use player::{Play, Player};
 pub use tape::{Matching, Tape};
-pub use verdict::{Call, Fired, Note, Verdict};
+pub use verdict::{Call, Fired, Note, Verdict, never_fired};
 
 /// The time since the Unix epoch, on a clock that never goes back.
 pub type Time = Duration;
@@ -59,7 +59,6 @@ pub enum Delivery {
 
 impl From<Frame> for Delivery {
     fn from(frame: Frame) -> Self {
-        use mcpreel_cassettes::Kind;
         let answers = match frame.kind() {
             Kind::Batch => frame.messages().filter(|message| message.kind() == Kind::Response).count(),
             kind => usize::from(kind == Kind::Response),

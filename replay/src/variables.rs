@@ -202,11 +202,7 @@ impl Variables {
     ) {
         let text = json.plain();
         if let Some(container) = Json::parse_embedded(&text).filter(|_| path.len() < MAX_DEPTH) {
-            let members = container
-                .members()
-                .map(|(key, value)| (Step::Key(key.as_str().unwrap_or_default().into()), Some(key), value));
-            let items = container.items().enumerate().map(|(index, item)| (Step::Index(index), None, item));
-            for (step, key, child) in members.chain(items) {
+            for (step, key, child) in container.children() {
                 path.push(step);
                 self.find_holes(key, child, session, path, holes);
                 path.pop();

@@ -109,7 +109,6 @@ impl Verdict {
             recent.notes.iter().cloned().collect()
         }
         ledger.note_calls();
-        let ledger = &*ledger;
         // Some clients start the server once just to probe it. That process has left nothing undone.
         let is_whole_run = ledger.was_used || !ledger.was_probed;
         let unused = tape.filter(|_| is_whole_run).into_iter().flat_map(|tape| {
@@ -150,38 +149,44 @@ impl Verdict {
         self.ok = self.failures().is_empty();
     }
 
-    /// Why the run fails, a line for each reason. Each miss has a message of its own besides.
+    /// Why the run fails, a line for each reason, for one who has been told of each miss already.
     pub fn failures(&self) -> Vec<String> {
-        const MOST_NAMED: usize = 5;
-        let list = |names: &mut dyn Iterator<Item = String>, total: usize| {
-            let more = (total > MOST_NAMED).then(|| format!("and {} more", total - MOST_NAMED));
-            names.take(MOST_NAMED).chain(more).collect::<Vec<_>>().join(", ")
-        };
-        let mut failures = Vec::new();
-        if !self.misses.is_empty() {
-            let names = list(&mut self.misses.iter().map(|miss| miss.call.clone()), self.misses.len());
-            failures.push(format!("{}: {names}", text::count(self.misses.len(), "miss")));
-        }
-        for fault in &self.unfired {
-            let path = if fault.starts_with("patch") {
-                ", and that its path selects something in the answer"
-            } else {
-                ""
-            };
-            failures.push(format!(
-                "the fault `{fault}` never fired, so nothing was tested against it; check its selectors{path}"
-            ));
-        }
+        let calls = || names(self.misses.iter().map(|miss| &miss.call));
+        let misses = (!self.misses.is_empty())
+            .then(|| format!("{}: {}", text::count(self.misses.len(), "miss"), calls()));
+        misses.into_iter().chain(self.other_failures()).collect()
+    }
+
+    /// Like [`Self::failures`], with each miss told in full.
+    pub fn explanations(&self) -> impl Iterator<Item = String> {
+        self.misses.iter().map(|miss| miss.message.clone()).chain(self.other_failures())
+    }
+
+    fn other_failures(&self) -> impl Iterator<Item = String> {
         let noted = [
             (&self.repeats, "repeated answer"),
             (&self.synthesised, "synthesised answer"),
             (&self.unused, "unused recording"),
             (&self.out_of_order, "out-of-order answer"),
         ];
-        for (notes, noun) in noted.into_iter().filter(|(notes, _)| self.strict && !notes.is_empty()) {
-            let names = list(&mut notes.iter().map(Note::to_string), notes.len());
-            failures.push(format!("{} under --strict: {names}", text::count(notes.len(), noun)));
-        }
-        failures
+        let noted = noted.into_iter().filter(|(notes, _)| self.strict && !notes.is_empty());
+        let noted = noted.map(|(notes, noun)| {
+            format!("{} under --strict: {}", text::count(notes.len(), noun), names(notes.iter()))
+        });
+        self.unfired.iter().map(|fault| never_fired(fault)).chain(noted)
     }
+}
+
+/// Why a run fails in which this fault did not fire.
+pub fn never_fired(fault: &str) -> String {
+    let path =
+        if fault.starts_with("patch") { ", and that its path selects something in the answer" } else { "" };
+    let fault = text::printable(fault);
+    format!("the fault `{fault}` never fired, so nothing was tested against it; check its selectors{path}")
+}
+
+fn names(all: impl ExactSizeIterator<Item: ToString>) -> String {
+    const MOST_NAMED: usize = 5;
+    let more = (all.len() > MOST_NAMED).then(|| format!("and {} more", all.len() - MOST_NAMED));
+    all.take(MOST_NAMED).map(|name| name.to_string()).chain(more).collect::<Vec<_>>().join(", ")
 }

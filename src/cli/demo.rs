@@ -2,8 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::block_on;
-use crate::demo;
+use crate::{demo, process::block_on};
 
 /// Record, replay and break a built-in server, step by step, and leave its cassette here
 #[derive(clap::Args)]

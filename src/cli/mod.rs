@@ -1,28 +1,33 @@
-//! The command line: one thin file a command.
+//! The command line: one thin file a command, and the `flags` that they share.
 
-mod adopt;
+mod audit;
+mod check;
+mod completions;
 mod demo;
-mod drift;
-pub(crate) mod flags;
+mod diff;
+mod drive;
+mod export;
+mod fixture;
+mod flags;
+mod import;
 mod proxy;
-mod read;
 mod record;
 mod replay;
-mod reporting;
-pub(crate) mod serve;
-mod suite;
+mod run;
+mod show;
+mod stats;
+mod sweep;
+mod tidy;
+mod verify;
+mod view;
+mod wrap;
 
-use std::{io, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::{
     Arg, Args, CommandFactory, FromArgMatches, Parser,
     error::{ContextKind, ContextValue, ErrorKind},
 };
-
-/// A check failed: a miss, drift, a budget, a broken chain.
-pub(crate) const CHECK_FAILED: u8 = 1;
-/// The command line was wrong, or something could not be read or written.
-pub(crate) const TROUBLE: u8 = 2;
 
 /// Record Model Context Protocol sessions, replay them offline, and break them on purpose
 #[derive(Parser)]
@@ -36,14 +41,24 @@ enum Command {
     Record(record::Args),
     Replay(replay::Args),
     Proxy(proxy::Args),
-    #[command(flatten)]
-    Suite(suite::Command),
-    #[command(flatten)]
-    Drift(drift::Command),
-    #[command(flatten)]
-    Read(read::Command),
-    #[command(flatten)]
-    Adopt(adopt::Command),
+    Run(run::Args),
+    Sweep(sweep::Args),
+    Wrap(wrap::Args),
+    Tidy(tidy::Args),
+    Drive(drive::Args),
+    Verify(verify::Args),
+    Diff(diff::Args),
+    Check(check::Args),
+    Show(show::Args),
+    Stats(stats::Args),
+    View(view::Args),
+    Export(export::Args),
+    #[command(subcommand)]
+    Audit(audit::Command),
+    Import(import::Args),
+    Completions(completions::Args),
+    #[command(hide = true)]
+    Fixture(fixture::Args),
 }
 
 pub(crate) fn run() -> anyhow::Result<ExitCode> {
@@ -60,10 +75,22 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
         Command::Record(args) => record::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Proxy(args) => proxy::run(args),
-        Command::Suite(command) => command.run(),
-        Command::Drift(command) => command.run(),
-        Command::Read(command) => command.run(),
-        Command::Adopt(command) => command.run(),
+        Command::Run(args) => run::run(args),
+        Command::Sweep(args) => sweep::run(args),
+        Command::Wrap(args) => wrap::run(args),
+        Command::Tidy(args) => tidy::run(args),
+        Command::Drive(args) => drive::run(args),
+        Command::Verify(args) => verify::run(args),
+        Command::Diff(args) => diff::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Show(args) => show::run(args),
+        Command::Stats(args) => stats::run(args),
+        Command::View(args) => view::run(args),
+        Command::Export(args) => export::run(args),
+        Command::Audit(args) => audit::run(args),
+        Command::Import(args) => import::run(args),
+        Command::Completions(args) => completions::run(args),
+        Command::Fixture(args) => fixture::run(args),
     }
 }
 
@@ -90,27 +117,4 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
     }
     error
-}
-
-/// The exit status of a command that checks something.
-pub(crate) fn status(passed: bool) -> ExitCode {
-    ExitCode::from(if passed { 0 } else { CHECK_FAILED })
-}
-
-/// Reports an error. A reader that has seen enough, as in `mcpreel show … | head`, is none.
-pub(crate) fn fail(error: &anyhow::Error) -> ExitCode {
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-        return ExitCode::SUCCESS;
-    }
-    mcpreel_proxy::tell(format_args!("{error:#}"));
-    ExitCode::from(TROUBLE)
-}
-
-/// Runs a command's asynchronous part, on this thread alone.
-pub(crate) fn block_on<T>(task: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(task);
-    // A write to a peer that has stopped reading may never return.
-    runtime.shutdown_background();
-    outcome
 }

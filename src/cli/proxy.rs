@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::{flags::Reaching, serve::Serving};
+use super::flags::{Reaching, Serving};
 use crate::{
     job::{Job, Task},
     settings::Settings,

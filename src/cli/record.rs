@@ -4,10 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use mcpreel_proxy::tell;
 
-use super::{
-    flags::{Auditing, Reaching},
-    serve::Serving,
-};
+use super::flags::{Auditing, Reaching, Serving};
 use crate::{
     job::{Job, Task},
     settings::Settings,

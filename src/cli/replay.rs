@@ -2,10 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use super::{
-    flags::{Reaching, Replaying},
-    serve::Serving,
-};
+use super::flags::{Reaching, Replaying, Serving};
 use crate::{
     job::{Job, Task},
     settings::{Mode, Settings},

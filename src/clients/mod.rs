@@ -206,6 +206,16 @@ impl Configured {
     }
 }
 
+/// Where a client starts the servers of a configuration: in its folder, or above `.vscode` and the like.
+pub(crate) fn project(config: &Path) -> PathBuf {
+    let mut folder = std::path::absolute(config).unwrap_or_default();
+    folder.pop();
+    if [".vscode", ".cursor", ".gemini", ".codex", ".zed"].iter().any(|name| folder.ends_with(name)) {
+        folder.pop();
+    }
+    folder
+}
+
 /// `my-server` as the end of an environment variable's name: `MY_SERVER`.
 fn shouted(name: &str) -> String {
     name.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }).collect()

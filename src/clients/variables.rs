@@ -3,15 +3,15 @@
 use std::{
     collections::BTreeSet,
     env,
-    path::{self, MAIN_SEPARATOR_STR, Path, PathBuf},
+    path::{MAIN_SEPARATOR_STR, Path, PathBuf},
     sync::LazyLock,
 };
 
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::{Dialect, Launch, Program, Remote, launch, shouted};
-use crate::settings::read_text;
+use super::{Dialect, Launch, Program, Remote, launch, project, shouted};
+use crate::input::read_text;
 
 /// `${anything}`, or Gemini's `$NAME`.
 pub(super) static REFERENCE: LazyLock<Regex> =
@@ -19,7 +19,6 @@ pub(super) static REFERENCE: LazyLock<Regex> =
 
 pub(super) struct Variables {
     dialect: Dialect,
-    /// The project's folder: the file's own, or the one above `.vscode` and the like.
     workspace: PathBuf,
 }
 
@@ -27,12 +26,7 @@ type Unset = BTreeSet<String>;
 
 impl Variables {
     pub(super) fn new(config: &Path, dialect: Dialect) -> Self {
-        let mut workspace = path::absolute(config).unwrap_or_default();
-        workspace.pop();
-        if [".vscode", ".cursor", ".gemini", ".codex", ".zed"].iter().any(|name| workspace.ends_with(name)) {
-            workspace.pop();
-        }
-        Self { dialect, workspace }
+        Self { dialect, workspace: project(config) }
     }
 
     /// Also adds what `entry` takes from the environment or from a file in its own way.

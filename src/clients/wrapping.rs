@@ -4,17 +4,13 @@
 //! recorders put in, every change starts again from the backup, which restores it byte for byte.
 //! Once somebody has edited the file, the entries are changed where they stand.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    io::Write,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use anyhow::{Context, bail};
 use serde_json::Value;
 
 use super::{Config, Configured, Document, Recorder};
+use crate::output;
 
 /// The recorder in front of each server that has one.
 pub(crate) type Recorders = BTreeMap<String, Recorder>;
@@ -81,24 +77,12 @@ impl Rewrite<'_> {
             bail!("{} has just been changed by another program; try again", path.display());
         }
         if let Some(document) = &self.backup {
-            replace(&backup, document.text(), &like)?;
+            output::replace(&backup, document.text().as_bytes(), Some(&like))?;
         }
-        replace(&file, self.next.text(), &like)?;
+        output::replace(&file, self.next.text().as_bytes(), Some(&like))?;
         if self.backup.is_none() {
             _ = fs::remove_file(backup);
         }
         Ok(())
     }
-}
-
-/// Leaves the old file or the new one, whatever happens, and never one that more people can read.
-fn replace(path: &Path, text: &str, like: &fs::Metadata) -> anyhow::Result<()> {
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-        file.write_all(text.as_bytes())?;
-        crate::suite::platform::give_like(file.as_file(), like)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    write().with_context(|| format!("cannot write to {}", path.display()))
 }

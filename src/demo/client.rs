@@ -1,16 +1,22 @@
 //! The tour's client: rmcp, starting an `mcpreel` command as it would start any server.
 
-use std::path::Path;
-use std::process::{Output, Stdio};
-use std::{env, mem};
+use std::{
+    env, mem,
+    path::Path,
+    process::{Output, Stdio},
+};
 
 use anyhow::{Context, anyhow, ensure};
-use rmcp::model::{CallToolRequestParams, ProgressNotificationParam};
-use rmcp::service::{NotificationContext, RunningService};
-use rmcp::{ClientHandler, RoleClient, ServiceError, ServiceExt};
+use rmcp::{
+    ClientHandler, RoleClient, ServiceError, ServiceExt,
+    model::{CallToolRequestParams, ProgressNotificationParam},
+    service::{NotificationContext, RunningService},
+};
 use serde_json::Value;
-use tokio::process::{Child, Command};
-use tokio::sync::Mutex;
+use tokio::{
+    process::{Child, Command},
+    sync::Mutex,
+};
 
 pub(super) struct Client {
     service: RunningService<RoleClient, Listener>,

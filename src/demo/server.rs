@@ -1,17 +1,22 @@
 //! The demo server: its tasks and runs as MCP tools, over stdio.
 
-use rmcp::handler::server::{tool::ToolRouter, wrapper::Parameters};
-use rmcp::model::{ProgressNotificationParam, RequestMetaObject};
-use rmcp::schemars::{self, JsonSchema};
-use rmcp::service::ServerInitializeError;
-use rmcp::{Peer, RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_router};
+use rmcp::{
+    Peer, RoleServer, ServerHandler, ServiceExt,
+    handler::server::{tool::ToolRouter, wrapper::Parameters},
+    model::{ProgressNotificationParam, RequestMetaObject},
+    schemars::{self, JsonSchema},
+    service::ServerInitializeError,
+    tool, tool_handler, tool_router,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use super::refusal::Refusal;
-use super::runs::{Job, Runs};
-use super::tasks::Tasks;
+use super::{
+    refusal::Refusal,
+    runs::{Job, Runs},
+    tasks::Tasks,
+};
 
 /// Serves one client until it closes stdin. `changed` gives the same server after drift.
 pub(crate) async fn serve(changed: bool) -> anyhow::Result<()> {

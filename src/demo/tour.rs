@@ -1,9 +1,11 @@
 //! The tour: records the demo server, replays it, misses, and injects a fault, with the real commands.
 
-use std::env;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::Path;
+use std::{
+    env,
+    fs::{self, File},
+    io::{self, Write},
+    path::Path,
+};
 
 use anyhow::{Context, bail, ensure};
 use mcpreel_cassettes::text::shell_word;

@@ -1,3 +1,5 @@
+//! A cassette and its settings, before it is served.
+
 use std::{path::PathBuf, str::FromStr, sync::Arc};
 
 use anyhow::{Context, anyhow, ensure};
@@ -98,9 +100,6 @@ impl Replay {
         );
         let name = cassette.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let faults = Faults { list: parse(&faults)?, seed };
-        if let Some(fault) = faults.list.iter().find(|fault| !fault.is_for(&name)) {
-            anyhow::bail!("the fault `{fault}` can never fire: this server is named `{name}`");
-        }
         let matching = Matching {
             ignore: parse(&ignore)?,
             bind: parse(&bind)?,
@@ -115,7 +114,7 @@ impl Replay {
         // With shared state, a client that connects again goes on where it was.
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let plan = Plan {
-            name: Some(name),
+            name,
             server: None,
             cassette: None,
             tape: Some(Arc::new(tape)),
@@ -125,7 +124,9 @@ impl Replay {
             strict,
             max_message: DEFAULT_MAX_MESSAGE,
         };
-        Ok(Server::new(Pipeline::new(plan), folder))
+        let pipeline = Pipeline::new(plan);
+        pipeline.check_faults()?;
+        Ok(Server::new(pipeline, folder))
     }
 }
 

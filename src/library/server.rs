@@ -1,3 +1,5 @@
+//! A cassette while it is served.
+
 use std::{fmt, sync::Arc, thread};
 
 use mcpreel_proxy::{Listen, Listener, Pipeline};

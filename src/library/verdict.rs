@@ -1,3 +1,5 @@
+//! What a test learns of a replay.
+
 use std::fmt;
 
 use mcpreel_cassettes::{json::Json, text::count};
@@ -46,11 +48,9 @@ impl Verdict {
             params: value(call.params.get()),
             time_ms: call.time_ms,
         });
-        let misses = verdict.misses.iter().map(|miss| miss.message.clone());
-        let others = mcpreel_replay::Verdict { misses: Vec::new(), ..verdict.clone() }.failures();
         Self {
             calls: calls.collect(),
-            failures: misses.chain(others).chain(trouble).collect(),
+            failures: verdict.explanations().chain(trouble).collect(),
             report: value(&serde_json::to_string(&verdict).unwrap_or_default()),
         }
     }

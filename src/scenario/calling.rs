@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use mcpreel_cassettes::{Frame, Side, json::Json, text::count};
-use mcpreel_inspect::drift::{Period, joined};
+use mcpreel_cassettes::{Frame, Period, Side, json::Json, text::count};
+use mcpreel_inspect::drift::joined;
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
 

@@ -4,11 +4,11 @@ use std::{cell::Cell, collections::HashSet, rc::Rc, sync::Arc, time::Duration};
 
 use anyhow::{anyhow, bail, ensure};
 use mcpreel_cassettes::{
-    End, Frame, Kind, Pending,
+    End, Frame, Kind, Pending, Period,
     json::{self, Json},
     mcp,
 };
-use mcpreel_inspect::drift::{Period, complaint};
+use mcpreel_inspect::drift::complaint;
 use mcpreel_proxy::{Connection, Pipeline};
 use serde_json::{Value, json};
 use tokio::{
@@ -147,8 +147,6 @@ impl Client {
     }
 
     fn dress(&self, request: &Frame, id: u64) -> Frame {
-        let member = |(key, value): (Json, Json)| [key.bytes(), b":", value.bytes()].concat();
-        let object = |members: Vec<Vec<u8>>| [b"{", &*members.join(&b','), b"}"].concat();
         let introduction = self.introduction.as_ref().map(Value::to_string).unwrap_or_default();
         let is_ours = |key: Json| {
             [mcp::PROTOCOL_VERSION, mcp::CLIENT_CAPABILITIES, CLIENT_INFO].iter().any(|it| key.is(it))
@@ -156,11 +154,11 @@ impl Client {
         let kept =
             request.param("_meta").into_iter().flat_map(Json::members).filter(|(key, _)| !is_ours(*key));
         let ours = Json::parse(introduction.as_bytes()).into_iter().flat_map(Json::members);
-        let meta: Vec<_> = kept.map(member).chain(ours.map(member)).collect();
+        let meta = json::object(kept.chain(ours));
+        let meta = Json::parse(b"\"_meta\"").zip(Json::parse(&meta)).filter(|_| meta != b"{}");
         let params = request.params().into_iter().flat_map(Json::members).filter(|(key, _)| !key.is("_meta"));
-        let meta = (!meta.is_empty()).then(|| [&b"\"_meta\":"[..], &object(meta)].concat());
+        let params = json::object(params.chain(meta));
         let head = format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"#);
-        let params = object(params.map(member).chain(meta).collect());
         Frame::new(
             [head.as_bytes(), &json::quote(&*request.method()), b",\"params\":", &params, b"}"].concat(),
         )

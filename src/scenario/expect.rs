@@ -125,7 +125,7 @@ impl Expectation {
                 }
                 Test::Matches(pattern) => {
                     ensure!(
-                        pattern.is_match(&String::from_utf8_lossy(&found.plain())),
+                        pattern.is_match(&found.plain_string()),
                         "{}, which does not match {pattern}",
                         is()
                     );
@@ -197,9 +197,7 @@ impl Failure {
             (Self::None, true) => bail!("the call failed: {}", said()),
             (Self::None, false) | (Self::Any, true) => true,
             (_, false) => bail!("the call should have failed, and says: {}", said()),
-            (Self::Code(code), true) => {
-                answer.error().and_then(|error| error.get("code")?.as_number()) == Some(*code)
-            }
+            (Self::Code(code), true) => answer.error_code() == Some(*code),
             (Self::Saying(pattern), true) => {
                 let text = Path::new("text", &Variables::default())?.find(answer);
                 text.as_deref()

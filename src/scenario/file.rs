@@ -7,20 +7,19 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, bail};
-use mcpreel_cassettes::{Redactor, Var, mcp};
-use mcpreel_inspect::drift::Period;
+use mcpreel_cassettes::{Period, Redactor, Var, mcp};
 use mcpreel_proxy::tell;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
 use super::{
-    Setting,
+    Options,
     servers::{self, Source},
     steps::{Reader, Step, WrittenStep},
     variables::{Variables, is_name, mentions, typed},
 };
-use crate::settings::{read_text, read_yaml};
+use crate::input::{read_text, read_yaml};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -92,7 +91,7 @@ fn is_distinct(value: &Value) -> bool {
 }
 
 impl Scenario {
-    pub(crate) fn read(path: &Path, setting: &Setting) -> anyhow::Result<Self> {
+    pub(crate) fn read(path: &Path, options: &Options) -> anyhow::Result<Self> {
         let written = read_yaml::<Option<Written>>(path)?
             .with_context(|| format!("{} has no steps", path.display()))?;
         let folder = path
@@ -113,10 +112,10 @@ impl Scenario {
             Variables(places.iter().map(|var| (var.name.clone(), var.value.clone().into())).collect());
         let is_used = |var: &Var| mentions(&text, &var.name);
 
-        for Var { name, .. } in setting.flags.var.iter().filter(|var| !is_used(var)) {
+        for Var { name, .. } in options.flags.var.iter().filter(|var| !is_used(var)) {
             tell(format_args!("--var {name} is given, but {} never uses ${name}", path.display()));
         }
-        let settings = setting.file.resolve(None, &setting.flags);
+        let settings = options.file.resolve(None, &options.flags);
         let (mut redactor, mut data) = (Redactor::new(settings.redaction()), Vec::new());
         for var in &settings.var {
             let default = written.vars.get(&var.name);
@@ -151,8 +150,8 @@ impl Scenario {
             variables.fill(&result).with_context(|| format!("{}, in the reply to {name}", path.display()))?;
         }
 
-        let config = setting.config.clone().or(written.config.map(|config| folder.join(config)));
-        let mut servers = servers::declared(path, &written.servers, config, &variables, setting)?;
+        let config = options.config.clone().or(written.config.map(|config| folder.join(config)));
+        let mut servers = servers::declared(path, &written.servers, config, &variables, options)?;
         let mut reader = Reader {
             file: path,
             folder: &folder,
@@ -163,7 +162,7 @@ impl Scenario {
             checksums: Vec::new(),
         };
         let steps = reader.sequence(written.steps, false)?;
-        if setting.repeat > 1 && reader.checksums.is_empty() {
+        if options.repeat > 1 && reader.checksums.is_empty() {
             bail!("--repeat compares checksums, and no step of {} has a `checksum`", path.display());
         }
         servers.retain(|name, _| reader.used.contains(name));

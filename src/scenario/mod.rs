@@ -20,13 +20,12 @@ use mcpreel_proxy::{Server, platform::Signals};
 pub(crate) use play::play;
 pub(crate) use report::Status;
 pub(crate) use resend::resend;
-pub(crate) use servers::secrets;
 use tokio::task::LocalSet;
 
 use crate::settings::Settings;
 
 /// What the command line adds to a scenario.
-pub(crate) struct Setting {
+pub(crate) struct Options {
     pub(crate) file: Settings,
     pub(crate) flags: Settings,
     /// Takes the place of the scenario's one server.

@@ -83,7 +83,7 @@ impl Path {
             Json::parse(&found).filter(|list| list.items().next().is_none())?;
         }
         match values.len() > 1 || list.is_some() {
-            true => Some([b"[", &*values.join(&b','), b"]"].concat()),
+            true => Some(json::array(values)),
             false => values.pop(),
         }
     }
@@ -114,8 +114,7 @@ impl Pick {
         let path = Path::new(&self.path, variables)?;
         let found = path.find(answer).with_context(|| nothing_at(&path.source, answer, hide))?;
         let Some(pattern) = &self.pattern else { return Ok(found) };
-        let text = Json::parse(&found).map(Json::plain).unwrap_or_default();
-        let text = String::from_utf8_lossy(&text);
+        let text = Json::parse(&found).map(Json::plain_string).unwrap_or_default();
         let part = pattern.captures(&text).and_then(|groups| groups.get(1).or(groups.get(0)));
         part.map(|part| json::quote(part.as_str())).with_context(|| {
             let shown = excerpt(&String::from_utf8_lossy(&hide(&found)), 200);

@@ -4,13 +4,13 @@ use std::{cell::RefCell, collections::BTreeMap, fmt::Display, fs};
 
 use anyhow::Context;
 use futures_util::future::join_all;
-use mcpreel_cassettes::{Frame, Side, json::Json};
+use mcpreel_cassettes::{Frame, Side, json::Json, text::hex};
 use mcpreel_inspect::drift::{contrast, first_difference};
 use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
 use super::{
-    Scenario, Setting,
+    Options, Scenario,
     calling::Calling,
     path::Pick,
     report::{Played, PlayedStep, Status},
@@ -23,21 +23,21 @@ use super::{
 /// Plays the scenario as often as it is to be repeated, each time with fresh servers, until a run fails.
 pub(crate) async fn play(
     scenario: &Scenario,
-    setting: &Setting,
+    options: &Options,
     say: &dyn Fn(&dyn Display),
 ) -> anyhow::Result<Played> {
-    let stages = scenario.servers.iter().map(|(name, source)| Stage::new(name, source, scenario, setting));
+    let stages = scenario.servers.iter().map(|(name, source)| Stage::new(name, source, scenario, options));
     let stages: Vec<_> = stages.collect::<anyhow::Result<_>>()?;
     let played = RefCell::new(Played { scenario: scenario.path.display().to_string(), ..Played::default() });
     let (first_values, tmp) = (RefCell::default(), scenario.scratch.path().join("tmp"));
     // The stages go in and come out, so that an interruption drops their clients.
     let stages = with_clients(async {
         let stages = stages;
-        for number in 1..=setting.repeat {
+        for number in 1..=options.repeat {
             _ = fs::remove_dir_all(&tmp);
             fs::create_dir(&tmp).with_context(|| format!("cannot empty {}", tmp.display()))?;
-            if setting.repeat > 1 {
-                say(&format_args!("run {number} of {}\n", setting.repeat));
+            if options.repeat > 1 {
+                say(&format_args!("run {number} of {}\n", options.repeat));
             }
             let variables = scenario.variables.clone().into();
             Run {
@@ -174,7 +174,7 @@ impl Run<'_> {
                 .unwrap_or_default()
         };
         let (mut played, mut first_values) = (self.played.borrow_mut(), self.first_values.borrow_mut());
-        let sum = Sha256::digest(summed(&now.hidden)).iter().map(|byte| format!("{byte:02x}")).collect();
+        let sum = hex(&Sha256::digest(summed(&now.hidden)));
         played.checksums.entry(name.to_owned()).or_default().push(sum);
         let first = first_values.entry(name.to_owned()).or_insert_with(|| now.clone());
         let run = self.number;

@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use mcpreel_cassettes::text::{count, printable};
-use mcpreel_inspect::drift::Period;
+use mcpreel_cassettes::{
+    Period,
+    text::{count, printable},
+};
 use serde::Serialize;
 use serde_json::Value;
 

@@ -12,13 +12,14 @@ use serde_json::{Value, json};
 use serde_saphyr::Spanned;
 
 use super::{
-    Setting,
+    Options,
     file::at,
     variables::{Variables, plain},
 };
 use crate::{
     clients::{Config, Launch, Program, Remote},
-    settings::{Settings, server_name},
+    input::server_name,
+    settings::Settings,
 };
 
 pub(super) struct Source {
@@ -108,7 +109,7 @@ pub(super) fn declared(
     written: &BTreeMap<String, Spanned<Value>>,
     config: Option<PathBuf>,
     variables: &Variables,
-    setting: &Setting,
+    options: &Options,
 ) -> anyhow::Result<BTreeMap<String, Source>> {
     let folder = PathBuf::from(plain(&variables.fill(&"$here".into())?));
     let mut servers = BTreeMap::new();
@@ -127,7 +128,7 @@ pub(super) fn declared(
             Source { stem: name.clone(), live: live.map(Live::Described).map_err(|error| error.to_string()) },
         );
     }
-    let fallback = setting.file.config.clone().filter(|_| servers.is_empty() && setting.server.is_none());
+    let fallback = options.file.config.clone().filter(|_| servers.is_empty() && options.server.is_none());
     if let Some(config) = config.or(fallback) {
         let config = Config::read(&config)?;
         config.check_cassette_names()?;
@@ -144,7 +145,7 @@ pub(super) fn declared(
             Source { stem: server_name(file), live: Err(format!("{} {advice}", file.display())) },
         );
     }
-    if let Some(server) = &setting.server {
+    if let Some(server) = &options.server {
         let is_alone = servers.len() == 1;
         let only = servers.values_mut().next().filter(|_| is_alone);
         only.context("the scenario has several servers, so one on the command line cannot stand for them; use --config")?.live =
@@ -173,19 +174,4 @@ impl Live {
             }
         }
     }
-}
-
-/// All that a server is given and that may be secret, each with its name.
-pub(crate) fn secrets(server: &Server) -> Vec<(String, String)> {
-    let mut given = server.settings();
-    if let Server::Program(program) = server {
-        let words: Vec<_> = program.command.iter().map(|word| word.to_string_lossy()).collect();
-        let flags =
-            words.iter().enumerate().filter(|(_, word)| word.starts_with('-')).filter_map(|(at, flag)| {
-                flag.split_once('=')
-                    .or_else(|| Some((flag, words.get(at + 1).filter(|next| !next.starts_with('-'))?)))
-            });
-        given.extend(flags.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    }
-    given
 }

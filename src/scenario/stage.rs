@@ -4,15 +4,15 @@ use std::{cell::RefCell, path::PathBuf, rc::Rc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use mcpreel_cassettes::{Frame, Redactor, Side, json::Json, mcp};
-use mcpreel_inspect::drift::Recording;
-use mcpreel_proxy::tell;
+use mcpreel_inspect::drift::Cassette;
+use mcpreel_proxy::{Server, tell};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Scenario, Setting,
+    Options, Scenario,
     client::{Client, Greeting, Replies, request},
-    servers::{Description, Live, Source, secrets},
+    servers::{Description, Live, Source},
 };
 use crate::{
     job::{Job, Task},
@@ -43,9 +43,9 @@ impl<'a> Stage<'a> {
         name: &'a str,
         source: &Source,
         scenario: &'a Scenario,
-        setting: &Setting,
+        options: &Options,
     ) -> anyhow::Result<Self> {
-        let mut settings = setting.file.resolve(Some(name), &setting.flags);
+        let mut settings = options.file.resolve(Some(name), &options.flags);
         let places: Vec<_> = scenario
             .places
             .iter()
@@ -55,14 +55,14 @@ impl<'a> Stage<'a> {
         settings.var.retain(|var| !scenario.data.contains(var));
         settings.var.extend(places);
         (settings.state, settings.report) = (Some(scenario.scratch.path().join("state")), None);
-        let cassette = setting.cassettes.as_ref().map(|folder| folder.join(format!("{}.jsonl", source.stem)));
+        let cassette = options.cassettes.as_ref().map(|folder| folder.join(format!("{}.jsonl", source.stem)));
         let played = cassette.as_ref().filter(|cassette| !settings.mode().records(cassette));
         let live = match (played, &source.live) {
             (Some(cassette), _) if settings.mode() != Mode::New && cassette.exists() => None,
             (_, live) => Some(live.clone().map_err(|why| anyhow!(why))?),
         };
         let server = source.live.as_ref().ok().and_then(|live| live.server(&settings).ok());
-        settings.environment.extend(server.iter().flat_map(secrets));
+        settings.environment.extend(server.iter().flat_map(Server::settings));
         let job = job(name, live.as_ref(), cassette.as_ref(), &settings)?;
         let results =
             scenario.replies.all().map(|(_, method, result)| Ok((method, scenario.variables.fill(&result)?)));
@@ -71,7 +71,7 @@ impl<'a> Stage<'a> {
             name,
             scenario,
             lists_tools: live.is_some()
-                || played.is_some_and(|path| Recording::read(path).is_ok_and(|it| it.lists_tools())),
+                || played.is_some_and(|path| Cassette::read(path).is_ok_and(|it| it.lists_tools())),
             live: live.map(|live| (live.clone(), live.into())),
             cassette,
             job: job.into(),
@@ -94,11 +94,8 @@ impl<'a> Stage<'a> {
     pub(super) fn hide(&self, side: Side, json: &[u8]) -> Vec<u8> {
         let mut redactor = self.redactor.borrow_mut();
         // A replayed answer has placeholders already, and so may what is hidden a second time.
-        redactor.reserve(b"");
-        match Json::parse(json) {
-            Some(json) => redactor.message(side, json).into_owned(),
-            None => redactor.text(side, json).into_owned(),
-        }
+        redactor.expect_placeholders();
+        redactor.message_or_text(side, json).into_owned()
     }
 
     /// Text or an error about this server, fit for a report.
@@ -127,7 +124,7 @@ impl<'a> Stage<'a> {
     }
 
     fn switch_to(&self, live: Live) -> anyhow::Result<()> {
-        for (name, value) in secrets(&live.server(&self.settings)?) {
+        for (name, value) in live.server(&self.settings)?.settings() {
             self.redactor.borrow_mut().setting(&name, &value);
         }
         let earlier = self.job.replace(job(self.name, Some(&live), self.cassette.as_ref(), &self.settings)?);

@@ -3,8 +3,7 @@
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use mcpreel_cassettes::text::excerpt;
-use mcpreel_inspect::drift::Period;
+use mcpreel_cassettes::{Period, text::excerpt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use serde_saphyr::Spanned;

@@ -4,17 +4,16 @@ mod values;
 
 use std::{
     collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
 use mcpreel_cassettes::{Redaction, Rule, Selector, Var};
 use mcpreel_replay::Fault;
 use serde::{Deserialize, Serialize};
 pub(crate) use values::{Mode, Pace, Size};
 
-const FILE_NAME: &str = "mcpreel.yaml";
+use crate::input::{self, read_yaml};
 
 /// Settings at one level: the file's top, one of its servers, or the command line.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,10 +51,7 @@ pub(crate) struct Settings {
 impl Settings {
     /// Reads the file that `--settings` names, or else the nearest `mcpreel.yaml` from here upwards.
     pub(crate) fn load(named: Option<&Path>) -> anyhow::Result<Self> {
-        let nearest = || {
-            let here = std::env::current_dir().ok()?;
-            here.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.is_file())
-        };
+        let nearest = || Self::nearest(&std::env::current_dir().ok()?);
         let Some(path) = named.map(Path::to_owned).or_else(nearest) else { return Ok(Self::default()) };
         let mut settings = read_yaml::<Option<Self>>(&path)
             .map_err(|error| match error.to_string().contains("expected sequence") {
@@ -70,6 +66,11 @@ impl Settings {
         }
         settings.anchor(path.parent().unwrap_or(Path::new("")));
         Ok(settings)
+    }
+
+    /// The file that holds for `folder`.
+    pub(crate) fn nearest(folder: &Path) -> Option<PathBuf> {
+        input::nearest("mcpreel.yaml", folder)
     }
 
     /// Paths in the file are relative to the file.
@@ -99,7 +100,7 @@ impl Settings {
     /// Lists add up; any other value of `top` wins.
     fn under(mut self, top: Self) -> Self {
         self.var.retain(|own| top.var.iter().all(|var| var.name != own.name));
-        self.fault.retain(|own| top.fault.iter().all(|fault| fault.to_string() != own.to_string()));
+        self.fault.retain(|own| !top.fault.contains(own));
         Self {
             config: top.config.or(self.config),
             cassettes: top.cassettes.or(self.cassettes),
@@ -155,33 +156,4 @@ impl Settings {
             settings,
         }
     }
-}
-
-/// Reads any of our YAML files. A mistake is reported with the file and the line.
-pub(crate) fn read_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
-    let text = read_text(path)?;
-    // `no`, `on` and `007` are text: nobody who writes them as an argument means false, true or 7.
-    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
-    serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
-        let (path, error) = (path.display().to_string(), error.to_string());
-        let error = error.trim_start_matches("error: ").replacen("<input>", &path, 1);
-        let odd_space = text.lines().position(|line| line.contains('\u{a0}')).map(|index| {
-            format!("\n  line {} has a no-break space (U+00A0), which is no space to YAML", index + 1)
-        });
-        anyhow!("{path}: {}{}", error.trim_end(), odd_space.unwrap_or_default())
-    })
-}
-
-/// Reads a file that a person wrote, without its byte order mark.
-pub(crate) fn read_text(path: &Path) -> anyhow::Result<String> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    match String::from_utf8(bytes) {
-        Ok(text) if !text.contains('\0') => Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned()),
-        _ => bail!("{} is not in UTF-8; save it in that encoding", path.display()),
-    }
-}
-
-/// The name of the server that a cassette is for: `git` for `cassettes/git.jsonl`.
-pub(crate) fn server_name(cassette: &Path) -> String {
-    cassette.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::folder;
 use crate::{
-    cli,
     clients::Program,
     job::{Job, Task},
+    process::block_on,
     settings::{Mode, Settings},
 };
 
@@ -64,15 +64,14 @@ impl Assignment {
         let outside = folder::environment_without(run, |name| given(name).or_else(|| std::env::var_os(name)));
         program.env.extend(outside.into_iter().map(|(name, value)| (OsString::from(name), value)));
         let job = self.job(Some(Server::Program(program)))?;
-        let end = cli::block_on(serve_stdio(&job.pipeline))?;
+        let end = block_on(serve_stdio(&job.pipeline))?;
         ensure!(end.error.is_none(), end.error.unwrap_or_default());
         if self.has_failed(&job) {
             let how = end.exit.map(|code| format!(" with status {code}")).unwrap_or_default();
             bail!("the live server ended by itself{how}; what it printed is in the recording");
         }
         // The verdict is the run's to give, over all processes: this one ends as its server did.
-        let status = end.exit.or(end.signal.map(|signal| 128 + signal)).unwrap_or(end.died.into());
-        Ok(u8::try_from(status).unwrap_or(u8::MAX).into())
+        Ok(end.status().into())
     }
 
     /// Whether a live server went away, and no fault can have been the cause.

@@ -9,10 +9,8 @@ use tokio::{
     time::timeout,
 };
 
-use super::{
-    channel::{self, Invocation, Order, Trouble},
-    platform::{Listener, Stream},
-};
+use super::channel::{self, Invocation, Order, Trouble};
+use crate::platform::{Listener, Stream};
 
 /// How long a stand-in has to end by itself once the tests have, and then to obey.
 const PATIENCE: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(10)];

@@ -18,7 +18,7 @@ use std::{
 use anyhow::Context;
 use tempfile::TempDir;
 
-use super::platform;
+use crate::platform;
 
 const PREFIX: &str = "mcpreel-run-";
 pub(super) const COMMANDS: &str = "bin";

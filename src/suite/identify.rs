@@ -5,11 +5,11 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::{
-    channel::{Called, Invocation},
+use super::channel::{Called, Invocation};
+use crate::{
+    clients::{Configured, Launch, Program},
     platform::program_name,
 };
-use crate::clients::{Configured, Launch, Program};
 
 /// One start of a stand-in.
 pub(super) struct Use<'a> {

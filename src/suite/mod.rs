@@ -11,21 +11,19 @@ mod desk;
 mod folder;
 mod identify;
 mod member;
-pub(crate) mod platform;
 mod remote;
 mod report;
 mod run;
 mod stand_in;
 mod supervise;
 pub(crate) mod sweep;
-pub(crate) mod tidy;
 
 use std::ffi::OsString;
 
 use anyhow::{Context, bail};
 use mcpreel_cassettes::{Redaction, text::printable};
 
-pub(crate) use report::Report;
+use report::Report;
 pub(crate) use stand_in::stand_in;
 pub(crate) use supervise::in_foreground;
 
@@ -78,10 +76,7 @@ impl Suite {
         let of_servers =
             self.config.servers.iter().flat_map(|server| self.settings(Some(&server.name)).fault);
         for fault in of_servers {
-            let has_it = |name: &str| {
-                fault.is_for(name)
-                    && self.settings(Some(name)).fault.iter().any(|it| it.to_string() == fault.to_string())
-            };
+            let has_it = |name: &str| fault.is_for(name) && self.settings(Some(name)).fault.contains(&fault);
             let targets: Vec<_> = self.config.servers.iter().filter(|server| has_it(&server.name)).collect();
             let spec = fault.to_string();
             if targets.is_empty() {

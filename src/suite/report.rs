@@ -6,11 +6,14 @@ use std::{
 };
 
 use mcpreel_cassettes::text::{count, excerpt, printable, shell_word};
-use mcpreel_replay::{Fault, Verdict};
+use mcpreel_replay::{Fault, Verdict, never_fired};
 use serde::Serialize;
 
 use super::{assignment::Role, member::Member, supervise::Ending};
-use crate::settings::{Mode, Settings};
+use crate::{
+    process::CHECK_FAILED,
+    settings::{Mode, Settings},
+};
 
 #[derive(Serialize)]
 pub(crate) struct Report {
@@ -92,7 +95,7 @@ impl Report {
     }
 
     pub(crate) fn status(&self) -> u8 {
-        if self.tests_status == 0 && !self.ok { crate::cli::CHECK_FAILED } else { self.tests_status }
+        if self.tests_status == 0 && !self.ok { CHECK_FAILED } else { self.tests_status }
     }
 
     pub(super) fn has_fired(&self, fault: &Fault) -> bool {
@@ -111,12 +114,7 @@ impl Report {
             verdict.unfired = own.into_iter().filter(|fault| unfired.contains(fault)).collect();
             verdict.judge();
         }
-        self.failures.extend(unfired.iter().map(|fault| {
-            format!(
-                "the fault `{}` never fired, so nothing was tested against it; check its selectors",
-                printable(fault)
-            )
-        }));
+        self.failures.extend(unfired.iter().map(|fault| never_fired(fault)));
     }
 
     fn judge_reach(&mut self, members: &[Member]) {

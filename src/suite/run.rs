@@ -14,12 +14,12 @@ use super::{
     folder::{self, COMMANDS, Folder, SERVERS},
     identify::{Candidate, Use, bypassed, identify},
     member::Member,
-    platform::{Listener, program_name},
     remote::Door,
     supervise::Ending,
 };
 use crate::{
     clients::{Configured, Launch},
+    platform::{Listener, program_name},
     settings::Settings,
 };
 

@@ -15,8 +15,8 @@ use mcpreel_cassettes::text::printable;
 use super::{
     channel::{self, Called, Invocation, Order, Trouble},
     folder::{self, COMMANDS, SERVERS},
-    platform,
 };
+use crate::platform;
 
 /// The programs that one command line has been handed to already. A shim, such as pyenv's, looks its
 /// command up on the PATH again and finds the stand-in, which must not hand it to that shim once more.

@@ -10,7 +10,7 @@ use anyhow::Context;
 use mcpreel_proxy::platform::{Signal, Signals, Tree};
 use tokio::sync::SetOnce;
 
-use super::platform;
+use crate::platform;
 
 /// How the tests ended.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -17,10 +17,10 @@ use ed25519_dalek::{Signer, SigningKey};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Sink, key,
+    key,
     link::{self, Hash, Hex, Opening},
 };
-use crate::Error;
+use crate::{Error, file::Sink};
 
 /// A session is sealed after this many lines, and within this long of any line.
 const SEAL_AFTER_LINES: usize = 1000;

@@ -3,7 +3,6 @@
 mod chain;
 mod key;
 mod link;
-mod sink;
 mod verdict;
 mod verify;
 
@@ -12,7 +11,6 @@ use std::{fs::File, path::Path};
 pub(crate) use chain::Chain;
 pub use key::{PublicKey, generate_key};
 pub use link::Hash;
-pub(crate) use sink::Sink;
 pub use verdict::{KeptHead, Problem, ProblemKind, Unclosed, Verdict};
 pub use verify::Verifier;
 

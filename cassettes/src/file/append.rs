@@ -7,8 +7,8 @@ use std::{
     sync::Arc,
 };
 
-use super::{Error, MAX_LINE, Reader};
-use crate::audit::{self, Chain, Sink};
+use super::{Error, MAX_LINE, Reader, Sink};
+use crate::audit::{self, Chain};
 
 pub struct Appender {
     sink: Arc<Sink>,

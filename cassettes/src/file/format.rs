@@ -24,7 +24,7 @@ pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Reda
         let mut header = header.clone();
         redactor.hide_flags(&mut header.command);
         line.extend(format!("{{\"mcpreel\":{VERSION},\"session\":").bytes().chain(session.iter().copied()));
-        let members = redactor.rest(Side::Client, &to_json(&header));
+        let members = redactor.half_done(Side::Client, &to_json(&header));
         line.extend((members.len() > 2).then_some(b','));
         return line.extend(&members[1..]);
     }
@@ -72,7 +72,7 @@ pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Reda
                     *text = String::from_utf8_lossy(&redactor.message(Side::Server, message)).into_owned();
                 }
             }
-            member(&["fault"], &redactor.rest(Side::Server, &to_json(&note)));
+            member(&["fault"], &redactor.half_done(Side::Server, &to_json(&note)));
         }
         Event::End(end) => member(&["end"], &redactor.json(Side::Server, Json(&to_json(end)))),
     }

@@ -2,17 +2,21 @@
 
 mod append;
 mod format;
+mod late;
 mod read;
 mod record;
+mod sink;
 mod staging;
 mod store;
+mod summary;
 
 use std::{io, path::PathBuf};
 
 pub use append::Appender;
 pub(crate) use format::to_json;
-pub use read::{Reader, Torn};
+pub use read::{Reader, Torn, open};
 pub use record::Recorder;
+pub(crate) use sink::Sink;
 pub use staging::{Commit, Staging};
 pub use store::Store;
 

@@ -47,7 +47,8 @@ pub struct Reader<R> {
     failed: bool,
 }
 
-pub(super) fn open(path: &Path) -> Result<File, Error> {
+/// Opens a cassette for reading.
+pub fn open(path: &Path) -> Result<File, Error> {
     File::open(path).map_err(|cause| match cause.kind() {
         io::ErrorKind::NotFound => Error::Missing(path.to_owned()),
         _ => Error::Read { path: path.to_owned(), cause },

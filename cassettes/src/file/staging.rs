@@ -1,16 +1,13 @@
 //! Replaces a cassette only once the new recording has proved good.
 
 use std::{
-    collections::HashMap,
     fmt,
     fs::{self, File},
     path::{Path, PathBuf},
 };
 
-use sha2::{Digest, Sha256};
-
-use super::{Error, Reader};
-use crate::{Calls, Event, Kind, Side, audit, json::Json, mcp, text};
+use super::{Error, summary::Summary};
+use crate::{audit, text};
 
 /// A file beside a cassette, which collects what may replace it.
 #[derive(Clone, Debug)]
@@ -71,26 +68,43 @@ impl Staging {
         Ok(kept)
     }
 
-    /// Like [`Self::commit`], even if the calls are the same: for a rewrite of the cassette itself.
-    pub fn replace(&self) -> Result<Commit, Error> {
+    /// Gives a cassette that was read as `before` the content `after`, or fails and leaves it as it is.
+    pub fn rewrite(target: &Path, before: &[u8], after: &[u8]) -> Result<(), Error> {
+        let staging = Self::beside(target);
+        let refused = |why: &str| Err(Error::Refused { path: target.to_owned(), why: why.into() });
+        let rewrite = || {
+            fs::write(&staging.path, after)
+                .map_err(|cause| Error::Write { path: staging.path.clone(), cause })?;
+            if !fs::read(target).is_ok_and(|now| now == before) {
+                return refused(
+                    "was changed meanwhile, so it is left as it is; stop what records to it, and try again",
+                );
+            }
+            match staging.replace()? {
+                Commit::NoCalls => refused("holds no call, so it is left as it is; delete it"),
+                _ => Ok(()),
+            }
+        };
+        rewrite().inspect_err(|_| staging.discard())
+    }
+
+    /// Like [`Self::commit`], even if the calls are the same.
+    pub(crate) fn replace(&self) -> Result<Commit, Error> {
         self.check()?;
         let new = self.summary()?;
-        if new.calls.is_empty() {
+        if !new.has_calls() {
             self.discard();
             return Ok(Commit::NoCalls);
         }
         // A damaged cassette is one reason to record again, and has no calls to miss.
-        let old = Summary::of(&self.target).unwrap_or_default();
-        let mut dropped: Vec<_> =
-            old.calls.into_iter().filter(|(key, _)| !new.calls.contains_key(key)).collect();
-        dropped.sort_by_key(|(_, answers)| answers.line);
+        let dropped = Summary::of(&self.target).unwrap_or_default().dropped_by(&new);
         let failed = |cause| Error::Write { path: self.target.clone(), cause };
         if let Ok(metadata) = fs::metadata(&self.target) {
             fs::set_permissions(&self.path, metadata.permissions()).map_err(failed)?;
         }
         File::options().append(true).open(&self.path).and_then(|file| file.sync_all()).map_err(failed)?;
         fs::rename(&self.path, &self.target).map_err(failed)?;
-        Ok(Commit::Replaced { dropped: dropped.into_iter().map(|(_, answers)| answers.title).collect() })
+        Ok(Commit::Replaced { dropped })
     }
 
     fn summary(&self) -> Result<Summary, Error> {
@@ -131,70 +145,5 @@ impl fmt::Display for Commit {
                 }
             }
         }
-    }
-}
-
-/// What a cassette says, without its times, its ids and the order of independent calls.
-#[derive(Default)]
-struct Summary {
-    /// The real calls of the client, by key.
-    calls: HashMap<[u8; 32], Answers>,
-    /// Everything else that either side said, sorted.
-    rest: Vec<[u8; 32]>,
-    /// The server answered a real call. An HTTP error page is no answer.
-    has_answer: bool,
-}
-
-struct Answers {
-    title: String,
-    line: usize,
-    outcomes: Vec<Option<[u8; 32]>>,
-}
-
-impl Summary {
-    fn of(path: &Path) -> Result<Self, Error> {
-        let digest = |bytes: &[u8]| <[u8; 32]>::from(Sha256::digest(bytes));
-        let mut summary = Self::default();
-        for call in Calls::new(Reader::open(path)?) {
-            let call = call?;
-            let is_answered = call
-                .response
-                .as_ref()
-                .is_some_and(|it| it.http.as_ref().is_none_or(|http| http.body.is_none()));
-            let (key, outcome) =
-                (digest(&call.request.key()), call.response.map(|answer| digest(&answer.outcome())));
-            if call.side == Side::Client && !mcp::is_housekeeping(&call.request.method()) {
-                let answers = summary.calls.entry(key).or_insert_with(|| {
-                    let arguments =
-                        call.request.param("arguments").map(|json| text::excerpt(&json.to_string(), 80));
-                    let title =
-                        [Some(call.request.title()), arguments].into_iter().flatten().collect::<Vec<_>>();
-                    Answers { title: title.join(" "), line: call.line, outcomes: Vec::new() }
-                });
-                answers.outcomes.push(outcome);
-                summary.has_answer |= is_answered;
-            } else if call.request.method() != "ping" {
-                summary.rest.push(digest(&[key, outcome.unwrap_or_default()].concat()));
-            }
-        }
-        for line in Reader::open(path)? {
-            if let Event::Message(Side::Server, frame) = line?.event
-                && frame.kind() == Kind::Notification
-            {
-                let without_id =
-                    frame.progress_of().or(frame.cancels()).map(|id| frame.replace(id, Json::NULL));
-                summary.rest.push(digest(&without_id.unwrap_or(frame).key()));
-            }
-        }
-        summary.rest.sort_unstable();
-        Ok(summary)
-    }
-}
-
-impl PartialEq for Summary {
-    fn eq(&self, other: &Self) -> bool {
-        let agrees =
-            |(key, own): (_, &Answers)| other.calls.get(key).is_some_and(|its| its.outcomes == own.outcomes);
-        self.rest == other.rest && self.calls.len() == other.calls.len() && self.calls.iter().all(agrees)
     }
 }

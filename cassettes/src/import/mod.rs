@@ -8,7 +8,7 @@ use std::{fmt, fs::File, io::Read, path::Path, sync::Arc};
 
 use crate::{
     Appender, Calls, Commit, End, Error, Event, Frame, Header, Reader, Recorder, Redaction, Redactor, Side,
-    Staging, frame::BOM, json::Json, text::count,
+    Staging, frame::BOM, text::count,
 };
 
 /// A file is converted in memory.
@@ -78,11 +78,7 @@ impl Foreign {
         let mut redactor = Redactor::new(redaction);
         redactor.hide_flags(&mut self.header.command.clone());
         for Message { side, frame, .. } in &self.messages {
-            let body = frame.compact();
-            match frame.json() {
-                Some(_) => redactor.message(*side, Json(&body)),
-                None => redactor.text(*side, &body),
-            };
+            redactor.message_or_text(*side, &frame.compact());
         }
         redactor
     }
@@ -107,8 +103,9 @@ fn count_calls(path: &Path, warnings: &mut Vec<String>) -> Result<usize, Error> 
         let call = call?;
         if call.side == Side::Client && !crate::mcp::is_housekeeping(&call.request.method()) {
             calls += 1;
-            let is_open_ended = call.request.method() == "subscriptions/listen";
-            unanswered.extend((call.response.is_none() && !is_open_ended).then(|| call.request.title()));
+            unanswered.extend(
+                (call.response.is_none() && !call.request.is_listening()).then(|| call.request.title()),
+            );
         }
     }
     if let Some(first) = unanswered.first() {

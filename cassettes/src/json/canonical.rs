@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use super::{Json, MAX_DEPTH, escape::has_escape, quote};
+use super::{Json, MAX_DEPTH, compose::write_list, escape::has_escape, quote};
 
 impl Json<'_> {
     /// This value with sorted keys, no white space, and one spelling for each string and number.
@@ -45,22 +45,6 @@ impl Json<'_> {
             value.write_canonical(out, depth + 1);
         });
     }
-}
-
-pub(super) fn write_list<T>(
-    [open, close]: [u8; 2],
-    items: impl IntoIterator<Item = T>,
-    out: &mut Vec<u8>,
-    mut write: impl FnMut(T, &mut Vec<u8>),
-) {
-    out.push(open);
-    for (index, item) in items.into_iter().enumerate() {
-        if index > 0 {
-            out.push(b',');
-        }
-        write(item, out);
-    }
-    out.push(close);
 }
 
 /// Writes numbers of everyday size in full, as misses and reports show them, and others with an exponent.

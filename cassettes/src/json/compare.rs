@@ -52,12 +52,8 @@ type Child<'a> = (Step, Option<Cow<'a, [u8]>>);
 fn paired_children<'a>(sides: [Json<'a>; 2]) -> BTreeMap<Child<'a>, [Option<Json<'a>>; 2]> {
     let mut paired = BTreeMap::<_, [_; 2]>::new();
     for (side, json) in sides.into_iter().enumerate() {
-        let members = json
-            .members()
-            .map(|(key, value)| ((Step::Key(key.as_str().unwrap_or_default().into()), key.text()), value));
-        let items = json.items().enumerate().map(|(index, item)| ((Step::Index(index), None), item));
-        for (step, child) in members.chain(items) {
-            paired.entry(step).or_default()[side] = Some(child);
+        for (step, key, child) in json.children() {
+            paired.entry((step, key.and_then(Json::text))).or_default()[side] = Some(child);
         }
     }
     paired

@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Range};
 
-use super::{Json, canonical::write_list, escape, escape::source_offset, quote, splice};
+use super::{Json, array, escape, escape::source_offset, object, quote, splice};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Step {
@@ -44,6 +44,16 @@ impl Location {
 
     pub fn join(&self, step: Step) -> Self {
         Self(self.0.iter().cloned().chain([step]).collect())
+    }
+
+    /// The key that the value stands under, through any arrays.
+    pub fn last_key(&self) -> Option<&str> {
+        self.0.iter().rev().find_map(|step| if let Step::Key(key) = step { Some(&**key) } else { None })
+    }
+
+    /// As a JSONPath that starts at `root`, and not at `$`.
+    pub fn below(&self, root: &str) -> String {
+        self.to_string().replacen('$', root, 1)
     }
 
     /// The JSON text of the value here.
@@ -96,26 +106,23 @@ fn find(root: Json, steps: &[Step], enter: bool) -> Option<Found> {
 }
 
 fn rebuild(parent: Json, step: &Step, edit: Edit) -> Option<Vec<u8>> {
-    let member = |key: &[u8], value: &[u8]| [key, b":", value].concat();
-    let (brackets, parts): (_, Vec<_>) = match (step, edit) {
+    match (step, edit) {
         (Step::Index(removed), Edit::Remove) => {
             let kept = parent.items().enumerate().filter(|(index, _)| index != removed);
-            (*b"[]", kept.map(|(_, item)| item.0.to_vec()).collect())
+            Some(array(kept.map(|(_, item)| item.0)))
         }
         (Step::Key(name), _) if parent.is_object() => {
+            let new_key = quote(if let Edit::Rename(new) = edit { new } else { name });
             let kept = parent.members().filter_map(|(key, value)| match edit {
                 Edit::Remove if key.is(name) => None,
-                Edit::Rename(new) if key.is(name) => Some(member(&quote(new), value.0)),
-                _ => Some(member(key.0, value.0)),
+                Edit::Rename(_) if key.is(name) => Some((Json(&new_key), value)),
+                _ => Some((key, value)),
             });
-            let added = if let Edit::Set(json) = edit { Some(member(&quote(name), json)) } else { None };
-            (*b"{}", kept.chain(added).collect())
+            let added = if let Edit::Set(json) = edit { Some((Json(&new_key), Json(json))) } else { None };
+            Some(object(kept.chain(added)))
         }
-        _ => return None,
-    };
-    let mut out = Vec::new();
-    write_list(brackets, parts, &mut out, |part, out| out.extend(part));
-    Some(out)
+        _ => None,
+    }
 }
 
 /// Shown as the JSONPath that selects it.

@@ -2,18 +2,22 @@
 
 mod canonical;
 mod compare;
+mod compose;
 mod escape;
 mod location;
 pub(crate) mod scan;
+mod values;
 mod walk;
 
 use std::{borrow::Cow, fmt, ops::Range};
 
 pub use compare::{Difference, differences};
+pub use compose::{array, object, splice};
 pub(crate) use escape::{decode_escape, source_offset};
 pub use escape::{escape, quote, unescape};
 pub use location::{Edit, Location, Step};
 use serde_json::Value;
+pub use values::Values;
 pub use walk::rewrite;
 pub(crate) use walk::{Token, tokens};
 
@@ -83,6 +87,12 @@ impl<'a> Json<'a> {
         std::iter::from_fn(move || self.take(scan::skip_space(self.0, at), &mut at))
     }
 
+    /// The members or the items, each with the step that leads to it, and a member with its key.
+    pub fn children(self) -> impl Iterator<Item = (Step, Option<Json<'a>>, Json<'a>)> {
+        let members = self.members().map(|(key, value)| (Step::Key(key.plain_string()), Some(key), value));
+        members.chain(self.items().enumerate().map(|(index, item)| (Step::Index(index), None, item)))
+    }
+
     fn take(self, start: usize, next: &mut usize) -> Option<Json<'a>> {
         let end = scan::value(self.0, start).ok()?;
         *next = scan::skip_space(self.0, end) + 1;
@@ -122,6 +132,11 @@ impl<'a> Json<'a> {
     /// The content of a string, or any other value as it is written.
     pub fn plain(self) -> Cow<'a, [u8]> {
         self.text().unwrap_or(Cow::Borrowed(self.0))
+    }
+
+    /// [`Self::plain`], with U+FFFD for what is not Unicode.
+    pub fn plain_string(self) -> String {
+        String::from_utf8_lossy(&self.plain()).into_owned()
     }
 
     pub fn as_number<T: std::str::FromStr>(self) -> Option<T> {
@@ -166,20 +181,4 @@ impl fmt::Debug for Json<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
-}
-
-/// Replaces spans of `bytes`. Of spans that overlap, the first to start wins, then the longest.
-pub fn splice<T: AsRef<[u8]>>(bytes: &[u8], mut edits: Vec<(Range<usize>, T)>) -> Vec<u8> {
-    edits.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
-    let mut spliced = Vec::with_capacity(bytes.len() + 32);
-    let mut at = 0;
-    for (span, replacement) in edits {
-        if span.start >= at {
-            spliced.extend_from_slice(&bytes[at..span.start]);
-            spliced.extend_from_slice(replacement.as_ref());
-            at = span.end;
-        }
-    }
-    spliced.extend_from_slice(&bytes[at..]);
-    spliced
 }

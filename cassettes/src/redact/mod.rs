@@ -6,6 +6,7 @@ mod names;
 mod open;
 mod recognise;
 mod rules;
+mod settings;
 mod sightings;
 
 use std::{
@@ -80,10 +81,15 @@ impl Redactor {
         redactor
     }
 
-    /// Prepares for redacting a cassette again. Show it all the stored text of the session first, so
-    /// that the placeholders there stay as they are and no new one takes their names.
-    pub fn reserve(&mut self, stored: &[u8]) {
+    /// From now on, what looks like a placeholder is one, and stays as it is.
+    pub fn expect_placeholders(&mut self) {
         self.is_stored = true;
+    }
+
+    /// Prepares for redacting a cassette again. Show it all the stored text first, so that no new
+    /// placeholder takes the name of one that is there.
+    pub fn reserve(&mut self, stored: &[u8]) {
+        self.expect_placeholders();
         for (_, mark) in placeholder::marks(stored) {
             if let Mark::Placeholder(Placeholder { name, .. }) = mark {
                 self.names.entry(name).or_insert(1);
@@ -121,70 +127,25 @@ impl Redactor {
         }
     }
 
+    /// Redacts text for a person to read.
+    pub fn string(&mut self, side: Side, text: &str) -> String {
+        String::from_utf8_lossy(&self.text(side, text.as_bytes())).into_owned()
+    }
+
+    /// Redacts what a peer sent, be it JSON or not.
+    pub fn message_or_text<'a>(&mut self, side: Side, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        match Json::parse(bytes) {
+            Some(message) => self.message(side, message),
+            None => self.text(side, bytes),
+        }
+    }
+
     /// Redacts JSON of which some parts have their placeholders already.
-    pub(crate) fn rest(&mut self, side: Side, json: &[u8]) -> Vec<u8> {
+    pub(crate) fn half_done(&mut self, side: Side, json: &[u8]) -> Vec<u8> {
         let was_stored = std::mem::replace(&mut self.is_stored, true);
         let redacted = self.json(side, Json(json)).into_owned();
         self.is_stored = was_stored;
         redacted
-    }
-
-    /// Hides the word after a flag such as `--api-key`, which only its neighbour shows to be a secret.
-    pub fn hide_flags(&mut self, command: &mut [String]) {
-        for at in 1..command.len() {
-            let (flag, value) = (&command[at - 1], &command[at]);
-            self.look_at_query(value);
-            if flag.starts_with('-')
-                && flag.bytes().all(is_name_byte)
-                && !value.starts_with("--")
-                && let Some(index) = self.setting(flag, value)
-            {
-                command[at].clone_from(&self.placeholders[index]);
-            }
-        }
-    }
-
-    /// Takes note of an environment variable, a flag or a header. If it is a secret, returns the
-    /// index of its placeholder.
-    pub fn setting(&mut self, name: &str, value: &str) -> Option<usize> {
-        let is_named = |rules: &[Rule]| rules.iter().any(|rule| rule.names(name));
-        if self.rules.off || is_named(&self.rules.keep) || value.is_empty() {
-            return None;
-        }
-        // `GOOGLE_APPLICATION_CREDENTIALS` and `--ssh-key` name a file, and the name is no secret.
-        let is_path = || value.contains(['/', '\\']) && std::path::Path::new(value).exists();
-        if !is_named(&self.rules.redact)
-            && (!names::is_secret_setting(name) || names::is_trivial(name, value.as_bytes()) || is_path())
-        {
-            self.look_inside(value);
-            return None;
-        }
-        let secret =
-            ["Bearer ", "Basic "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
-        (!self.is_exempt(secret.as_bytes())).then(|| self.learn(secret.as_bytes(), name, Origin::Secret))
-    }
-
-    /// A setting that is no secret may hold one: a URL, JSON, a header or more settings.
-    fn look_inside(&mut self, value: &str) {
-        if ["://", "\":", ": ", "Bearer "].iter().any(|sign| value.contains(sign))
-            || (value.len() >= 24 && value.contains('='))
-        {
-            self.text(Side::Client, value.as_bytes());
-        }
-        self.look_at_query(value);
-    }
-
-    /// In an address that the server is given or reached at, even these names announce a secret.
-    fn look_at_query(&mut self, url: &str) {
-        let Some((_, query)) = url.split_once('?').filter(|(address, _)| address.contains("://")) else {
-            return;
-        };
-        for (name, value) in query.split(['&', '#']).filter_map(|pair| pair.split_once('=')) {
-            let is_kept = self.rules.keep.iter().any(|rule| rule.names(name));
-            if matches!(name, "key" | "code") && value.len() >= SHORTEST_RECURRING && !is_kept {
-                self.add_secret(name, value.as_bytes());
-            }
-        }
     }
 
     /// Whether a value that is known by now stands in the clear in a stored line.

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Selector,
-    json::{Json, Step, Token, tokens, unescape},
+    json::{Json, Token, tokens, unescape},
 };
 
 /// Each secret that is recognised, and how. A path is obeyed wherever it points, so it has no `By`.
@@ -60,9 +60,7 @@ fn selected<'a>(path: &'a Selector, json: Json<'a>) -> impl Iterator<Item = Sigh
     messages.flat_map(move |message| {
         path.select(message).into_iter().filter_map(move |location| {
             let found = location.find(message)?;
-            let mut keys =
-                location.0.iter().filter_map(|step| if let Step::Key(key) = step { Some(key) } else { None });
-            let (name, quote) = (keys.next_back()?.clone(), found.spell(b"\""));
+            let (name, quote) = (location.last_key()?.to_owned(), found.spell(b"\""));
             let (offset, levels) = (message.span_in(json.0).start, found.depth);
             let span = offset + found.span.start..offset + found.span.end;
             Some(match Json(&found.json).is_string() {

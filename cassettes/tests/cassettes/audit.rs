@@ -261,7 +261,10 @@ fn writers_that_would_break_the_chain_are_refused() {
     let staging = Staging::beside(&trail.path);
     assert!(staging.check().unwrap_err().to_string().contains("never rewritten"));
     call(&mut start(Arc::new(Appender::open(staging.path()).unwrap())), 0);
-    assert!(staging.commit().is_err() && staging.replace().is_err());
+    assert!(
+        staging.commit().is_err()
+            && Staging::rewrite(&trail.path, &before, &fs::read(staging.path()).unwrap()).is_err()
+    );
     assert_eq!(trail.bytes(), before);
 
     start(Arc::new(Appender::open(&plain).unwrap()));

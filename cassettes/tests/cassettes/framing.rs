@@ -4,7 +4,8 @@ use std::{io::Read, time::Duration};
 
 use mcpreel_cassettes::{
     Lines, TooLong,
-    sse::{Event, Events, Values},
+    json::Values,
+    sse::{Event, Events},
 };
 use proptest::prelude::*;
 use serde_json::json;

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use mcpreel_cassettes::{
     Call, Frame,
-    json::{Edit, Json, Location},
+    json::{self, Edit, Json, Location},
 };
 use serde_json::{Map, Value, json};
 
 use super::{
-    Recording,
+    Cassette,
     change::{self, Change, Changes, Impact},
     evolution::{self, Flow},
     values,
@@ -51,7 +51,7 @@ pub(super) struct Listing {
     /// By name. Of several definitions the last one counts.
     pub(super) items: BTreeMap<String, Value>,
     /// A last page was seen, so what is not here does not exist.
-    pub(super) is_whole: bool,
+    is_whole: bool,
 }
 
 /// All that was ever listed, over every page and session.
@@ -59,9 +59,9 @@ pub(super) struct Listing {
 pub(super) struct Catalog(BTreeMap<Kind, Listing>);
 
 impl Catalog {
-    pub(super) fn of(recording: &Recording, prepare: impl Fn(&Frame) -> Frame) -> Self {
+    pub(super) fn of(cassette: &Cassette, prepare: impl Fn(&Frame) -> Frame) -> Self {
         let mut catalog = Self::default();
-        for Call { request, response, .. } in recording.client_calls() {
+        for Call { request, response, .. } in cassette.client_calls() {
             if let (Some(kind), Some(response)) = (Kind::listed_by(&request.method()), response) {
                 catalog.add(kind, &prepare(response));
             }
@@ -82,6 +82,10 @@ impl Catalog {
 
     pub(super) fn tools(&self) -> Option<&Listing> {
         self.0.get(&Kind::TOOLS)
+    }
+
+    pub(super) fn has_all_tools(&self) -> bool {
+        self.tools().is_some_and(|listing| listing.is_whole)
     }
 
     pub(super) fn tool(&self, name: &str) -> Option<&Value> {
@@ -128,8 +132,7 @@ impl Catalog {
 /// The last page of a listing, with the items of all in its member `list`.
 pub fn joined(pages: &[Frame], list: &str) -> Frame {
     let lists = pages.iter().filter_map(|page| page.result()?.get(list));
-    let items: Vec<_> = lists.flat_map(Json::items).map(Json::bytes).collect();
-    let all = [b"[", &*items.join(&b','), b"]"].concat();
+    let all = json::array(lists.flat_map(Json::items).map(Json::bytes));
     pages.last().map_or(Frame::new(""), |last| last.edit(&Location::of(&["result", list]), Edit::Set(&all)))
 }
 
@@ -174,7 +177,7 @@ fn item_changes(kind: Kind, name: &str, sides: [&Value; 2], shape: bool) -> Vec<
     let [old, new] = sides.map(|item| Value::from(item).to_string());
     let Some((old, new)) = Json::parse(old.as_bytes()).zip(Json::parse(new.as_bytes())) else { return found };
     for (location, change) in values::changes(old, new, shape) {
-        let within = location.to_string().split_off(1);
+        let within = location.below("");
         // A client relies on these to call a tool freely, and to read a resource.
         let was_promise = change.old == Some(true.into())
             && (within.ends_with("readOnlyHint") || within.ends_with("idempotentHint"));

@@ -71,11 +71,16 @@ impl fmt::Display for Change {
             write!(f, "{}: ", printable(path))?;
         }
         f.write_str(&printable(&self.message))?;
-        match (self.line, self.times) {
-            (Some(line), 1) => write!(f, " (line {line})"),
-            (Some(line), times) => write!(f, " ({times} times, from line {line})"),
-            (None, _) => Ok(()),
-        }
+        write_place(f, self.line, self.times)
+    }
+}
+
+/// Where something was seen first, and how often.
+pub(super) fn write_place(f: &mut fmt::Formatter, line: Option<usize>, times: usize) -> fmt::Result {
+    match (line, times) {
+        (Some(line), 1) => write!(f, " (line {line})"),
+        (Some(line), times) => write!(f, " ({times} times, from line {line})"),
+        (None, _) => Ok(()),
     }
 }
 

@@ -2,15 +2,15 @@
 
 use mcpreel_cassettes::{
     Call, Frame, Selector,
-    json::{Edit, Json, Location},
+    json::{Edit, Json, Location, Step},
     text::excerpt,
 };
 use serde_json::Value;
 
 use super::{
-    Recording,
+    Cassette,
     change::{Change, Changes, Impact, Kind},
-    links::{Links, key_of},
+    links::Links,
     values,
     volatile::{is_handle_key, is_id_key, is_time_key, without_ids_and_times},
 };
@@ -72,7 +72,7 @@ pub(super) struct Found {
 }
 
 impl Comparison {
-    pub(super) fn new(old: &Recording, options: Options) -> Self {
+    pub(super) fn new(old: &Cassette, options: Options) -> Self {
         Self { options, links: Links::of(old), changes: Changes::default() }
     }
 
@@ -92,12 +92,12 @@ impl Comparison {
         let Some((old, new)) = old.json().zip(new.json()) else { return found };
         for (location, change) in values::changes(old, new, shape || self.options.shape) {
             // A handle may be JSON text, whose fields are nobody's business.
-            let is_handle =
-                location.0.len() > 2 && is_handle_key(key_of(&Location(location.0[..2].to_vec())));
-            if is_handle || (change.kind == Kind::Changed && is_handle_key(key_of(&location))) {
+            let is_in_handle = matches!(&location.0[..], [_, Step::Key(key), _, ..] if is_handle_key(key));
+            let key = location.last_key().unwrap_or_default();
+            if is_in_handle || (change.kind == Kind::Changed && is_handle_key(key)) {
                 continue;
             }
-            match self.is_volatile(key_of(&location), &change) {
+            match self.is_volatile(key, &change) {
                 true => found.uncounted.push(location.to_string()),
                 false => found.changes.push(change),
             }
@@ -149,20 +149,12 @@ impl Comparison {
     }
 }
 
-/// The answer that told the client of the server's capabilities.
-pub(super) fn opening(recording: &Recording) -> Option<&Frame> {
-    let openings = recording
-        .client_calls()
-        .filter(|call| matches!(&*call.request.method(), "initialize" | "server/discover"));
-    openings.filter_map(|call| call.response.as_ref()).find(|response| response.result().is_some())
-}
-
 /// What a failed answer says, in short.
 pub fn complaint(response: &Frame) -> String {
     let message = response.error().and_then(|error| error.get("message"));
     let text = || response.result()?.get("content")?.items().find_map(|block| block.get("text"));
     let said = message.or_else(text).or(response.error()).or(response.result()).unwrap_or(Json::NULL);
-    excerpt(&String::from_utf8_lossy(&said.plain()), 300)
+    excerpt(&said.plain_string(), 300)
 }
 
 /// A request's arguments, in short.

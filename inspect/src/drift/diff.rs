@@ -5,16 +5,16 @@ use std::collections::HashMap;
 use mcpreel_cassettes::{Call, Frame, Side, mcp};
 
 use super::{
-    Recording,
+    Cassette,
     catalog::{self, Catalog},
     change::{Change, Changes, Impact, Kind},
-    compare::{Comparison, Options, arguments, opening},
+    compare::{Comparison, Options, arguments},
     volatile::{without_ids_and_times, without_placeholders},
 };
 
-pub fn diff(old: &Recording, new: &Recording, options: Options) -> Changes {
+pub fn diff(old: &Cassette, new: &Cassette, options: Options) -> Changes {
     let mut comparison = Comparison::new(old, options.clone());
-    if let Some((old, new)) = opening(old).zip(opening(new)) {
+    if let Some((old, new)) = old.opening().zip(new.opening()) {
         comparison.capabilities(old, new);
     }
     let [before, after] = [old, new].map(|side| Catalog::of(side, |page| options.without_ignored(page)));
@@ -52,11 +52,11 @@ pub fn diff(old: &Recording, new: &Recording, options: Options) -> Changes {
 type Group<'a> = Vec<&'a Call>;
 
 /// The calls of both sides that are not habits of the client, and not listings that have been compared.
-fn groups<'a>(recording: &'a Recording, options: &Options) -> Vec<Group<'a>> {
+fn groups<'a>(cassette: &'a Cassette, options: &Options) -> Vec<Group<'a>> {
     let (mut groups, mut by_key) = (Vec::<Group>::new(), HashMap::new());
-    for call in &recording.calls {
+    for call in &cassette.calls {
         let method = call.request.method();
-        let is_habit = matches!(&*method, "roots/list" | "subscriptions/listen");
+        let is_habit = method == "roots/list" || call.request.is_listening();
         if !mcp::is_housekeeping(&method) && !is_habit && catalog::Kind::listed_by(&method).is_none() {
             let index = *by_key.entry(options.key(&call.request)).or_insert(groups.len());
             match groups.get_mut(index) {

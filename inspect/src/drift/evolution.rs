@@ -2,9 +2,12 @@
 //!
 //! A schema of arguments may widen, and one of results may narrow. What we cannot judge is breaking.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    cmp::Ordering::{Equal, Greater, Less},
+    collections::{BTreeSet, HashSet},
+};
 
-use mcpreel_cassettes::json::{Location, MAX_DEPTH, Step};
+use mcpreel_cassettes::json::{Location, MAX_DEPTH};
 use serde_json::Value;
 
 use super::{
@@ -178,8 +181,7 @@ impl<'a> Walk<'a> {
     }
 
     fn properties(&mut self, path: &str, old: &Node<'a>, new: &Node<'a>) {
-        let child =
-            |name: &str| format!("{path}{}", &Location(vec![Step::Key(name.into())]).to_string()[1..]);
+        let child = |name: &str| Location::of(&[name]).below(path);
         let (before, mut after) = (old.properties(), new.properties());
         let (was_required, is_required) = (old.required(), new.required());
         let mut gone = Vec::new();
@@ -253,21 +255,10 @@ impl<'a> Walk<'a> {
             (None, _) => Narrows,
             (_, None) => Widens,
             (Some(old), Some(new)) => match old.as_f64().partial_cmp(&new.as_f64()) {
-                Some(order) if order.is_eq() && old.is_number() => return,
-                Some(order) if LOWER_BOUNDS.contains(&keyword) => {
-                    if order.is_lt() {
-                        Narrows
-                    } else {
-                        Widens
-                    }
-                }
-                Some(order) if UPPER_BOUNDS.contains(&keyword) => {
-                    if order.is_gt() {
-                        Narrows
-                    } else {
-                        Widens
-                    }
-                }
+                Some(Equal) if old.is_number() => return,
+                Some(Less) if LOWER_BOUNDS.contains(&keyword) => Narrows,
+                Some(Greater) if UPPER_BOUNDS.contains(&keyword) => Narrows,
+                Some(_) if LOWER_BOUNDS.contains(&keyword) || UPPER_BOUNDS.contains(&keyword) => Widens,
                 _ => Breaks,
             },
         };

@@ -7,12 +7,12 @@ use std::{
 
 use mcpreel_cassettes::{
     Call, Frame,
-    json::{self, Difference, Json, Location, MAX_DEPTH, Step},
+    json::{self, Difference, Json, MAX_DEPTH},
     placeholder::{self, Mark, Origin},
 };
 
 use super::{
-    Recording,
+    Cassette,
     catalog::Kind,
     volatile::{is_handle_key, is_id_key, is_word_letter, looks_like_id},
 };
@@ -33,9 +33,9 @@ pub(super) struct Links {
 }
 
 impl Links {
-    pub(super) fn of(recording: &Recording) -> Self {
+    pub(super) fn of(cassette: &Cassette) -> Self {
         let (mut links, mut offered) = (Self::default(), HashSet::new());
-        for call in recording.real_calls() {
+        for call in cassette.real_calls() {
             for value in ids(call.request.params(), true) {
                 if offered.contains(&value) && !links.sent.contains(&value) {
                     links.made.insert(value.clone());
@@ -118,15 +118,11 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter| !is_word_letter(letter)).filter(|word| !word.is_empty())
 }
 
-fn plain(json: Json) -> String {
-    String::from_utf8_lossy(&json.plain()).into_owned()
-}
-
 /// The values that may be ids. With `anywhere`, also those that no key or spelling marks as one.
 fn ids(json: Option<Json>, anywhere: bool) -> Vec<String> {
     let mut found = Vec::new();
     let mut collect = |key: &str, scalar: Json| {
-        let text = plain(scalar);
+        let text = scalar.plain_string();
         if scalar.is_string() && !is_handle_key(key) {
             found.extend(words(&text).filter(|word| looks_like_id(word)).map(str::to_owned));
             found.extend(issued(&text).map(|span| text[span].to_owned()));
@@ -147,7 +143,7 @@ fn counterparts(difference: &Difference) -> Vec<(String, String)> {
     if !(old.is_string() && new.is_string() || old.is_number() && new.is_number()) {
         return Vec::new();
     }
-    let (old, new) = (plain(old), plain(new));
+    let (old, new) = (old.plain_string(), new.plain_string());
     let mut pairs = Vec::new();
     // What lies between the same text on both sides is what a placeholder stands for.
     let (mut at, mut rest) = (0, Some(new.as_str()));
@@ -169,13 +165,6 @@ fn counterparts(difference: &Difference) -> Vec<(String, String)> {
     }
     pairs.insert(0, (old, new));
     pairs
-}
-
-/// The key that a value stands under, through any arrays.
-pub(super) fn key_of(location: &Location) -> &str {
-    let keys =
-        location.0.iter().map(|step| if let Step::Key(key) = step { Some(key.as_str()) } else { None });
-    keys.flatten().next_back().unwrap_or_default()
 }
 
 #[derive(Default)]
@@ -202,7 +191,7 @@ impl Dictionary {
     }
 
     fn scalar(&self, key: &str, scalar: Json) -> Option<Vec<u8>> {
-        let text = plain(scalar);
+        let text = scalar.plain_string();
         let whole = self.all.get(&text).filter(|_| is_id_key(key) || text.len() >= SHORTEST_ANYWHERE);
         if !scalar.is_string() {
             return whole

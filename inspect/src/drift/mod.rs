@@ -3,6 +3,7 @@
 //! [`diff`] and [`Verification`] share one comparison. It first puts the newer side into the words
 //! of the older one, so that an id which the server made anew is no difference.
 
+mod cassette;
 mod catalog;
 mod change;
 mod check;
@@ -10,20 +11,17 @@ mod compare;
 mod diff;
 mod evolution;
 mod links;
-mod period;
-mod recording;
 mod schema;
 mod values;
 mod verify;
 mod volatile;
 
+pub use cassette::Cassette;
 pub use catalog::joined;
 pub use change::{Change, Changes, Impact};
 pub use check::{Check, Checked, Checks, Contract, Finding, draft};
 pub use compare::{Options, complaint};
 pub use diff::diff;
-pub use period::Period;
-pub use recording::Recording;
 pub use schema::Schema;
 pub use values::{contrast, first_difference};
 pub use verify::{Reach, Resend, Session, Verification, Verified};

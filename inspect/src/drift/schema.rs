@@ -69,10 +69,7 @@ impl Schema {
         found.extend(
             extra.into_iter().map(|(place, name)| (place.join(Step::Key(name)), "not expected".into())),
         );
-        found
-            .into_iter()
-            .map(|(place, message)| (format!("{root}{}", &place.to_string()[1..]), message))
-            .collect()
+        found.into_iter().map(|(place, message)| (place.below(root), message)).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use mcpreel_cassettes::{
     json::{self, Difference, Json, Location, Step},
-    text::excerpt,
+    text::{self, excerpt},
 };
 use serde_json::Value;
 
@@ -184,13 +184,7 @@ fn merge(first: Value, second: Value) -> Value {
 
 /// Short excerpts of two texts, from just before the place where they part.
 pub fn contrast(old: &str, new: &str) -> (String, String) {
-    let common = old.chars().zip(new.chars()).take_while(|(old, new)| old == new).count();
-    let skipped = if common > SHOWN * 2 / 3 { common - SHOWN / 3 } else { 0 };
-    let show = |text: &str| {
-        let rest: String = text.chars().skip(skipped).take(SHOWN + 1).collect();
-        format!("{}{}", if skipped > 0 { "…" } else { "" }, excerpt(&rest, SHOWN))
-    };
-    (show(old), show(new))
+    text::contrast([old, new], SHOWN).into()
 }
 
 /// The first place where two values differ, relative to them, and an excerpt of each there.
@@ -198,5 +192,5 @@ pub fn first_difference(old: &[u8], new: &[u8]) -> Option<(String, String, Strin
     let Difference { location, old, new } =
         json::differences(Json::parse(old)?, Json::parse(new)?).into_iter().next()?;
     let (old, new) = contrast(old.as_deref().unwrap_or("nothing"), new.as_deref().unwrap_or("nothing"));
-    Some((location.to_string().split_off(1), old, new))
+    Some((location.below(""), old, new))
 }

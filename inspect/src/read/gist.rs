@@ -2,7 +2,7 @@
 
 use mcpreel_cassettes::{
     End, FaultNote, Frame, Header, Kind,
-    json::Json,
+    json::{self, Json},
     text::{count, excerpt, printable, shell_word},
 };
 
@@ -81,9 +81,8 @@ fn without_meta(json: Json) -> Vec<u8> {
     if !json.is_object() {
         return json.bytes().to_vec();
     }
-    let members = json.members().filter(|(key, _)| !key.is("_meta")).take(MOST_LETTERS);
-    let members: Vec<_> = members.map(|(key, value)| [key.bytes(), b":", value.bytes()].concat()).collect();
-    if members.is_empty() { Vec::new() } else { [b"{", &*members.join(&b','), b"}"].concat() }
+    let mut members = json.members().filter(|(key, _)| !key.is("_meta")).take(MOST_LETTERS).peekable();
+    if members.peek().is_some() { json::object(members) } else { Vec::new() }
 }
 
 /// What to call a message that is no part of a call.

@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-use mcpreel_cassettes::{Error, Event, Frame, Kind, Reader, Side};
+use mcpreel_cassettes::{Error, Event, Frame, Kind, Reader, Side, open};
 
 use super::{Entry, Place, Session, Source, Status, What};
 
@@ -55,7 +55,7 @@ impl Index {
             return Err(Error::Refused { path: source.path.clone(), why });
         }
         self.files.truncate(number);
-        self.files.push((source.path.clone(), source.open()?));
+        self.files.push((source.path.clone(), open(&source.path)?));
         Ok(())
     }
 

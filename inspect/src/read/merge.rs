@@ -1,12 +1,8 @@
 //! Reads several cassettes at once, in time order.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::PathBuf,
-};
+use std::{io::Read, path::PathBuf};
 
-use mcpreel_cassettes::{Error, Reader, Selector, Torn};
+use mcpreel_cassettes::{Error, Reader, Selector, Torn, open};
 
 use super::{
     Entry,
@@ -23,23 +19,14 @@ pub struct Source {
     pub error_when: Vec<Selector>,
 }
 
-impl Source {
-    pub(super) fn open(&self) -> Result<File, Error> {
-        File::open(&self.path).map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => Error::Missing(self.path.clone()),
-            _ => Error::Read { path: self.path.clone(), cause },
-        })
-    }
-}
-
 /// The entries of some cassettes. Each cassette keeps its own order.
 #[derive(Default)]
 pub struct Merge {
-    tapes: Vec<Tape>,
+    inputs: Vec<Input>,
     follows: bool,
 }
 
-struct Tape {
+struct Input {
     path: PathBuf,
     /// `None` once there is nothing more to expect.
     reader: Option<Reader<Box<dyn Read + Send>>>,
@@ -54,21 +41,21 @@ struct Tape {
 impl Merge {
     /// A merge that can be asked again after `None`, for what has been recorded since.
     pub fn following() -> Self {
-        Self { tapes: Vec::new(), follows: true }
+        Self { inputs: Vec::new(), follows: true }
     }
 
     pub fn add(&mut self, source: Source) -> Result<(), Error> {
-        let (file, path) = (source.open()?, source.path.clone());
+        let (file, path) = (open(&source.path)?, source.path.clone());
         let bytes: Box<dyn Read + Send> =
             if self.follows { Box::new(Tail::new(file)) } else { Box::new(file) };
-        self.tapes.push(Tape {
+        self.inputs.push(Input {
             reader: Some(Reader::new(&path, bytes)),
             likeness: (self.follows && path.is_file())
                 .then(|| Likeness::of(&path).ok())
                 .flatten()
                 .unwrap_or_default(),
             path,
-            pairing: Pairing::new(source, self.tapes.len()),
+            pairing: Pairing::new(source, self.inputs.len()),
             rests: false,
             position: 0,
             torn_told: 0,
@@ -78,16 +65,16 @@ impl Merge {
 
     /// How many bytes have been read.
     pub fn position(&self) -> u64 {
-        self.tapes.iter().map(|tape| tape.position).sum()
+        self.inputs.iter().map(|input| input.position).sum()
     }
 
     /// The torn lines that were passed since the last call.
     pub fn take_torn(&mut self) -> Vec<Torn> {
         let mut torn = Vec::new();
-        for tape in &mut self.tapes {
-            let all = tape.reader.as_ref().map_or(&[][..], Reader::torn);
-            torn.extend_from_slice(all.get(tape.torn_told..).unwrap_or_default());
-            tape.torn_told = all.len();
+        for input in &mut self.inputs {
+            let all = input.reader.as_ref().map_or(&[][..], Reader::torn);
+            torn.extend_from_slice(all.get(input.torn_told..).unwrap_or_default());
+            input.torn_told = all.len();
         }
         torn
     }
@@ -95,13 +82,13 @@ impl Merge {
     /// Stops following the cassettes that have been replaced or removed, and names them.
     pub fn drop_replaced(&mut self) -> Vec<PathBuf> {
         let mut replaced = Vec::new();
-        let is_pipe = |tape: &Tape| tape.path.exists() && !tape.path.is_file();
-        for tape in self.tapes.iter_mut().filter(|tape| tape.reader.is_some() && !is_pipe(tape)) {
-            match Likeness::of(&tape.path) {
-                Ok(now) if now.continues(&tape.likeness) => tape.likeness = now,
+        let is_pipe = |input: &Input| input.path.exists() && !input.path.is_file();
+        for input in self.inputs.iter_mut().filter(|input| input.reader.is_some() && !is_pipe(input)) {
+            match Likeness::of(&input.path) {
+                Ok(now) if now.continues(&input.likeness) => input.likeness = now,
                 _ => {
-                    tape.reader = None;
-                    replaced.push(tape.path.clone());
+                    input.reader = None;
+                    replaced.push(input.path.clone());
                 }
             }
         }
@@ -113,24 +100,24 @@ impl Iterator for Merge {
     type Item = Result<Entry, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        for tape in &mut self.tapes {
-            if let Err(error) = tape.fill(self.follows) {
+        for input in &mut self.inputs {
+            if let Err(error) = input.fill(self.follows) {
                 return Some(Err(error));
             }
         }
-        let waiting = self.tapes.iter_mut().map(|tape| &mut tape.pairing.ready);
+        let waiting = self.inputs.iter_mut().map(|input| &mut input.pairing.ready);
         let earliest = waiting
             .filter(|ready| !ready.is_empty())
             .min_by_key(|ready| ready[0].session.micros(ready[0].ms))
             .and_then(|ready| ready.pop_front());
         if earliest.is_none() && self.follows {
-            self.tapes.iter_mut().for_each(|tape| tape.rests = false);
+            self.inputs.iter_mut().for_each(|input| input.rests = false);
         }
         earliest.map(Ok)
     }
 }
 
-impl Tape {
+impl Input {
     fn fill(&mut self, follows: bool) -> Result<(), Error> {
         while self.pairing.ready.is_empty() && !self.rests {
             match self.reader.as_mut().and_then(Reader::next).transpose()? {

@@ -60,7 +60,7 @@ impl Program {
         let env = self.env.iter().filter_map(|(name, value)| Some((text(name), text(value.as_ref()?))));
         let words: Vec<_> = self.command.iter().map(text).collect();
         let arguments = words.array_windows().map(|[before, word]| match word.split_once('=') {
-            Some((name, value)) if name.starts_with("--") || !name.contains(|c: char| c.is_lowercase()) => {
+            Some((name, value)) if name.starts_with('-') || !name.contains(|c: char| c.is_lowercase()) => {
                 (name, value)
             }
             _ if before.starts_with('-') && !before.contains('=') && !word.starts_with("--") => {

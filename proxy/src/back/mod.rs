@@ -7,7 +7,6 @@ use std::{fmt, sync::Arc};
 
 pub use child::Program;
 use mcpreel_cassettes::{End, Frame, Header};
-
 pub use remote::Remote;
 use tokio::sync::mpsc;
 

@@ -58,7 +58,7 @@ async fn read(mut input: impl AsyncRead + Unpin, session: &Arc<Session>) {
     let (mut lines, mut block) = (Lines::new(session.pipeline.plan.max_message), vec![0; 64 * 1024]);
     loop {
         match lines.pop() {
-            Ok(Some(line)) => submit(Frame::from_line(line), session).await,
+            Ok(Some(line)) => session.submit(Frame::from_line(line)).done().await,
             Ok(None) => match input.read(&mut block).await {
                 Ok(count @ 1..) => lines.push(&block[..count]),
                 _ => break,
@@ -67,14 +67,7 @@ async fn read(mut input: impl AsyncRead + Unpin, session: &Arc<Session>) {
         }
     }
     if let Some(line) = lines.rest() {
-        submit(Frame::from_line(line), session).await;
+        session.submit(Frame::from_line(line)).done().await;
     }
     session.handle_client_end().await;
-}
-
-/// Waits for a slow server. The writing is a task of its own, so that cancelling this tears no message.
-async fn submit(frame: Frame, session: &Arc<Session>) {
-    if let Some(writing) = session.submit(frame) {
-        _ = writing.await;
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
 use flate2::write::{MultiGzDecoder, ZlibDecoder};
 use http_body_util::BodyExt;
@@ -13,7 +13,8 @@ use hyper::{
 };
 use mcpreel_cassettes::{
     TooLong,
-    sse::{Event, Events, Values},
+    json::Values,
+    sse::{Event, Events},
 };
 
 use super::{is_event_stream, text_of};
@@ -90,7 +91,7 @@ enum Inflater {
 
 impl Inflater {
     fn new(headers: &HeaderMap, limit: usize) -> anyhow::Result<Option<Self>> {
-        let output = Bounded { bytes: Vec::new(), limit };
+        let output = Bounded { bytes: Vec::new(), limit, has_overflowed: false };
         Ok(Some(match &*text_of(headers, CONTENT_ENCODING).unwrap_or_default().to_ascii_lowercase() {
             "" | "identity" => return Ok(None),
             "gzip" | "x-gzip" => Self::Gzip(MultiGzDecoder::new(output)),
@@ -107,6 +108,7 @@ impl Inflater {
             Self::Deflate(decoder) => (feed(decoder), decoder.get_mut()),
             Self::Brotli(decoder) => (feed(decoder), decoder.get_mut()),
         };
+        ensure!(!output.has_overflowed, TooLong(output.limit));
         fed.context("cannot decompress the body")?;
         Ok(std::mem::take(&mut output.bytes))
     }
@@ -116,14 +118,13 @@ impl Inflater {
 struct Bounded {
     bytes: Vec<u8>,
     limit: usize,
+    has_overflowed: bool,
 }
 
 impl Write for Bounded {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.bytes.len() + bytes.len() > self.limit {
-            return Err(io::Error::other(TooLong(self.limit)));
-        }
-        self.bytes.write(bytes)
+        self.has_overflowed |= self.bytes.len() + bytes.len() > self.limit;
+        if self.has_overflowed { Err(io::ErrorKind::OutOfMemory.into()) } else { self.bytes.write(bytes) }
     }
 
     fn flush(&mut self) -> io::Result<()> {

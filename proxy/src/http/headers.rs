@@ -1,19 +1,13 @@
 //! Between headers and frames.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use hyper::{
     HeaderMap, StatusCode,
-    header::{AsHeaderName, CONTENT_TYPE, HeaderName, HeaderValue},
+    header::{AsHeaderName, CONTENT_TYPE, HeaderName},
 };
-use mcpreel_cassettes::{
-    Frame, Http, Id, Kind,
-    json::{Json, MAX_DEPTH},
-    mcp,
-    text::excerpt,
-};
+use mcpreel_cassettes::{Frame, Http, Id, Kind, json::Json, mcp, text::excerpt};
 
 use super::EVENT_STREAM;
 
@@ -107,80 +101,4 @@ pub(crate) fn answer(request: Option<&Frame>, status: StatusCode, headers: &Head
     frame.http = (http != Http::default()).then(|| Arc::new(http));
     frame.exchange = request.and_then(|request| request.exchange);
     frame
-}
-
-/// For each tool, the arguments that its schema wants repeated in a header: the header's name, and the
-/// keys that lead to the argument.
-#[derive(Default)]
-pub(crate) struct Mirrors(HashMap<String, Vec<(String, Vec<String>)>>);
-
-impl Mirrors {
-    /// Reads the result of `tools/list`.
-    pub(crate) fn learn(&mut self, listing: &Frame) {
-        for tool in listing.result().and_then(|result| result.get("tools")).into_iter().flat_map(Json::items)
-        {
-            if let (Some(name), Some(schema)) =
-                (tool.get("name").and_then(Json::as_str), tool.get("inputSchema"))
-            {
-                let mirrored = self.0.entry(name.into()).insert_entry(Vec::new()).into_mut();
-                find_mirrored(schema, &mut Vec::new(), mirrored);
-            }
-        }
-    }
-
-    pub(crate) fn knows(&self, tool: &str) -> bool {
-        self.0.contains_key(tool)
-    }
-}
-
-fn find_mirrored(schema: Json, path: &mut Vec<String>, found: &mut Vec<(String, Vec<String>)>) {
-    for (key, property) in
-        schema.get("properties").filter(|_| path.len() < MAX_DEPTH).into_iter().flat_map(Json::members)
-    {
-        path.push(key.as_str().unwrap_or_default().into());
-        found.extend(
-            property
-                .get("x-mcp-header")
-                .and_then(Json::as_str)
-                .map(|name| (format!("mcp-param-{name}"), path.clone())),
-        );
-        find_mirrored(property, path, found);
-        path.pop();
-    }
-}
-
-/// The headers that must repeat what a stateless request says in its body.
-pub(crate) fn mcp_headers(request: &Frame, mirrors: &Mirrors) -> HeaderMap {
-    let method = request.method();
-    let is_named =
-        method.starts_with("tasks/") || matches!(&*method, "tools/call" | "prompts/get" | "resources/read");
-    let mut fields = vec![
-        (
-            VERSION.as_str().to_owned(),
-            request.meta(mcp::PROTOCOL_VERSION).map(|version| version.plain().into_owned()),
-        ),
-        ("mcp-method".into(), Some(method.as_bytes().to_vec())),
-        ("mcp-name".into(), request.target().filter(|_| is_named).map(|name| name.as_bytes().to_vec())),
-    ];
-    for (name, keys) in request.tool().and_then(|tool| mirrors.0.get(&*tool)).into_iter().flatten() {
-        let argument =
-            request.param("arguments").and_then(|all| keys.iter().try_fold(all, |json, key| json.get(key)));
-        let scalar = argument.filter(|json| *json != Json::NULL && !json.is_object() && !json.is_array());
-        fields.push((
-            name.clone(),
-            scalar.map(|json| json.text().map_or_else(|| json.canonical(), Into::into)),
-        ));
-    }
-    let header =
-        |(name, value): (String, Option<Vec<u8>>)| Some((name.parse().ok()?, header_value(&value?)?));
-    fields.into_iter().filter_map(header).collect::<Vec<(HeaderName, _)>>().into_iter().collect()
-}
-
-/// Text that a header cannot carry as it is goes in the protocol's base64 wrapper.
-fn header_value(text: &[u8]) -> Option<HeaderValue> {
-    let is_plain = text.iter().all(|byte| (b' '..=b'~').contains(byte))
-        && text.trim_ascii().len() == text.len()
-        && !(text.starts_with(b"=?base64?") && text.ends_with(b"?="));
-    let wrapped = (!is_plain).then(|| format!("=?base64?{}?=", BASE64_STANDARD.encode(text)));
-    HeaderValue::from_bytes(wrapped.as_ref().map_or(text, |wrapped| wrapped.as_bytes())).ok()
 }

@@ -2,21 +2,18 @@
 
 mod decode;
 mod headers;
+mod repeated;
 mod socket;
 
 use std::io;
 
 use bytes::Bytes;
 pub(crate) use decode::{Decoder, read_whole};
-pub(crate) use headers::{
-    LAST_EVENT, Mirrors, SESSION, VERSION, answer, essentials, is_event_stream, mcp_headers, set, text_of,
-};
+pub(crate) use headers::{LAST_EVENT, SESSION, VERSION, answer, essentials, is_event_stream, set, text_of};
 use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::{StatusCode, header::CONTENT_TYPE};
+pub(crate) use repeated::{ParamHeaders, mcp_headers};
 pub(crate) use socket::{SUBPROTOCOL, Socket, open_socket, read_socket, socket_message};
-
-/// The error code for a header that is missing or contradicts the body.
-pub(crate) const HEADER_MISMATCH: i64 = -32020;
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const EVENT_STREAM: &str = "text/event-stream";

@@ -51,6 +51,17 @@ struct Work {
     server: bool,
 }
 
+/// What is still being written to a slow peer. That is a task of its own, so dropping this tears no message.
+pub(crate) struct Writing(Option<JoinHandle<()>>);
+
+impl Writing {
+    pub(crate) async fn done(self) {
+        if let Some(task) = self.0 {
+            _ = task.await;
+        }
+    }
+}
+
 impl Session {
     /// Opens a session, and starts its server unless the player comes first.
     pub(crate) fn open(
@@ -104,15 +115,14 @@ impl Session {
     }
 
     /// Like [`Self::handle_client`], for a caller that is itself the reader of what may come of it.
-    /// Returns the task that goes on writing, if a peer is slow.
-    pub(crate) fn submit(self: &Arc<Self>, frame: Frame) -> Option<JoinHandle<()>> {
+    pub(crate) fn submit(self: &Arc<Self>, frame: Frame) -> Writing {
         let writing = self.write_out_aside(self.step(|stages, step| stages.handle_client(frame, step)));
         if self.pipeline.plan.tape.is_some() {
             // The caller has yet to put the answer on the wire.
             let session = self.clone();
             tokio::spawn(async move { session.read_ahead() });
         }
-        writing
+        Writing(writing)
     }
 
     /// Shows a tapped session what its client sent. `None` if that could not be stored. If a fault takes

@@ -10,7 +10,7 @@ use mcpreel_replay::{Action, Batches, Delivery, Injector, Lane, Ledger, Passage,
 use super::latecomer::Latecomer;
 use crate::{Pipeline, tell};
 
-pub(crate) struct Stages {
+pub(super) struct Stages {
     injector: Injector,
     batches: Batches,
     player: Option<Player>,
@@ -24,10 +24,10 @@ pub(crate) struct Stages {
 }
 
 /// What a step works with.
-pub(crate) struct Step<'a> {
-    pub(crate) pipeline: &'a Pipeline,
-    pub(crate) ledger: &'a mut Ledger,
-    pub(crate) now: Time,
+pub(super) struct Step<'a> {
+    pub(super) pipeline: &'a Pipeline,
+    pub(super) ledger: &'a mut Ledger,
+    pub(super) now: Time,
 }
 
 type Done = Result<(), mcpreel_cassettes::Error>;
@@ -54,7 +54,7 @@ impl Stages {
         Ok(())
     }
 
-    pub(crate) fn record(&mut self, event: &Event, step: &mut Step) -> Done {
+    pub(super) fn record(&mut self, event: &Event, step: &mut Step) -> Done {
         if let Some((recorder, began)) = &mut self.recorder {
             let known = recorder.known_secrets();
             recorder.write(step.now.saturating_sub(*began).as_secs_f64() * 1000.0, event)?;
@@ -69,11 +69,11 @@ impl Stages {
 
     pub(super) fn finish_recording(&mut self, end: &End, step: &mut Step) -> Done {
         self.record(&Event::End(end.clone()), step)?;
-        self.recorder.take().and_then(|(mut recorder, _)| recorder.late_secrets()).into_iter().for_each(tell);
+        self.recorder.take().and_then(|(recorder, _)| recorder.late_secrets()).into_iter().for_each(tell);
         Ok(())
     }
 
-    pub(crate) fn handle_client(&mut self, frame: Frame, step: &mut Step) -> Done {
+    pub(super) fn handle_client(&mut self, frame: Frame, step: &mut Step) -> Done {
         if self.player.is_none() && step.pipeline.faults().list.is_empty() {
             let requests = frame.messages().filter(|message| message.kind() == Kind::Request);
             requests.for_each(|request| step.ledger.requested(&request, None, step.now));
@@ -131,7 +131,7 @@ impl Stages {
         Ok(passage)
     }
 
-    pub(crate) fn handle_server(&mut self, frame: Frame, step: &mut Step) -> Done {
+    pub(super) fn handle_server(&mut self, frame: Frame, step: &mut Step) -> Done {
         self.record(&Event::Message(Side::Server, frame.clone()), step)?;
         if frame.is_unclean() && !std::mem::replace(&mut self.has_warned, true) {
             tell(
@@ -177,7 +177,7 @@ impl Stages {
     }
 
     /// Sends something towards the client, past the faults.
-    pub(crate) fn deliver(&mut self, delivery: Delivery, step: &mut Step) -> Done {
+    pub(super) fn deliver(&mut self, delivery: Delivery, step: &mut Step) -> Done {
         let mut actions = Vec::new();
         self.injector.handle_server(delivery, step.now, step.ledger, &mut actions);
         self.act(actions, step)

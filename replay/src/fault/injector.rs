@@ -55,7 +55,7 @@ impl Injector {
     /// Counts one start of the server, and says whether a fault prevents it.
     pub fn is_unavailable(faults: &Faults, now: Time, ledger: &mut Ledger) -> bool {
         let mut is_hit = false;
-        for fault in faults.list.iter().filter(|fault| matches!(fault.kind, Kind::Unavailable)) {
+        for fault in faults.list.iter().filter(|fault| fault.hits_start()) {
             if fault.count(b"", faults.seed, ledger).is_some() {
                 fire(fault, None, now, ledger);
                 is_hit = true;

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use mcpreel_cassettes::{
-    End, Frame, Http,
+    End, Frame, Http, Selector,
     json::{self, Edit, Json, Location, Step},
     mcp,
 };
@@ -174,7 +174,7 @@ fn drip(answer: Frame, pause: Duration, size: usize) -> Script {
 
 impl Change {
     /// The changed answer, or `None` if the path selects nothing in it.
-    pub(super) fn apply(&self, path: &mcpreel_cassettes::Selector, answer: &Frame) -> Option<Frame> {
+    pub(super) fn apply(&self, path: &Selector, answer: &Frame) -> Option<Frame> {
         let edit = match self {
             Self::Set(json) => Edit::Set(json.as_bytes()),
             Self::Remove => Edit::Remove,

@@ -8,7 +8,7 @@ mod when;
 use std::{fmt, ops::RangeInclusive, time::Duration};
 
 pub use injector::{Injector, Passage};
-use mcpreel_cassettes::Selector;
+use mcpreel_cassettes::{Selector, SyntaxError};
 use when::When;
 
 /// The faults in force, and the seed of their luck.
@@ -76,6 +76,22 @@ impl Fault {
         self.when.server.as_ref().is_none_or(|glob| glob.matches(server))
     }
 
+    /// Refuses a fault that is meant for a lone server, and names another.
+    pub fn check_server(&self, server: &str) -> Result<(), SyntaxError> {
+        let why = || format!("the fault `{self}` can never fire: this server is named `{server}`");
+        self.is_for(server).then_some(()).ok_or_else(|| SyntaxError(why()))
+    }
+
+    /// Whether it hits the start of the server, and no call.
+    pub fn hits_start(&self) -> bool {
+        matches!(self.kind, Kind::Unavailable)
+    }
+
+    /// Whether it can hit only the call of a tool.
+    pub fn needs_tool(&self) -> bool {
+        matches!(self.kind, Kind::ToolError(_) | Kind::Malformed(Malformation::Text))
+    }
+
     /// Whether it can show only on a listener.
     pub fn needs_http(&self) -> bool {
         matches!(self.kind, Kind::Status { .. })
@@ -94,7 +110,18 @@ impl Fault {
 
     /// Whether the server is never to be there at all.
     pub fn is_always_unavailable(&self) -> bool {
-        matches!(self.kind, Kind::Unavailable) && !self.when.counts() && self.when.probability.is_none()
+        self.hits_start() && !self.is_counted() && self.when.probability.is_none()
+    }
+
+    /// Whether `nth`, `first` or `every` limits it.
+    pub fn is_counted(&self) -> bool {
+        self.when.nth.or(self.when.first).or(self.when.every).is_some()
+    }
+}
+
+impl PartialEq for Fault {
+    fn eq(&self, other: &Self) -> bool {
+        self.spec == other.spec
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{str::FromStr, time::Duration};
 
-use mcpreel_cassettes::{SyntaxError, json::Json, mcp, text::excerpt};
+use mcpreel_cassettes::{Period, Selector, SyntaxError, json::Json, mcp, text::excerpt};
 use wildmatch::WildMatch;
 
 use super::{Change, Fault, Kind, Malformation, Moment, When};
@@ -162,7 +162,7 @@ fn read<'a, T>(
     value.map(|text| parse(text).ok_or_else(|| format!("{name} must be {expected}"))).transpose()
 }
 
-fn selector(path: &str) -> Result<mcpreel_cassettes::Selector, String> {
+fn selector(path: &str) -> Result<Selector, String> {
     path.parse().map_err(|SyntaxError(why)| why)
 }
 
@@ -172,7 +172,7 @@ fn one_of<T, const N: usize>(text: &str, choices: [(&str, T); N]) -> Option<T> {
 
 fn duration(text: &str) -> Option<Duration> {
     const LONGEST: Duration = Duration::from_secs(24 * 3600);
-    Duration::try_from(text.trim().parse::<jiff::SignedDuration>().ok()?).ok().filter(|time| *time <= LONGEST)
+    text.trim().parse().ok().map(|Period(time)| time).filter(|time| *time <= LONGEST)
 }
 
 fn name_and_value(field: &str) -> (&str, Option<&str>) {

@@ -4,7 +4,7 @@ use mcpreel_cassettes::{Frame, Selector, mcp};
 use wildmatch::WildMatch;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Fault, Kind, Malformation};
+use super::Fault;
 use crate::{Entry, Ledger};
 
 #[derive(Clone, Debug, Default)]
@@ -18,12 +18,6 @@ pub(super) struct When {
     pub(super) first: Option<u64>,
     pub(super) every: Option<u64>,
     pub(super) probability: Option<f64>,
-}
-
-impl When {
-    pub(super) fn counts(&self) -> bool {
-        self.nth.or(self.first).or(self.every).is_some()
-    }
 }
 
 /// The luck of one request under one fault.
@@ -41,14 +35,10 @@ impl Fault {
     pub(super) fn selects(&self, request: &Frame, line: Option<u32>) -> bool {
         let When { method, tool, condition, .. } = &self.when;
         let (own_method, own_tool) = (request.method(), request.tool());
-        let can_apply = match self.kind {
-            Kind::Unavailable => false,
-            Kind::ToolError(_) | Kind::Malformed(Malformation::Text) => own_tool.is_some(),
+        !self.hits_start()
+            && (own_tool.is_some() || !self.needs_tool())
             // A message on a WebSocket has no status.
-            Kind::Status { .. } => request.http.is_some(),
-            _ => true,
-        };
-        can_apply
+            && (request.http.is_some() || !self.needs_http())
             && self.when.line.is_none_or(|wanted| line == Some(wanted))
             && method
                 .as_ref()

@@ -12,6 +12,9 @@ use crate::{
     tape::{Context, Handshake, Role},
 };
 
+/// The stateless era has dropped this code.
+const RESOURCE_NOT_FOUND: i64 = -32002;
+
 /// Why this recording cannot be played to this client, if it cannot.
 pub(super) fn obstacle(
     tape: &Tape,
@@ -85,14 +88,8 @@ pub(super) fn adjust(response: Frame, request: &Frame, was_stateless: bool) -> F
             let members = members.iter().take(if is_cacheable { 3 } else { 1 });
             members.fold(response, |frame, (key, json)| edit(frame, key, Edit::Set(json.as_bytes())))
         }
-        (false, true)
-            if response.error().and_then(|error| error.get("code")?.as_number()) == Some(-32002) =>
-        {
-            response.edit(
-                &Location::of(&["error", "code"]),
-                Edit::Set(mcp::INVALID_PARAMS.to_string().as_bytes()),
-            )
-        }
+        (false, true) if response.error_code() == Some(RESOURCE_NOT_FOUND) => response
+            .edit(&Location::of(&["error", "code"]), Edit::Set(mcp::INVALID_PARAMS.to_string().as_bytes())),
         _ => response,
     }
 }

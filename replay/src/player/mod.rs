@@ -103,7 +103,7 @@ impl Player {
     /// The line of the recording that this request matches now.
     pub fn foresee(&self, request: &Frame, ledger: &mut Ledger) -> Result<Option<u32>, Error> {
         let choice = self.choose(request, ledger)?.1;
-        choice.iter().for_each(|choice| ledger.hide(&choice.fresh));
+        choice.iter().for_each(|choice| ledger.secrets.add(&choice.fresh));
         Ok(self.line_of(&choice))
     }
 
@@ -234,7 +234,7 @@ impl Player {
             Ok(choice) => choice,
             Err(cause) => return self.improvise(request, cause, turn),
         };
-        turn.ledger.hide(&fresh);
+        turn.ledger.secrets.add(&fresh);
         if self.has_live_server && !is_housekeeping {
             self.warn_if_stale(&request, turn);
         }
@@ -253,7 +253,7 @@ impl Player {
                 self.use_up(index, fresh.clone(), turn.ledger);
             }
         }
-        if method == "subscriptions/listen" || request.param("task").is_some() {
+        if request.is_listening() || request.param("task").is_some() {
             self.named.insert(index, request.detached());
         }
         self.ahead.expect(index + 1);

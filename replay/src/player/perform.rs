@@ -5,7 +5,6 @@ use std::{sync::Arc, time::Duration};
 use mcpreel_cassettes::{
     Error, Frame, Http, Id, Kind,
     json::{self, Json},
-    mcp,
     text::excerpt,
 };
 
@@ -191,7 +190,7 @@ impl Player {
             }
             Role::About(owner) if owner != performance.index => {
                 let owner = self.named.get(&owner)?;
-                return Some(about(&frame, owner)?.in_exchange_of(owner));
+                return Some(frame.about(owner)?.in_exchange_of(owner));
             }
             Role::About(_) => {
                 if frame.progress_of().is_some()
@@ -200,7 +199,7 @@ impl Player {
                 {
                     performance.respond_after = now + GAP_AFTER_PROGRESS;
                 }
-                about(&frame, request)?
+                frame.about(request)?
             }
             Role::Ask => {
                 let recorded_id = frame.id().filter(|_| era::can_take(&frame, *context, &self.client))?;
@@ -258,26 +257,8 @@ impl Player {
         let Some(fresh) = tape.variables.unify(&holes, received, bindings).filter(|_| left == right) else {
             return Ok(false);
         };
-        turn.ledger.hide(&fresh);
+        turn.ledger.secrets.add(&fresh);
         self.bind(fresh, turn.ledger);
         Ok(true)
     }
-}
-
-/// Progress, an event of a subscription or its end, made to name the live request.
-fn about(frame: &Frame, request: &Frame) -> Option<Frame> {
-    if let Some(token) = frame.progress_of() {
-        return Some(frame.replace(token, request.meta("progressToken")?));
-    }
-    let id = request.id()?;
-    let in_result = frame.result().and_then(|result| result.at(&["_meta", mcp::SUBSCRIPTION_ID]));
-    let named = frame
-        .meta(mcp::SUBSCRIPTION_ID)
-        .or(in_result)
-        .map_or_else(|| frame.clone(), |old| frame.replace(old, id));
-    Some(match named.cancels() {
-        Some(old) => named.replace(old, id),
-        None if named.kind() == Kind::Response => named.with_id(id),
-        None => named,
-    })
 }

@@ -10,11 +10,14 @@ use mcpreel_cassettes::{
     Error, Event, Frame, Id, Kind, Line, Pending, Side, Store,
     json::{Json, Location, Step as PathStep},
     mcp,
+    text::printable,
 };
 
 use super::{
     Context, Ending, Handshake, Matching, Queue, Recording, Role, Sketch, Source, Step, Subject, Tape,
-    digest, skeleton,
+    digest,
+    refusal::{is_last_resort, is_refusal, is_turned_away},
+    skeleton,
 };
 use crate::variables::{Bindings, Fresh, Hole, Variables, value_of};
 
@@ -46,7 +49,7 @@ pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tap
         matching.session.as_ref().filter(|_| sessions.iter().all(|session| session.is_skipped))
     {
         let names: Vec<_> = sessions.iter().take(20).map(|session| &*session.name).collect();
-        let names = mcpreel_cassettes::text::printable(&names.join(", ")).into_owned();
+        let names = printable(&names.join(", ")).into_owned();
         let why = format!(
             "has no session `{wanted}`; give a number from 1 to {}, or one of: {names}",
             sessions.len()
@@ -212,7 +215,7 @@ impl<'a> Builder<'a> {
         if method == "initialize" {
             session.handshake = Handshake::of(request);
         }
-        let is_listening = method == "subscriptions/listen";
+        let is_listening = request.is_listening();
         let waits = is_listening || request.kind() == Kind::Notification;
         if waits {
             session.latest = Some(index);
@@ -352,38 +355,5 @@ impl<'a> Builder<'a> {
 
     fn push(&mut self, index: u32, step: Step) {
         self.recordings[index as usize].steps.push(step);
-    }
-}
-
-/// A refusal by the transport, which says nothing of the request: a foreign Host, a dead session.
-fn is_turned_away(response: &Frame, context: Context) -> bool {
-    let Some(http) = &response.http else { return false };
-    let Some(body) = &http.body else { return false };
-    match http.status {
-        Some(400) => !context.is_stateless && body.to_ascii_lowercase().contains("session"),
-        Some(403) => !http.headers.contains_key("www-authenticate"),
-        Some(404) => error_code(response) != Some(mcp::METHOD_NOT_FOUND),
-        status => matches!(status, Some(405 | 406 | 415 | 421)),
-    }
-}
-
-/// A rate limit, or the server's own word that it cannot take these params.
-fn is_last_resort(response: &Frame) -> bool {
-    response.http.as_ref().is_some_and(|http| match http.status {
-        Some(400) => http.body.is_none() && !matches!(error_code(response), Some(-32022..=-32020)),
-        status => status == Some(429),
-    })
-}
-
-fn error_code(response: &Frame) -> Option<i64> {
-    response.error()?.get("code")?.as_number()
-}
-
-/// A 4xx answer, or its twin on a transport without statuses. An unknown method is unknown to all.
-fn is_refusal(response: &Frame) -> bool {
-    match error_code(response) {
-        Some(mcp::METHOD_NOT_FOUND) => false,
-        Some(-32022..=-32020) => true,
-        _ => matches!(response.status(), Some(400..500)),
     }
 }

@@ -3,6 +3,7 @@
 mod build;
 mod context;
 mod key;
+mod refusal;
 
 use std::{ops::Range, sync::OnceLock};
 
@@ -219,15 +220,12 @@ impl Tape {
         self.tools.get_or_init(|| {
             let mut tools = Tools::default();
             for listing in self.with_method("tools/list").filter_map(|index| self.response(index).ok()?) {
-                for tool in
-                    listing.result().and_then(|result| result.get("tools")).into_iter().flat_map(Json::items)
-                {
-                    let name = |hint| {
-                        tool.at(&["annotations", hint]).filter(|hint| hint.is_true())?;
-                        Some(tool.get("name")?.as_str()?.into_owned())
+                for (name, tool) in listing.listed_tools() {
+                    let if_marked = |hint| {
+                        tool.at(&["annotations", hint]).is_some_and(Json::is_true).then(|| name.to_string())
                     };
-                    tools.read_only.extend(name("readOnlyHint"));
-                    tools.idempotent.extend(name("idempotentHint"));
+                    tools.read_only.extend(if_marked("readOnlyHint"));
+                    tools.idempotent.extend(if_marked("idempotentHint"));
                 }
             }
             tools

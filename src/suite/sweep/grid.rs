@@ -23,8 +23,11 @@ impl FromStr for Column {
 
     fn from_str(spec: &str) -> anyhow::Result<Self> {
         let column = Self { fault: spec.parse()?, is_default: false };
-        if !column.can_take(if column.is_at_start() { "server=*" } else { "server=*,method=*,tool=*,line=1" })
-        {
+        if !column.can_take(if column.fault.hits_start() {
+            "server=*"
+        } else {
+            "server=*,method=*,tool=*,line=1"
+        }) {
             bail!(
                 "sweep chooses the call, so give the fault without server, method, tool or line; `mcpreel run` takes those"
             );
@@ -60,23 +63,13 @@ impl Column {
         format!("{self},{selectors}").parse::<Fault>().is_ok()
     }
 
-    fn is_at_start(&self) -> bool {
-        self.to_string().starts_with("unavailable")
-    }
-
-    fn needs_tool(&self) -> bool {
-        let spec = self.to_string().replace([' ', '"', '\''], "");
-        spec.starts_with("tool-error") || spec.starts_with("malformed=text")
-    }
-
     /// The fault, aimed at a row; `None` if it cannot happen there.
     pub(super) fn at(&self, row: &Row) -> Option<Fault> {
-        let applies = self.is_at_start() == row.method.is_none()
+        let applies = self.fault.hits_start() == row.method.is_none()
             && (row.is_http || !self.fault.needs_http())
-            && (row.tool.is_some() || !self.needs_tool());
+            && (row.tool.is_some() || !self.fault.needs_tool());
         // Unless the user has counted, a retry gets through.
-        let once =
-            if !self.is_at_start() && self.can_take("nth=1,first=1,every=1") { ",first=1" } else { "" };
+        let once = if self.fault.hits_start() || self.fault.is_counted() { "" } else { ",first=1" };
         applies.then(|| format!("{self},{}{once}", row.selectors).parse().ok())?
     }
 }

@@ -27,17 +27,13 @@ use tokio::sync::SetOnce;
 use grid::Row;
 pub(crate) use grid::{Column, Shard};
 use output::Output;
-use results::{Cell, Outcome, Results};
+use results::{Cell, Results, Status};
 
 use super::{
     Report, Suite,
-    member::shown_command,
     supervise::{Ending, in_background},
 };
-use crate::{
-    cli::CHECK_FAILED,
-    settings::{Mode, Settings},
-};
+use crate::settings::{Mode, Settings};
 
 pub(crate) struct Sweep {
     pub(crate) suite: Suite,
@@ -52,7 +48,7 @@ pub(crate) struct Sweep {
 }
 
 impl Sweep {
-    /// `Err` within is the exit status of a sweep that could not go on, and has said why.
+    /// `Err` within is the exit status of a sweep that was interrupted.
     pub(crate) async fn run(&self) -> anyhow::Result<Result<Results, u8>> {
         let (mut signals, interruption) = (Signals::new()?, SetOnce::new());
         let listen = async {
@@ -68,24 +64,23 @@ impl Sweep {
                 tell("the sweep was interrupted");
                 Err(Ending::Interrupted(*signal).status())
             }
-            None => swept.ok_or(CHECK_FAILED),
+            None => Ok(swept),
         })
     }
 
-    async fn sweep(&self, interruption: &SetOnce<Signal>) -> anyhow::Result<Option<Results>> {
+    async fn sweep(&self, interruption: &SetOnce<Signal>) -> anyhow::Result<Results> {
         const MARGIN: Duration = Duration::from_secs(60);
         self.prepare_output().with_context(|| format!("cannot write to {}", self.output.display()))?;
         let (start, log) = (Instant::now(), self.output.join("clean.log"));
         let clean = self.attempt(None, self.timeout.unwrap_or(Duration::MAX), &log, interruption).await?;
-        if interruption.initialized() {
-            return Ok(None);
+        if !interruption.initialized() {
+            tell(&clean);
         }
-        tell(&clean);
         if !clean.ok {
-            return Ok(Some(Results::without_cells(format!(
+            return Ok(Results::without_cells(format!(
                 "the suite does not pass even without a fault; its output is in {}",
                 log.display()
-            ))));
+            )));
         }
         let timeout = self.timeout.unwrap_or(start.elapsed() + MARGIN);
         let (cells, elsewhere): (Vec<_>, Vec<_>) = (self.cells(&clean)?.into_iter().enumerate())
@@ -99,13 +94,13 @@ impl Sweep {
                 let (start, output) =
                     (Instant::now(), self.output.join(format!("cell-{:03}.log", index + 1)));
                 let report = self.attempt(Some(&fault), timeout, &output, interruption).await?;
-                let (outcome, reason) = judge(&report, &row, &fault, timeout);
+                let (status, message) = judge(&report, &row, &fault, timeout);
                 let has_fired = report.has_fired(&fault);
                 let (duration_ms, command) = (start.elapsed().as_millis() as u64, self.command(&fault)?);
                 progress.inc(1);
                 anyhow::Ok((
                     index,
-                    Cell { row, fault: column, outcome, has_fired, reason, duration_ms, command, output },
+                    Cell { row, fault: column, status, has_fired, message, duration_ms, command, output },
                 ))
             })
             .buffer_unordered(self.jobs)
@@ -126,7 +121,7 @@ impl Sweep {
             }
         }
         let faults = self.faults.iter().map(ToString::to_string).collect();
-        Ok(Some(Results::new(faults, unfired, done, self.must_pass)))
+        Ok(Results::new(faults, unfired, done, self.must_pass))
     }
 
     /// The faults that were asked for and have cells among these, but fired in none.
@@ -223,23 +218,21 @@ impl Sweep {
         // A variable such as a folder is needed to run it again; one that is named like a secret is still hidden.
         let Redaction { off, vars, mut settings, .. } = self.suite.redaction();
         settings.extend(vars.into_iter().map(|var| (var.name, var.value)));
-        Ok(shown_command(words, &mut Redactor::new(Redaction { off, settings, ..Redaction::default() })))
+        Ok(Redactor::new(Redaction { off, settings, ..Redaction::default() }).command_line(words))
     }
 }
 
-fn judge(report: &Report, row: &Row, fault: &Fault, timeout: Duration) -> (Outcome, Option<String>) {
+fn judge(report: &Report, row: &Row, fault: &Fault, timeout: Duration) -> (Status, Option<String>) {
     match report.ending {
-        Ending::TimedOut => {
-            (Outcome::Hung, Some(format!("the tests were still running after {timeout:.0?}")))
-        }
+        Ending::TimedOut => (Status::Hung, Some(format!("the tests were still running after {timeout:.0?}"))),
         _ if !report.has_fired(fault) => {
-            (Outcome::NotReached, Some(row.why_spared(report.servers.get(&row.server))))
+            (Status::NotReached, Some(row.why_spared(report.servers.get(&row.server))))
         }
-        _ if report.ok => (Outcome::Passed, None),
+        _ if report.ok => (Status::Passed, None),
         ending => {
             let status = (ending.status() != 0).then(|| format!("the tests exited with {}", ending.status()));
             (
-                Outcome::Failed,
+                Status::Failed,
                 Some(status.into_iter().chain(report.failures.clone()).collect::<Vec<_>>().join("; ")),
             )
         }

@@ -1,6 +1,6 @@
 //! What a sweep found, as data and as a table.
 
-use std::{collections::BTreeSet, fmt, path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, fmt, path::PathBuf, rc::Rc, time::Duration};
 
 use mcpreel_cassettes::text::{count, excerpt, printable};
 use serde::Serialize;
@@ -10,7 +10,7 @@ use crate::junit;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Outcome {
+pub(super) enum Status {
     Passed,
     Failed,
     Hung,
@@ -18,7 +18,7 @@ pub(super) enum Outcome {
     NotReached,
 }
 
-impl Outcome {
+impl Status {
     fn name(self) -> &'static str {
         match self {
             Self::Passed => "passed",
@@ -33,15 +33,13 @@ impl Outcome {
 #[derive(Serialize)]
 pub(super) struct Cell {
     #[serde(flatten)]
-    pub(super) row: std::rc::Rc<Row>,
+    pub(super) row: Rc<Row>,
     pub(super) fault: String,
-    #[serde(rename = "status")]
-    pub(super) outcome: Outcome,
+    pub(super) status: Status,
     #[serde(skip)]
     pub(super) has_fired: bool,
     /// Why it did not pass.
-    #[serde(rename = "message")]
-    pub(super) reason: Option<String>,
+    pub(super) message: Option<String>,
     pub(super) duration_ms: u64,
     /// Reproduces it, in a POSIX shell.
     pub(super) command: String,
@@ -78,8 +76,8 @@ impl Results {
     }
 
     fn counts_against(&self, cell: &Cell) -> bool {
-        cell.outcome == Outcome::Hung
-            || (self.must_pass && cell.outcome == Outcome::Failed)
+        cell.status == Status::Hung
+            || (self.must_pass && cell.status == Status::Failed)
             || self.unfired.contains(&cell.fault)
     }
 
@@ -89,8 +87,8 @@ impl Results {
             suite: cell.row.server.clone(),
             name: format!("{} at {}", cell.fault, cell.row.call),
             time: Some(Duration::from_millis(cell.duration_ms)),
-            outcome: match cell.outcome {
-                Outcome::Passed => junit::Outcome::Passed,
+            outcome: match cell.status {
+                Status::Passed => junit::Outcome::Passed,
                 _ if self.counts_against(cell) => junit::Outcome::Failed(cell.to_string()),
                 _ => junit::Outcome::Skipped(cell.to_string()),
             },
@@ -107,17 +105,17 @@ impl Results {
     fn table(&self) -> Vec<Vec<String>> {
         let faults = self.faults.iter().map(|fault| excerpt(fault, 30));
         let mut table = vec![["server".into(), "call".into()].into_iter().chain(faults).collect::<Vec<_>>()];
-        for cells in self.cells.chunk_by(|a, b| std::rc::Rc::ptr_eq(&a.row, &b.row)) {
-            let outcomes = self.faults.iter().map(|fault| {
+        for cells in self.cells.chunk_by(|a, b| Rc::ptr_eq(&a.row, &b.row)) {
+            let statuses = self.faults.iter().map(|fault| {
                 cells
                     .iter()
                     .find(|cell| cell.fault == *fault)
-                    .map_or("-", |cell| cell.outcome.name())
+                    .map_or("-", |cell| cell.status.name())
                     .to_owned()
             });
             let row = &cells[0].row;
             table.push(
-                [excerpt(&row.server, 20), excerpt(&row.call, 36)].into_iter().chain(outcomes).collect(),
+                [excerpt(&row.server, 20), excerpt(&row.call, 36)].into_iter().chain(statuses).collect(),
             );
         }
         table
@@ -127,8 +125,8 @@ impl Results {
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (fault, server) = (printable(&self.fault), printable(&self.row.server));
-        write!(f, "{}: {fault} at {server} {}", self.outcome.name(), self.row.call)?;
-        self.reason.iter().try_for_each(|reason| write!(f, "\n  {reason}"))?;
+        write!(f, "{}: {fault} at {server} {}", self.status.name(), self.row.call)?;
+        self.message.iter().try_for_each(|message| write!(f, "\n  {message}"))?;
         write!(f, "\n  again:  {}\n  output: {}", printable(&self.command), self.output.display())
     }
 }
@@ -148,13 +146,10 @@ impl fmt::Display for Results {
         }
         let mut totals = Vec::new();
         // The worst come last, where the eye is.
-        for outcome in [Outcome::Passed, Outcome::NotReached, Outcome::Failed, Outcome::Hung] {
-            let cells: Vec<_> = self.cells.iter().filter(|cell| cell.outcome == outcome).collect();
-            totals.push(format!("{} {}", cells.len(), outcome.name()));
-            cells
-                .iter()
-                .filter(|_| outcome != Outcome::Passed)
-                .try_for_each(|cell| writeln!(f, "\n{cell}"))?;
+        for status in [Status::Passed, Status::NotReached, Status::Failed, Status::Hung] {
+            let cells: Vec<_> = self.cells.iter().filter(|cell| cell.status == status).collect();
+            totals.push(format!("{} {}", cells.len(), status.name()));
+            cells.iter().filter(|_| status != Status::Passed).try_for_each(|cell| writeln!(f, "\n{cell}"))?;
         }
         write!(f, "\n{}: {}", count(self.cells.len(), "cell"), totals.join(", "))?;
         self.unfired.iter().try_for_each(|fault| {

@@ -1,16 +1,16 @@
 //! What a user demands of a server, in a file of their own.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    ops::RangeInclusive,
-};
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
-use mcpreel_cassettes::{Call, Frame, Selector, json::Json, text::count};
+use mcpreel_cassettes::{Call, Frame, Period, Selector, json::Json, text::count};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Check, Finding, schemas::final_result};
-use crate::drift::{Period, Recording, Schema, catalog::Catalog};
+use super::{
+    Check, Finding,
+    calls::{calls_of, final_result, json_text, percentile, startup, times_called, tools_seen},
+};
+use crate::drift::{Cassette, Schema, catalog::Catalog};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -55,11 +55,11 @@ impl TryFrom<Value> for Count {
 }
 
 impl Contract {
-    pub(super) fn check(&self, recording: &Recording, error_when: &[Selector]) -> Vec<Finding> {
+    pub(super) fn check(&self, cassette: &Cassette, error_when: &[Selector]) -> Vec<Finding> {
         let mut findings = Vec::new();
         let finding = |line, message: String| Finding::new(Check::Contract, line, message);
         if let Some(budget) = self.startup {
-            match startup(recording) {
+            match startup(cassette) {
                 Some((time, _)) if time <= budget => {}
                 Some((time, line)) => findings
                     .push(finding(Some(line), format!("start-up took {time}; the budget is {budget}"))),
@@ -67,22 +67,17 @@ impl Contract {
                     .push(finding(None, "start-up has a budget, but the server never answered".into())),
             }
         }
-        let all: Vec<_> = recording.real_calls().collect();
+        let all: Vec<_> = cassette.real_calls().collect();
         findings.extend(latency(&all, [self.p50, self.p95, self.p99]).map(|late| late.about("all calls")));
         let Some(tools) = &self.tools else { return findings };
 
-        let catalog = Catalog::of(recording, Frame::clone);
-        let called = all.iter().filter(|call| final_result(call, error_when).is_some());
-        let mut present: Vec<String> =
-            called.filter_map(|call| Some(call.request.tool()?.into_owned())).collect();
-        present.extend(catalog.tools().into_iter().flat_map(|listing| listing.items.keys().cloned()));
-        present.sort();
-        present.dedup();
+        let catalog = Catalog::of(cassette, Frame::clone);
+        let present = tools_seen(&catalog, &all, error_when);
         let about = |name: &str, message: &str| finding(None, message.into()).about(format!("tool {name}"));
         let strangers = present.iter().filter(|name| !self.other_tools && !tools.contains_key(*name));
         findings.extend(strangers.map(|name| about(name, "the server has it, and the contract does not")));
-        let absent = tools.keys().filter(|name| !present.contains(name));
-        if catalog.tools().is_some_and(|listing| listing.is_whole) {
+        let absent = tools.keys().filter(|name| !present.contains(*name));
+        if catalog.has_all_tools() {
             findings.extend(absent.map(|name| about(name, "the contract has it, and the server does not")));
         } else if !self.other_tools {
             let message = "the cassette has no whole tools/list to show the set of tools; record one, or say `other-tools: true`";
@@ -98,11 +93,11 @@ impl Contract {
     }
 
     /// The demands that hold only because the recording has nothing to try them on.
-    pub(super) fn untried(&self, recording: &Recording, error_when: &[Selector]) -> Vec<String> {
+    pub(super) fn untried(&self, cassette: &Cassette, error_when: &[Selector]) -> Vec<String> {
         let is_untimed = |calls: &[&Call], budgets: [Option<Period>; 3]| {
             budgets.iter().any(Option::is_some) && percentile(calls, 50).is_none()
         };
-        let (all, mut notes): (Vec<_>, _) = (recording.real_calls().collect(), Vec::new());
+        let (all, mut notes): (Vec<_>, _) = (cassette.real_calls().collect(), Vec::new());
         if is_untimed(&all, [self.p50, self.p95, self.p99]) {
             notes.push("the budget for all calls was not checked: there is no timed call".to_owned());
         }
@@ -163,42 +158,6 @@ impl Tool {
         }
         findings
     }
-}
-
-pub(super) fn calls_of<'a>(tool: &str, calls: &[&'a Call]) -> Vec<&'a Call> {
-    calls.iter().copied().filter(|call| call.request.tool().is_some_and(|name| name == tool)).collect()
-}
-
-/// A call that goes on after a question is still one call.
-pub(super) fn times_called(calls: &[&Call]) -> usize {
-    let goes_on =
-        |call: &Call| ["inputResponses", "requestState"].iter().any(|key| call.request.param(key).is_some());
-    calls.iter().filter(|call| !goes_on(call)).count()
-}
-
-/// The index of the first text block, and the JSON that it holds, or else its text.
-pub(super) fn json_text(result: Json) -> (usize, Option<Value>) {
-    let blocks = result.get("content").into_iter().flat_map(Json::items).enumerate();
-    let Some((index, text)) = blocks.filter_map(|(index, block)| Some((index, block.get("text")?))).next()
-    else {
-        return (0, None);
-    };
-    (index, Some(Json::parse_embedded(&text.plain()).unwrap_or(text).to_value()))
-}
-
-/// The longest that a session's first request waited, and its line.
-pub(super) fn startup(recording: &Recording) -> Option<(Period, usize)> {
-    let mut sessions = HashSet::new();
-    let firsts =
-        recording.client_calls().filter(|call| call.duration.is_some() && sessions.insert(&call.session));
-    firsts.map(|call| (Period::from_ms(call.ms + call.duration.unwrap_or(0.0)), call.line)).max()
-}
-
-/// By nearest rank, so it is always the time of a real call.
-pub(super) fn percentile(calls: &[&Call], percent: usize) -> Option<Period> {
-    let mut times: Vec<_> = calls.iter().filter_map(|call| call.duration.map(Period::from_ms)).collect();
-    times.sort();
-    times.get((times.len() * percent).div_ceil(100).checked_sub(1)?).copied()
 }
 
 fn latency(calls: &[&Call], budgets: [Option<Period>; 3]) -> impl Iterator<Item = Finding> {

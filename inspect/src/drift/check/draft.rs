@@ -1,45 +1,38 @@
 //! A first contract, which the recording that it comes from fulfils.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    time::Duration,
-};
+use std::{collections::HashSet, time::Duration};
 
-use mcpreel_cassettes::{Call, Frame, Selector, json::Json};
+use mcpreel_cassettes::{Call, Frame, Period, Selector, json::Json};
 use serde_json::{Map, Value, json};
 
 use super::{
-    contract::{calls_of, json_text, percentile, startup, times_called},
-    schemas::final_result,
+    calls::{calls_of, final_result, json_text, percentile, startup, times_called, tools_seen},
+    yaml,
 };
-use crate::drift::{Period, Recording, catalog::Catalog};
+use crate::drift::{Cassette, catalog::Catalog};
 
-pub fn draft(recording: &Recording, error_when: &[Selector]) -> String {
+pub fn draft(cassette: &Cassette, error_when: &[Selector]) -> String {
     let mut contract = Map::new();
-    let all: Vec<_> = recording.real_calls().collect();
+    let all: Vec<_> = cassette.real_calls().collect();
     // Another machine is slower, so the budgets are generous.
     let budget = |time: Period, least| {
         format!("{}s", (time.0 * 5).max(Duration::from_secs(least)).as_secs_f64().ceil())
     };
-    contract.extend(startup(recording).map(|(time, _)| ("startup".into(), budget(time, 5).into())));
+    contract.extend(startup(cassette).map(|(time, _)| ("startup".into(), budget(time, 5).into())));
     contract.extend(percentile(&all, 95).map(|time| ("p95".into(), budget(time, 1).into())));
 
-    let catalog = Catalog::of(recording, Frame::clone);
-    let listed = catalog.tools().into_iter().flat_map(|listing| listing.items.keys());
-    let succeeded = all.iter().filter(|call| final_result(call, error_when).is_some());
-    let names: BTreeSet<_> =
-        listed.cloned().chain(succeeded.filter_map(|call| Some(call.request.tool()?.into_owned()))).collect();
-    let tools = names.into_iter().map(|name| {
+    let catalog = Catalog::of(cassette, Frame::clone);
+    let tools = tools_seen(&catalog, &all, error_when).into_iter().map(|name| {
         let tool = tool(&calls_of(&name, &all), error_when);
         (name, tool)
     });
-    if !catalog.tools().is_some_and(|listing| listing.is_whole) {
+    if !catalog.has_all_tools() {
         contract.insert("other-tools".into(), true.into());
     }
     contract.insert("tools".into(), tools.collect());
-    let mut yaml = "# Drafted by `mcpreel check --init`. Keep what your code relies on.\n".to_owned();
-    write_map(&mut yaml, &contract, 0);
-    yaml
+    let mut text = "# Drafted by `mcpreel check --init`. Keep what your code relies on.\n".to_owned();
+    yaml::write_map(&mut text, &contract, 0);
+    text
 }
 
 fn tool(calls: &[&Call], error_when: &[Selector]) -> Value {
@@ -101,43 +94,4 @@ fn type_of(value: &Value) -> &'static str {
         Value::Array(_) => "array",
         Value::Object(_) => "object",
     }
-}
-
-fn write_map(yaml: &mut String, map: &Map<String, Value>, depth: usize) {
-    for (key, value) in map {
-        *yaml += &format!("{}{}:", "  ".repeat(depth), word(key));
-        match value {
-            Value::Null => yaml.push('\n'),
-            Value::Object(inner)
-                if inner.len() > 1 || inner.values().any(|it| it.is_object() || it.is_null()) =>
-            {
-                yaml.push('\n');
-                write_map(yaml, inner, depth + 1);
-            }
-            _ => *yaml += &format!(" {}\n", inline(value)),
-        }
-    }
-}
-
-fn inline(value: &Value) -> String {
-    match value {
-        Value::String(text) => word(text),
-        Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
-        Value::Object(members) => {
-            let members = members.iter().map(|(key, value)| format!("{}: {}", word(key), inline(value)));
-            format!("{{{}}}", members.collect::<Vec<_>>().join(", "))
-        }
-        other => other.to_string(),
-    }
-}
-
-/// In quotes, unless YAML is sure to read it as this text.
-fn word(text: &str) -> String {
-    const KEYWORDS: [&str; 12] =
-        ["null", "true", "false", "yes", "no", "on", "off", "y", "n", "nan", "inf", "infinity"];
-    let is_name = text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
-        && !KEYWORDS.contains(&&*text.to_lowercase());
-    let is_seconds = text.strip_suffix('s').is_some_and(|number| number.parse::<u64>().is_ok());
-    if is_name || is_seconds { text.to_owned() } else { Value::from(text).to_string() }
 }

@@ -1,10 +1,12 @@
 //! What can be found wrong with one cassette, offline.
 
+mod calls;
 mod contract;
 mod draft;
 mod protocol;
 mod schemas;
 mod secrets;
+mod yaml;
 
 use std::{collections::HashMap, fmt, path::PathBuf, str::FromStr};
 
@@ -12,12 +14,12 @@ pub use contract::Contract;
 pub use draft::draft;
 use jiff::Timestamp;
 use mcpreel_cassettes::{
-    Event, Redaction, Selector, Side,
+    Event, Period, Redaction, Selector, Side,
     text::{count, printable},
 };
 use serde::Serialize;
 
-use super::{Period, Recording};
+use super::{Cassette, change::write_place};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -82,11 +84,7 @@ impl fmt::Display for Finding {
             write!(f, "{}: ", printable(part))?;
         }
         f.write_str(&printable(&self.message))?;
-        match (self.line, self.times) {
-            (Some(line), 1) => write!(f, " (line {line})"),
-            (Some(line), times) => write!(f, " ({times} times, from line {line})"),
-            (None, _) => Ok(()),
-        }
+        write_place(f, self.line, self.times)
     }
 }
 
@@ -111,18 +109,18 @@ pub struct Checked {
 }
 
 impl Checks<'_> {
-    pub fn run(&self, recording: &Recording) -> Checked {
-        let (leaks, mut redactor) = secrets::check(recording, &self.redaction);
+    pub fn run(&self, cassette: &Cassette) -> Checked {
+        let (leaks, mut redactor) = secrets::check(cassette, &self.redaction);
         let mut leaks = Some(leaks);
         let (mut checks, mut findings, mut alike) = (Vec::new(), Vec::<Finding>::new(), HashMap::new());
         for check in Check::ALL.into_iter().filter(|check| !self.skip.contains(check)) {
             let found = match check {
-                Check::Protocol => Some(protocol::check(recording)),
-                Check::Arguments => Some(schemas::arguments(recording)),
-                Check::Results => Some(schemas::results(recording, self.error_when)),
+                Check::Protocol => Some(protocol::check(cassette)),
+                Check::Arguments => Some(schemas::arguments(cassette)),
+                Check::Results => Some(schemas::results(cassette, self.error_when)),
                 Check::Secrets => leaks.take(),
-                Check::Age => self.max_age.map(|most| age(recording, most, self.now)),
-                Check::Contract => self.contract.map(|contract| contract.check(recording, self.error_when)),
+                Check::Age => self.max_age.map(|most| age(cassette, most, self.now)),
+                Check::Contract => self.contract.map(|contract| contract.check(cassette, self.error_when)),
             };
             checks.extend(found.is_some().then_some(check));
             for mut finding in found.into_iter().flatten() {
@@ -130,8 +128,7 @@ impl Checks<'_> {
                 for text in finding.subject.iter_mut().chain(&mut finding.path).chain([&mut finding.message])
                 {
                     if check != Check::Secrets {
-                        *text = String::from_utf8_lossy(&redactor.text(Side::Server, text.as_bytes()))
-                            .into_owned();
+                        *text = redactor.string(Side::Server, text);
                     }
                 }
                 let key = (check, finding.subject.clone(), finding.path.clone(), finding.message.clone());
@@ -143,17 +140,17 @@ impl Checks<'_> {
             }
         }
         let contract = self.contract.filter(|_| checks.contains(&Check::Contract));
-        let mut notes = contract.map(|it| it.untried(recording, self.error_when)).unwrap_or_default();
-        if !recording.lines.iter().any(|line| matches!(line.event, Event::Message(..))) {
+        let mut notes = contract.map(|it| it.untried(cassette, self.error_when)).unwrap_or_default();
+        if !cassette.lines.iter().any(|line| matches!(line.event, Event::Message(..))) {
             notes.push("the cassette holds no message".into());
         }
-        Checked { cassette: recording.path.clone(), ok: findings.is_empty(), checks, findings, notes }
+        Checked { cassette: cassette.path.clone(), ok: findings.is_empty(), checks, findings, notes }
     }
 }
 
 /// A cassette is as old as its oldest session, whose answers play first.
-fn age(recording: &Recording, most: Period, now: Timestamp) -> Vec<Finding> {
-    let starts = recording.lines.iter().filter_map(|line| match &line.event {
+fn age(cassette: &Cassette, most: Period, now: Timestamp) -> Vec<Finding> {
+    let starts = cassette.lines.iter().filter_map(|line| match &line.event {
         Event::Start(header) => Some((header.started?, line.number)),
         _ => None,
     });

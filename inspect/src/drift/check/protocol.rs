@@ -5,14 +5,14 @@ use std::collections::{HashMap, HashSet};
 use mcpreel_cassettes::{Event, Frame, Id, Kind, Pending, Side, json::Json, text::excerpt};
 
 use super::{Check, Finding};
-use crate::drift::{Recording, catalog};
+use crate::drift::{Cassette, catalog};
 
 const ONLY_REVISION_WITH_BATCHES: &str = "2025-03-26";
 
-pub(super) fn check(recording: &Recording) -> Vec<Finding> {
+pub(super) fn check(cassette: &Cassette) -> Vec<Finding> {
     let mut sessions = HashMap::<&str, Session>::new();
     let mut findings = Vec::new();
-    for line in &recording.lines {
+    for line in &cassette.lines {
         let session = sessions.entry(&line.session).or_default();
         let mut report = |message| findings.push(Finding::new(Check::Protocol, line.number, message));
         match &line.event {
@@ -20,7 +20,8 @@ pub(super) fn check(recording: &Recording) -> Vec<Finding> {
                 session.frame(*side, frame, &mut |what| report(format!("the {} {what}", side.name())));
             }
             Event::End(end) if end.died => {
-                let mut left: Vec<_> = session.pending[0].drain().map(|request| request.title()).collect();
+                let mut left: Vec<_> =
+                    session.pending[Side::Client as usize].drain().map(|request| request.title()).collect();
                 left.sort();
                 left.iter()
                     .for_each(|title| report(format!("the server went away without answering {title}")));
@@ -83,7 +84,7 @@ impl Session {
     }
 
     fn request(&mut self, side: Side, request: &Frame, report: &mut dyn FnMut(String)) {
-        let (own, title) = (usize::from(side == Side::Server), request.title());
+        let (own, title) = (side as usize, request.title());
         let id = request.id().unwrap_or(Json::NULL);
         let shown = excerpt(&id.to_string(), 60);
         if !id.is_string() && Json::parse(&id.canonical()).and_then(Json::as_number::<i128>).is_none() {
@@ -132,8 +133,7 @@ impl Session {
 
     fn response(&mut self, side: Side, response: &Frame, report: &mut dyn FnMut(String)) {
         if let Some(error) = response.error() {
-            let code = error.get("code").and_then(Json::as_number::<i64>);
-            if code.is_none() || !error.get("message").is_some_and(Json::is_string) {
+            if response.error_code().is_none() || !error.get("message").is_some_and(Json::is_string) {
                 report("sent an error without an integer code and a message".into());
             }
             if response.result().is_some() {
@@ -141,7 +141,7 @@ impl Session {
             }
         }
         let id = response.id().unwrap_or(Json::NULL);
-        let Some(request) = self.pending[usize::from(side == Side::Client)].close(response) else {
+        let Some(request) = self.pending[side.other() as usize].close(response) else {
             // Whoever cannot read a request cannot name it, and nor can HTTP when it refuses one.
             if !(response.error().is_some() && (id == Json::NULL || response.status() >= Some(400))) {
                 report(format!(

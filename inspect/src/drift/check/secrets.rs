@@ -10,17 +10,17 @@ use mcpreel_cassettes::{
 };
 
 use super::{Check, Finding};
-use crate::drift::Recording;
+use crate::drift::Cassette;
 
 /// Also returns the redactor, which by then knows every secret that was found.
-pub(super) fn check(recording: &Recording, rules: &Redaction) -> (Vec<Finding>, Redactor) {
+pub(super) fn check(cassette: &Cassette, rules: &Redaction) -> (Vec<Finding>, Redactor) {
     let mut redactor = Redactor::new(Redaction { off: false, vars: Vec::new(), ..rules.clone() });
-    redactor.reserve(&recording.bytes);
+    redactor.reserve(&cassette.bytes);
     // A later line may show an earlier one to hold a secret.
-    recording.lines.iter().for_each(|line| _ = leaks(recording, line, &mut redactor));
-    let path = recording.path.to_string_lossy();
-    let findings = recording.lines.iter().flat_map(|line| {
-        leaks(recording, line, &mut redactor).into_iter().map(|name| {
+    cassette.lines.iter().for_each(|line| _ = leaks(cassette, line, &mut redactor));
+    let path = cassette.path.to_string_lossy();
+    let findings = cassette.lines.iter().flat_map(|line| {
+        leaks(cassette, line, &mut redactor).into_iter().map(|name| {
             let message = format!(
                 "the value of {name} is in the clear; hide it with `mcpreel tidy {}`",
                 shell_word(&path)
@@ -32,8 +32,8 @@ pub(super) fn check(recording: &Recording, rules: &Redaction) -> (Vec<Finding>, 
 }
 
 /// The names of the secrets in a line.
-fn leaks(recording: &Recording, line: &Line, redactor: &mut Redactor) -> BTreeSet<String> {
-    let stored = &recording.bytes[line.span.start as usize..line.span.end as usize];
+fn leaks(cassette: &Cassette, line: &Line, redactor: &mut Redactor) -> BTreeSet<String> {
+    let stored = &cassette.bytes[line.span.start as usize..line.span.end as usize];
     let Some(whole) = Json::parse(stored) else { return BTreeSet::new() };
     let mut found = BTreeSet::new();
     let mut note = |before: &[u8], after: &[u8]| {

@@ -5,26 +5,25 @@
 
 mod polls;
 mod report;
+mod session;
 mod update;
 mod wire;
 
-use std::{
-    collections::{HashMap, HashSet},
-    time::Duration,
-};
+use std::{collections::HashSet, time::Duration};
 
 use mcpreel_cassettes::{Call, Frame, Redaction, Side, json::Json, mcp, placeholder::Origin, text::excerpt};
 use polls::Polls;
 use report::Skipped;
 pub use report::Verified;
+pub use session::Session;
 use update::Update;
 use wire::Wire;
 
 use super::{
-    Recording,
+    Cassette,
     catalog::{self, Catalog},
     change::{Change, Impact, Kind},
-    compare::{Comparison, Options, complaint, opening},
+    compare::{Comparison, Options, complaint},
 };
 
 /// What may be sent besides listings, reads, and tools that are marked read-only.
@@ -32,14 +31,6 @@ use super::{
 pub struct Reach {
     pub all: bool,
     pub tools: Vec<String>,
-}
-
-/// A recorded session, with how its client introduced itself.
-pub struct Session {
-    pub is_stateless: bool,
-    pub revision: Option<String>,
-    pub capabilities: Option<String>,
-    pub calls: Vec<Call>,
 }
 
 pub struct Resend {
@@ -52,8 +43,14 @@ pub struct Resend {
     pub patience: Duration,
 }
 
+/// A cassette's bytes as they were read, and with the live answers in them.
+pub struct Updated {
+    pub before: Vec<u8>,
+    pub after: Vec<u8>,
+}
+
 pub struct Verification {
-    recording: Recording,
+    cassette: Cassette,
     comparison: Comparison,
     reach: Reach,
     wire: Wire,
@@ -77,11 +74,11 @@ pub struct Verification {
 }
 
 impl Verification {
-    pub fn new(recording: Recording, options: Options, reach: Reach, redaction: Redaction) -> Self {
+    pub fn new(cassette: Cassette, options: Options, reach: Reach, redaction: Redaction) -> Self {
         Self {
-            comparison: Comparison::new(&recording, options),
-            wire: Wire::new(&recording, redaction),
-            recording,
+            comparison: Comparison::new(&cassette, options),
+            wire: Wire::new(&cassette, redaction),
+            cassette,
             reach,
             marks: Catalog::default(),
             catalogs: Default::default(),
@@ -97,51 +94,18 @@ impl Verification {
         }
     }
 
-    pub fn recording(&self) -> &Recording {
-        &self.recording
-    }
-
     /// The sessions that have a real call, oldest first.
     pub fn sessions(&self) -> Vec<Session> {
-        let (mut sessions, mut by_name) = (Vec::new(), HashMap::new());
-        for call in self.recording.client_calls() {
-            let index = *by_name.entry(&call.session).or_insert(sessions.len());
-            if index == sessions.len() {
-                sessions.push(Session {
-                    is_stateless: false,
-                    revision: None,
-                    capabilities: None,
-                    calls: Vec::new(),
-                });
-            }
-            let (session, request) = (&mut sessions[index], &call.request);
-            let introduction = match request.is_stateless() {
-                true => request.meta(mcp::PROTOCOL_VERSION).zip(request.meta(mcp::CLIENT_CAPABILITIES)),
-                false if request.method() == "initialize" => {
-                    request.param("protocolVersion").zip(request.param("capabilities"))
-                }
-                false => None,
-            };
-            if let Some((revision, capabilities)) = introduction {
-                session.is_stateless = request.is_stateless();
-                session.revision = revision.as_str().map(Into::into);
-                session.capabilities = Some(capabilities.to_string());
-            }
-            if !mcp::is_housekeeping(&request.method()) {
-                session.calls.push(call.clone());
-            }
-        }
-        sessions.retain(|session| !session.calls.is_empty());
-        sessions
+        Session::all_of(&self.cassette)
     }
 
     /// Takes the live server's answer to the opening, and the pages of its tools.
     pub fn begin(&mut self, session: &Session, live_opening: &Frame, tools: &[Frame]) {
-        if let Some(recorded) = opening(&self.recording).filter(|_| self.sent + self.skipped.len() == 0) {
+        if let Some(recorded) = self.cassette.opening().filter(|_| self.sent + self.skipped.len() == 0) {
             let before = self.comparison.changes.changes.len();
             self.comparison.capabilities(recorded, live_opening);
             if self.comparison.changes.changes.len() > before {
-                self.update.capabilities(&self.recording, &self.wire.hide(&self.wire.store(live_opening)));
+                self.update.capabilities(&self.cassette, &self.wire.hide(&self.wire.store(live_opening)));
             }
         }
         self.marks = Catalog::default();
@@ -184,7 +148,7 @@ impl Verification {
                 if missing.origin == Origin::Secret { ", or set it in the environment" } else { "" };
             format!(
                 "{}, line {}: {} needs the value of {name}; give --var {name}=VALUE{or_else}",
-                self.recording.path.display(),
+                self.cassette.path.display(),
                 call.line,
                 request.title()
             )
@@ -198,14 +162,14 @@ impl Verification {
         let (request, method) = (&call.request, call.request.method());
         self.is_behind |= !self.is_read(request) && !method.contains("subscri");
         self.paging.remove(&*method);
-        self.update.is_stale(call);
-        self.skipped.push(Skipped { subject: request.title(), line: call.line, reason });
+        self.update.mark_stale(call);
+        self.skipped.push(Skipped { subject: request.title(), line: call.line, message: reason });
     }
 
     fn reason_to_skip(&self, call: &Call) -> Option<String> {
         let request = &call.request;
         let is_named = request.tool().is_some_and(|name| self.reach.tools.iter().any(|tool| *tool == name));
-        let reason = if call.response.is_none() || request.method() == "subscriptions/listen" {
+        let reason = if call.response.is_none() || request.is_listening() {
             "no answer to it was recorded"
         } else if !(self.reach.all || is_named || self.is_read(request)) {
             return Some(match request.tool() {
@@ -293,7 +257,7 @@ impl Verification {
     pub fn reply(&mut self, request: &Frame, during: Option<&Call>) -> Option<Frame> {
         let request = self.as_recorded(request, None);
         let key = self.comparison.options.key(&request);
-        let same = self.recording.calls.iter().filter(|call| {
+        let same = self.cassette.calls.iter().filter(|call| {
             call.side == Side::Server
                 && call.response.is_some()
                 && self.comparison.options.key(&call.request) == key
@@ -322,15 +286,14 @@ impl Verification {
     }
 
     /// The report, and the cassette with the live answers in it, if any differ or its age does.
-    pub fn finish(mut self, now: jiff::Timestamp) -> (Verified, Option<Vec<u8>>) {
+    pub fn finish(mut self, now: jiff::Timestamp) -> (Verified, Option<Updated>) {
         let changes = &mut self.comparison.changes;
         let before = changes.changes.len();
         self.catalogs[0].compare(&self.catalogs[1], self.comparison.options.shape, changes);
         if changes.changes.len() == before {
             self.update.keep_listings();
         }
-        let tools: Vec<_> =
-            self.recording.real_calls().filter(|call| call.request.tool().is_some()).collect();
+        let tools: Vec<_> = self.cassette.real_calls().filter(|call| call.request.tool().is_some()).collect();
         if self.catalogs[0].tools().is_none() && !tools.is_empty() {
             changes.note("new tools and changed schemas cannot be seen: the cassette has no tools/list");
             let is_listed =
@@ -351,7 +314,7 @@ impl Verification {
             }
         }
         let verified = Verified {
-            cassette: self.recording.path.clone(),
+            cassette: self.cassette.path.clone(),
             ok: false,
             updated: false,
             sent: self.sent,
@@ -360,6 +323,7 @@ impl Verification {
             unmendable: self.update.unmendable(),
             found: self.comparison.changes,
         };
-        (verified, self.update.apply(&self.recording, now))
+        let after = self.update.apply(&self.cassette, now);
+        (verified, after.map(|after| Updated { before: self.cassette.bytes, after }))
     }
 }

@@ -2,9 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use mcpreel_cassettes::{Call, Frame};
-
-use crate::drift::Period;
+use mcpreel_cassettes::{Call, Frame, Period};
 
 #[derive(Default)]
 pub(super) struct Polls {

@@ -11,7 +11,7 @@ use crate::drift::Changes;
 pub struct Skipped {
     pub subject: String,
     pub(super) line: usize,
-    pub reason: String,
+    pub message: String,
 }
 
 #[derive(Serialize)]
@@ -37,7 +37,7 @@ impl Verified {
         for skipped in &self.skipped {
             match skips
                 .iter_mut()
-                .find(|(known, _)| known.subject == skipped.subject && known.reason == skipped.reason)
+                .find(|(known, _)| known.subject == skipped.subject && known.message == skipped.message)
             {
                 Some((_, times)) => *times += 1,
                 None => skips.push((skipped, 1)),
@@ -52,7 +52,7 @@ impl fmt::Display for Verified {
         write!(f, "{}", self.found)?;
         for (skipped, times) in self.skips() {
             let times = if times > 1 { format!(" ({times} times)") } else { String::new() };
-            writeln!(f, "skipped {}{times}: {}", skipped.subject, printable(&skipped.reason))?;
+            writeln!(f, "skipped {}{times}: {}", skipped.subject, printable(&skipped.message))?;
         }
         if self.by_shape > 0 {
             let answers = count(self.by_shape, "answer");

@@ -11,7 +11,7 @@ use mcpreel_cassettes::{
     json::{self, Edit, Json, Location},
 };
 
-use crate::drift::{Recording, catalog};
+use crate::drift::{Cassette, catalog};
 
 /// A request's line and id: a batch has several on a line.
 type Place = (usize, Option<Id>);
@@ -35,16 +35,11 @@ impl Update {
         self.answers.insert(place(call.line, &call.request), answer.clone());
     }
 
-    pub(super) fn capabilities(&mut self, recording: &Recording, live: &Frame) {
+    pub(super) fn capabilities(&mut self, cassette: &Cassette, live: &Frame) {
         let Some(capabilities) = live.result().and_then(|result| result.get("capabilities")) else { return };
-        for call in recording
-            .client_calls()
-            .filter(|call| matches!(&*call.request.method(), "initialize" | "server/discover"))
-        {
-            if let Some(recorded) = &call.response {
-                let location = Location::of(&["result", "capabilities"]);
-                self.answer(call, &recorded.edit(&location, Edit::Set(capabilities.bytes())));
-            }
+        for (call, recorded) in cassette.openings() {
+            let location = Location::of(&["result", "capabilities"]);
+            self.answer(call, &recorded.edit(&location, Edit::Set(capabilities.bytes())));
         }
     }
 
@@ -60,14 +55,14 @@ impl Update {
         self.listings.clear();
     }
 
-    pub(super) fn is_stale(&mut self, call: &Call) {
+    pub(super) fn mark_stale(&mut self, call: &Call) {
         // A call that had no answer has none that could age.
         self.stale.extend(call.response.as_ref().map(|_| call.session.clone()));
     }
 
     /// The call has drifted, and its live answer is not one to keep.
     pub(super) fn cannot_mend(&mut self, call: &Call) {
-        self.is_stale(call);
+        self.mark_stale(call);
         self.unmendable.insert(call.line);
     }
 
@@ -75,14 +70,14 @@ impl Update {
         self.unmendable.iter().copied().collect()
     }
 
-    pub(super) fn apply(self, recording: &Recording, now: Timestamp) -> Option<Vec<u8>> {
+    pub(super) fn apply(self, cassette: &Cassette, now: Timestamp) -> Option<Vec<u8>> {
         let mendable = self.answers.into_iter().filter(|((line, _), _)| !self.unmendable.contains(line));
         let mut changed: HashMap<_, _> =
             mendable.map(|(place, answer)| (place, Some(answer))).chain(self.listings).collect();
         let (mut edits, mut pending) = (Vec::new(), HashMap::<_, Pending<_>>::new());
-        for line in &recording.lines {
+        for line in &cassette.lines {
             let span = line.span.start as usize..line.span.end as usize;
-            let text = &recording.bytes[span.clone()];
+            let text = &cassette.bytes[span.clone()];
             let (side, frame) = match &line.event {
                 Event::Message(side, frame) => (*side, frame),
                 Event::Start(_) if !self.stale.contains(&line.session) => {
@@ -113,13 +108,13 @@ impl Update {
                     }
                     (Some(None), _) if frame.kind() != Kind::Batch => {
                         let rest =
-                            recording.bytes[span.end..].iter().take_while(|byte| byte.is_ascii_whitespace());
+                            cassette.bytes[span.end..].iter().take_while(|byte| byte.is_ascii_whitespace());
                         edits.push((span.start..span.end + rest.count(), Vec::new()));
                     }
                     _ => {}
                 }
             }
         }
-        (!edits.is_empty()).then(|| json::splice(&recording.bytes, edits))
+        (!edits.is_empty()).then(|| json::splice(&cassette.bytes, edits))
     }
 }

@@ -7,7 +7,7 @@ use mcpreel_cassettes::{
     placeholder::{self, Mark, Origin, Placeholder},
 };
 
-use crate::drift::Recording;
+use crate::drift::Cassette;
 
 pub(super) struct Wire {
     values: HashMap<String, String>,
@@ -17,9 +17,9 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub(super) fn new(recording: &Recording, mut rules: Redaction) -> Self {
+    pub(super) fn new(cassette: &Cassette, mut rules: Redaction) -> Self {
         let mut values = HashMap::new();
-        for (_, mark) in placeholder::marks(&recording.bytes) {
+        for (_, mark) in placeholder::marks(&cassette.bytes) {
             let Mark::Placeholder(found) = mark else { continue };
             if found.origin == Origin::Issued || values.contains_key(&found.name) {
                 continue;
@@ -48,7 +48,7 @@ impl Wire {
         let variables =
             Redaction { off: true, vars: std::mem::take(&mut rules.vars), ..Redaction::default() };
         let mut secrets = Redactor::new(rules);
-        secrets.reserve(&recording.bytes);
+        secrets.reserve(&cassette.bytes);
         Self { values, variables: Redactor::new(variables).into(), secrets: secrets.into() }
     }
 
@@ -77,8 +77,8 @@ impl Wire {
     }
 
     pub(super) fn hide_text(&self, text: &str) -> String {
-        let stored = self.variables.borrow_mut().text(Side::Server, text.as_bytes());
-        String::from_utf8_lossy(&self.secrets.borrow_mut().text(Side::Server, &stored)).into_owned()
+        let stored = self.variables.borrow_mut().string(Side::Server, text);
+        self.secrets.borrow_mut().string(Side::Server, &stored)
     }
 }
 

@@ -6,7 +6,11 @@ pub mod otlp;
 
 use std::borrow::Cow;
 
-use mcpreel_cassettes::{Frame, Side, json::Json};
+use mcpreel_cassettes::{
+    Frame, Side,
+    json::Json,
+    text::{escaped, steers},
+};
 
 use super::{Content, Row, Status};
 
@@ -50,10 +54,9 @@ impl Logged {
 
 /// The same JSON, with the control characters that JSON allows in a string spelt as escapes.
 fn inert(json: &str) -> Cow<'_, str> {
-    let steers =
-        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !json.contains(steers) {
+    let is_raw = |c: char| c > ' ' && steers(c);
+    if !json.contains(is_raw) {
         return Cow::Borrowed(json);
     }
-    json.chars().map(|c| if steers(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }).collect()
+    json.chars().map(|c| if is_raw(c) { escaped(c) } else { c.into() }).collect()
 }

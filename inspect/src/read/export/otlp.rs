@@ -5,7 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use mcpreel_cassettes::{Frame, json::Json, mcp, text::excerpt};
+use mcpreel_cassettes::{
+    Frame,
+    json::Json,
+    mcp,
+    text::{excerpt, hex},
+};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -73,8 +78,7 @@ impl Spans {
         // Ids follow from the call, so that a second export repeats the spans and does not add to them.
         let identity =
             json!([row.session.server, row.session.id, nanos(start), row.place.line, row.place.item]);
-        let ids: String =
-            Sha256::digest(identity.to_string()).iter().map(|byte| format!("{byte:02x}")).collect();
+        let ids = hex(&Sha256::digest(identity.to_string()));
         let named = matches!(&*request.method(), "tools/call" | "prompts/get");
         let mut span = json!({
             "traceId": ids[..32],
@@ -104,7 +108,7 @@ impl Spans {
     fn attributes(&mut self, call: &Logged) -> Vec<Value> {
         let Logged { row, request, response, .. } = call;
         let (session, method) = (&row.session, request.method());
-        let text = |json: Option<Json>| json.map(|json| String::from_utf8_lossy(&json.plain()).into_owned());
+        let text = |json: Option<Json>| json.map(Json::plain_string);
         let only = |holds: bool, value: Option<String>| value.filter(|_| holds);
         let key = (session.source, session.id.clone());
         if method == "initialize"

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Figures, Row, Server, Stats};
+use super::{Account, Figures, Row, Stats};
 
 #[derive(Serialize)]
 pub struct Comparison {
@@ -16,8 +16,7 @@ pub struct Comparison {
 
 #[derive(Serialize)]
 struct Change {
-    #[serde(rename = "server")]
-    name: String,
+    server: String,
     startup_ms: Option<f64>,
     total: Figures,
     rows: Vec<Row>,
@@ -34,23 +33,23 @@ impl Comparison {
     }
 
     /// Servers are paired by name, unless each side has only one: `old.jsonl` and `new.jsonl`.
-    pub(super) fn servers(&self) -> Vec<Pair<'_, Server>> {
+    pub(super) fn servers(&self) -> Vec<Pair<'_, Account>> {
         match (&*self.before.servers, &*self.after.servers) {
             ([before], [after]) => vec![[Some(before), Some(after)]],
-            (before, after) => pair([before, after], |server| &server.name),
+            (before, after) => pair([before, after], |account| &account.server),
         }
     }
 }
 
 impl Change {
-    fn of(servers @ [before, after]: Pair<Server>) -> Option<Self> {
+    fn of(servers @ [before, after]: Pair<Account>) -> Option<Self> {
         let row = |rows @ [before, after]: Pair<Row>| {
             let Row { method, tool, .. } = after.or(before)?;
             let figures = difference(rows.map(|row| row.map(|row| &row.figures)));
             Some(Row { method: method.clone(), tool: tool.clone(), figures })
         };
         Some(Self {
-            name: after.or(before)?.name.clone(),
+            server: after.or(before)?.server.clone(),
             startup_ms: later(servers.map(|server| server?.startup_ms)),
             total: difference(servers.map(|server| server.map(|server| &server.total))),
             rows: rows(servers).into_iter().filter_map(row).collect(),
@@ -58,7 +57,7 @@ impl Change {
     }
 }
 
-pub(super) fn rows(servers: Pair<'_, Server>) -> Vec<Pair<'_, Row>> {
+pub(super) fn rows(servers: Pair<'_, Account>) -> Vec<Pair<'_, Row>> {
     pair(servers.map(|server| server.map_or(&[][..], |server| &server.rows)), Row::key)
 }
 

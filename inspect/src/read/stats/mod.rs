@@ -11,13 +11,13 @@ pub use tally::Tally;
 
 #[derive(Serialize)]
 pub struct Stats {
-    servers: Vec<Server>,
+    servers: Vec<Account>,
 }
 
+/// One server's figures.
 #[derive(Default, Serialize)]
-struct Server {
-    #[serde(rename = "server")]
-    name: String,
+struct Account {
+    server: String,
     sessions: usize,
     /// The median time from a session's start to the server's first response.
     startup_ms: Option<f64>,

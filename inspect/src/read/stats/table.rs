@@ -6,7 +6,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use mcpreel_cassettes::text::{count, excerpt};
 
 use super::{
-    Comparison, Figures, Row, Server, Stats,
+    Account, Comparison, Figures, Row, Stats,
     change::{self, Pair},
 };
 use crate::read::units;
@@ -54,7 +54,7 @@ impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for servers in self.servers() {
             for (when, server) in ["before", "after "].into_iter().zip(servers) {
-                writeln!(f, "{when}  {}", server.map_or("no such server".into(), Server::heading))?;
+                writeln!(f, "{when}  {}", server.map_or("no such server".into(), Account::heading))?;
             }
             let mut table = table();
             for rows @ [before, after] in change::rows(servers) {
@@ -68,7 +68,7 @@ impl fmt::Display for Comparison {
     }
 }
 
-impl Server {
+impl Account {
     fn heading(&self) -> String {
         let startup =
             self.startup_ms.map(|ms| format!(", start-up {}", units::duration(ms))).unwrap_or_default();
@@ -80,7 +80,7 @@ impl Server {
                 self.total.estimated_definition_tokens
             ),
         };
-        format!("{}: {}{startup}, {tools}", excerpt(&self.name, 80), count(self.sessions, "session"))
+        format!("{}: {}{startup}, {tools}", excerpt(&self.server, 80), count(self.sessions, "session"))
     }
 }
 

@@ -5,10 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use mcpreel_cassettes::{Frame, Side, json::Json, mcp};
+use mcpreel_cassettes::{Frame, Side, mcp};
 
-use super::{Figures, Row, Server, Stats, tokens};
-use crate::read::{Call, Entry, Status, What};
+use super::{Account, Figures, Row, Stats, tokens};
+use crate::{
+    percentile,
+    read::{Call, Entry, Status, What},
+};
 
 #[derive(Default)]
 pub struct Tally {
@@ -46,11 +49,10 @@ impl Tally {
         }
         let sum = server.sums.entry((call.method.clone(), call.tool.clone())).or_default();
         sum.add(call, *status, response.as_ref(), entry.ms);
-        let listed = response.as_ref().filter(|_| call.method == "tools/list").and_then(Frame::result);
-        for tool in listed.and_then(|result| result.get("tools")).into_iter().flat_map(Json::items) {
-            if let Some(name) = tool.get("name").and_then(Json::as_str) {
-                server.definitions.insert(name.into(), tokens::of_definition(tool));
-            }
+        for (name, tool) in
+            response.iter().filter(|_| call.method == "tools/list").flat_map(Frame::listed_tools)
+        {
+            server.definitions.insert(name.into(), tokens::of_definition(tool));
         }
     }
 
@@ -60,7 +62,7 @@ impl Tally {
 }
 
 impl ServerTally {
-    fn finish(mut self, name: String) -> Server {
+    fn finish(mut self, name: String) -> Account {
         let listed_tools = self.definitions.len();
         for (tool, tokens) in self.definitions {
             let sum = self.sums.entry(("tools/call".into(), Some(tool))).or_default();
@@ -74,8 +76,8 @@ impl ServerTally {
         let sessions = self.startups.len();
         let mut startups: Vec<_> = self.startups.into_values().flatten().collect();
         startups.sort_by(f64::total_cmp);
-        Server {
-            name,
+        Account {
+            server: name,
             sessions,
             startup_ms: percentile(&startups, 50),
             listed_tools,
@@ -117,9 +119,4 @@ impl Sum {
             [50, 95, 99, 100].map(|rank| percentile(&self.durations, rank));
         Figures { p50_ms, p95_ms, p99_ms, max_ms, ..self.figures }
     }
-}
-
-/// By nearest rank, so it is always a value that was measured.
-fn percentile(sorted: &[f64], rank: usize) -> Option<f64> {
-    sorted.get((sorted.len() * rank).div_ceil(100).checked_sub(1)?).copied()
 }

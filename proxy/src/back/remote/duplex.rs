@@ -26,7 +26,7 @@ impl Owed {
         for message in frame.messages() {
             if let Some(id) = message.cancels() {
                 self.0.remove(&id.into());
-            } else if message.kind() == Kind::Request && message.method() != "subscriptions/listen" {
+            } else if message.kind() == Kind::Request && !message.is_listening() {
                 self.0.extend(message.id().map(Id::from));
             }
         }

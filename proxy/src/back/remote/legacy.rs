@@ -9,7 +9,7 @@ use hyper::{
     header::{ACCEPT, HeaderValue},
     http::uri::PathAndQuery,
 };
-use mcpreel_cassettes::{Frame, json::Json};
+use mcpreel_cassettes::Frame;
 
 use super::{Bridge, Pool, Reply, duplex, streamable::post_headers};
 use crate::http::{EVENT_STREAM, is_event_stream};
@@ -24,9 +24,7 @@ impl Pool {
     /// the legacy one, returns that stream.
     pub(crate) async fn detect_legacy(&self, reply: &Reply, request: &Frame, limit: usize) -> Option<Stream> {
         let verdict = &self.remote.0.is_legacy;
-        let is_rpc_error = reply
-            .error()
-            .is_some_and(|error| error.error().and_then(|it| it.get("code")).is_some_and(Json::is_number));
+        let is_rpc_error = reply.error_code().is_some();
         if reply.status.is_success() {
             _ = verdict.set(false);
         }

@@ -3,6 +3,7 @@
 mod connect;
 mod duplex;
 mod legacy;
+mod link;
 mod pool;
 mod reply;
 mod socket;
@@ -12,27 +13,24 @@ use std::{
     fmt,
     path::Path,
     sync::{Arc, OnceLock},
-    time::Duration,
 };
 
 use anyhow::{anyhow, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use connect::Connector;
 use hyper::{
-    HeaderMap, Method, StatusCode, Uri,
+    HeaderMap, Method, Uri,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue},
     http::uri::PathAndQuery,
 };
-use mcpreel_cassettes::{End, Frame, Header, Http, Kind, json::Json, mcp, text::excerpt};
+pub(crate) use link::Link;
+use link::{Bridge, fail};
+use mcpreel_cassettes::{Header, text::excerpt};
 use percent_encoding::percent_decode_str;
 pub(crate) use pool::Pool;
 pub(crate) use reply::{Reply, relay};
-use tokio::{
-    sync::{SetOnce, mpsc},
-    task::JoinHandle,
-};
 
-use crate::{http::read_whole, session::Session};
+use crate::http::read_whole;
 
 #[derive(Clone)]
 pub struct Remote(Arc<Inner>);
@@ -136,96 +134,5 @@ impl Remote {
 impl fmt::Display for Remote {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}{}", self.0.connector, self.0.path.path())
-    }
-}
-
-/// One session with a remote server, for a client on some other transport.
-pub(crate) struct Link {
-    unstarted: Option<(Remote, mpsc::Receiver<Frame>)>,
-    task: Option<JoinHandle<anyhow::Result<()>>>,
-    stop: Arc<SetOnce<()>>,
-    end: End,
-}
-
-/// What a transport's task works with.
-struct Bridge {
-    pool: Pool,
-    session: Arc<Session>,
-    /// Closes when the client will send no more.
-    frames: mpsc::Receiver<Frame>,
-    stop: Arc<SetOnce<()>>,
-}
-
-impl Link {
-    pub(super) fn new(remote: &Remote, frames: mpsc::Receiver<Frame>) -> Self {
-        Self {
-            unstarted: Some((remote.clone(), frames)),
-            task: None,
-            stop: Arc::default(),
-            end: End::default(),
-        }
-    }
-
-    pub(super) fn attach(&mut self, session: &Arc<Session>) {
-        if let Some((remote, frames)) = self.unstarted.take() {
-            let bridge = Bridge {
-                pool: Pool::new(&remote),
-                session: session.clone(),
-                frames,
-                stop: self.stop.clone(),
-            };
-            self.task = Some(tokio::spawn(bridge.run()));
-        }
-    }
-
-    pub(super) async fn ended(&mut self) -> End {
-        if let Some(task) = &mut self.task {
-            self.end.error = task.await.ok().and_then(Result::err).map(|error| format!("{error:#}"));
-            self.task = None;
-        }
-        self.end.clone()
-    }
-
-    pub(super) fn stop(&self) {
-        _ = self.stop.set(());
-    }
-}
-
-impl Drop for Link {
-    fn drop(&mut self) {
-        self.task.iter().for_each(JoinHandle::abort);
-    }
-}
-
-impl Bridge {
-    async fn run(mut self) -> anyhow::Result<()> {
-        let outcome = if self.pool.remote.0.is_websocket {
-            socket::run(&mut self).await
-        } else {
-            streamable::run(&mut self).await
-        };
-        // A client that shows no stderr should still learn why its first request failed.
-        if let Err(error) = &outcome
-            && let Ok(Some(request)) =
-                tokio::time::timeout(Duration::from_millis(200), self.frames.recv()).await
-        {
-            fail(&self.session, &request, error).await;
-        }
-        outcome
-    }
-}
-
-/// Answers a request that could not be carried, with an error of our own.
-async fn fail(session: &Session, request: &Frame, error: &anyhow::Error) {
-    session.pipeline.note_lost_request();
-    for request in request.messages().filter(|message| message.kind() == Kind::Request) {
-        let mut frame = Frame::failure(
-            request.id().unwrap_or(Json::NULL),
-            mcp::TRANSPORT_ERROR,
-            &format!("mcpreel: {error:#}"),
-        );
-        frame.http =
-            Some(Arc::new(Http { status: Some(StatusCode::BAD_GATEWAY.as_u16()), ..Http::default() }));
-        session.interject(frame.in_exchange_of(&request).into()).await;
     }
 }

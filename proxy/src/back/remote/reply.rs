@@ -96,9 +96,9 @@ impl Reply {
         Ok(None)
     }
 
-    /// For an error, what it says; it stays to be read.
-    pub(super) fn error(&self) -> Option<Frame> {
-        self.ready.front().filter(|_| !self.status.is_success()).map(|event| Frame::new(event.data.clone()))
+    /// The JSON-RPC code in an error's body, which stays to be read.
+    pub(super) fn error_code(&self) -> Option<i64> {
+        Frame::new(self.ready.front().filter(|_| !self.status.is_success())?.data.clone()).error_code()
     }
 }
 

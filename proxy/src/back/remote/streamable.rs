@@ -19,10 +19,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::{Bridge, Pool, Reply, duplex::Owed, fail, legacy};
 use crate::{
-    http::{
-        EVENT_STREAM, HEADER_MISMATCH, JSON, LAST_EVENT, Mirrors, SESSION, VERSION, is_event_stream,
-        mcp_headers,
-    },
+    http::{EVENT_STREAM, JSON, LAST_EVENT, ParamHeaders, SESSION, VERSION, is_event_stream, mcp_headers},
     lock,
     session::Session,
     tell,
@@ -36,7 +33,7 @@ struct Client {
     session: Arc<Session>,
     /// The session id and the version that the handshake settled.
     standing: Mutex<HeaderMap>,
-    mirrors: Mutex<Mirrors>,
+    param_headers: Mutex<ParamHeaders>,
 }
 
 type Posting = BoxFuture<'static, anyhow::Result<Reply>>;
@@ -49,7 +46,8 @@ enum Begun {
 
 pub(super) async fn run(bridge: &mut Bridge) -> anyhow::Result<()> {
     let (pool, session, stop) = (bridge.pool.clone(), bridge.session.clone(), bridge.stop.clone());
-    let client = Arc::new(Client { pool, session, standing: Mutex::default(), mirrors: Mutex::default() });
+    let client =
+        Arc::new(Client { pool, session, standing: Mutex::default(), param_headers: Mutex::default() });
     let outcome = tokio::select! {
         outcome = client.serve(bridge) => outcome,
         _ = stop.wait() => Ok(()),
@@ -96,8 +94,8 @@ impl Client {
                 }
             };
             let (id, method) = (frame.id().map(Id::from), frame.method().into_owned());
-            let (is_stateless, is_request) =
-                (frame.is_stateless(), matches!(frame.kind(), Kind::Request | Kind::Batch));
+            let (is_stateless, is_listening) = (frame.is_stateless(), frame.is_listening());
+            let is_request = matches!(frame.kind(), Kind::Request | Kind::Batch);
             let credentials = (method == "notifications/initialized").then(|| post_headers(&frame));
             let exchange = self.clone().exchange(frame, reply);
             if !is_request || method == "initialize" {
@@ -107,11 +105,7 @@ impl Client {
                 while calls.len() >= MOST_IN_FLIGHT {
                     calls.join_next().await;
                 }
-                let call = if method == "subscriptions/listen" {
-                    streams.spawn(exchange)
-                } else {
-                    calls.spawn(exchange)
-                };
+                let call = if is_listening { streams.spawn(exchange) } else { calls.spawn(exchange) };
                 stateless.extend(id.filter(|_| is_stateless).map(|id| (id, call)));
             }
             if let Some(credentials) = credentials {
@@ -154,7 +148,7 @@ impl Client {
         let mut headers = post_headers(frame);
         match &*frame.method() {
             "initialize" => lock(&self.standing).clear(),
-            _ if frame.is_stateless() => headers.extend(mcp_headers(frame, &lock(&self.mirrors))),
+            _ if frame.is_stateless() => headers.extend(mcp_headers(frame, &lock(&self.param_headers))),
             _ => headers.extend(lock(&self.standing).clone()),
         }
         let response = self
@@ -176,17 +170,15 @@ impl Client {
 
     async fn try_exchange(&self, request: &Frame, reply: Posting) -> anyhow::Result<()> {
         let mut reply = reply.await?;
-        let code = reply.error().and_then(|error| error.error()?.get("code")?.as_number());
-        if code == Some(HEADER_MISMATCH)
-            && request.tool().is_some_and(|tool| !lock(&self.mirrors).knows(&tool))
+        if reply.error_code() == Some(mcp::HEADER_MISMATCH)
+            && request.tool().is_some_and(|tool| !lock(&self.param_headers).knows(&tool))
         {
             self.list_tools(request).await?;
             reply = self.post(request).await?;
         }
         let mut owed = Owed::default();
         owed.handle_client(request);
-        let is_listening = request.method() == "subscriptions/listen";
-        if owed.0.is_empty() && !is_listening {
+        if owed.0.is_empty() && !request.is_listening() {
             // Nothing waits for an answer, and a client could do nothing with an error that has no id.
             if !reply.status.is_success() {
                 tell(format_args!("{} refused a message with {}", self.pool.remote, reply.status));
@@ -230,7 +222,7 @@ impl Client {
             let is_new = event.id.clone().is_none_or(|id| seen.insert(id));
             let Some(frame) = reply.frame_of(event, request).filter(|_| is_new) else { continue };
             match &*request.map(Frame::method).unwrap_or_default() {
-                "tools/list" => lock(&self.mirrors).learn(&frame),
+                "tools/list" => lock(&self.param_headers).learn(&frame),
                 "initialize" => {
                     let version = frame
                         .result()
@@ -300,7 +292,7 @@ impl Client {
             let mut reply = self.post(&call.with_bytes(request.to_string())).await?;
             let mut cursor = None;
             while let Some(frame) = reply.frame(None).await? {
-                lock(&self.mirrors).learn(&frame);
+                lock(&self.param_headers).learn(&frame);
                 if frame.kind() == Kind::Response {
                     cursor = frame
                         .result()

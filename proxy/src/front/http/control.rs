@@ -50,10 +50,5 @@ fn fault_in(visit: &Visit) -> Result<Fault, SyntaxError> {
     let fault: Fault = spec
         .ok_or(SyntaxError(r#"the body must be JSON such as {"fault":"delay=2s,tool=search"}"#.into()))?
         .parse()?;
-    match visit.site.pipeline.plan.name.as_ref().filter(|name| !fault.is_for(name)) {
-        Some(name) => {
-            Err(SyntaxError(format!("the fault `{fault}` can never fire: this server is named `{name}`")))
-        }
-        None => Ok(fault),
-    }
+    visit.site.pipeline.check(&fault).map(|()| fault)
 }

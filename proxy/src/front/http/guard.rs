@@ -1,10 +1,6 @@
 //! Who may use a port that we listen on.
 
-use std::{
-    fmt,
-    net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs},
-    str::FromStr,
-};
+use std::net::IpAddr;
 
 use anyhow::ensure;
 use hyper::{
@@ -13,37 +9,8 @@ use hyper::{
     http::uri::Authority,
 };
 
-use super::query;
+use super::{Address, query};
 use crate::http::text_of;
-
-/// `[HOST:]PORT`. The host is loopback unless it is given.
-#[derive(Clone, Copy, Debug)]
-pub struct Address(pub SocketAddr);
-
-impl Default for Address {
-    fn default() -> Self {
-        Self((Ipv4Addr::LOCALHOST, 0).into())
-    }
-}
-
-impl FromStr for Address {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let port = text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>();
-        let address = port
-            .map(|port| (Ipv4Addr::LOCALHOST, port).into())
-            .ok()
-            .or_else(|| text.to_socket_addrs().ok()?.next());
-        address.map(Self).ok_or("give a port, or HOST:PORT, such as 8080, 0 for any free port, or [::1]:8080")
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
 
 /// Keeps out web pages, which can reach loopback from the user's browser, and the rest of the network.
 #[derive(Clone)]

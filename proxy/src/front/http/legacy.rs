@@ -40,9 +40,7 @@ pub(super) async fn post(visit: &Visit) -> Outcome {
     client.streams.number(&mut frame);
     let pieces = client.streams.begin(&frame, None, true);
     let (exchange, is_opening) = (frame.exchange, frame.method() == "initialize");
-    if let Some(writing) = client.session.submit(frame) {
-        _ = writing.await;
-    }
+    client.session.submit(frame).done().await;
     // A status can go only in this response. The opening waits for one, since a 401 is what starts
     // OAuth; any other request gets one only if it is there at once, so that calls can overlap.
     let refusal = match pieces {

@@ -1,5 +1,6 @@
 //! One port for Streamable HTTP and WebSocket at `/mcp`, and legacy HTTP+SSE at `/sse`.
 
+mod address;
 mod clients;
 mod control;
 mod guard;
@@ -12,9 +13,10 @@ mod streams;
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
+pub use address::Address;
 use anyhow::{Context, anyhow};
 use clients::Clients;
-pub use guard::{Address, Guard};
+pub use guard::Guard;
 use hyper::{Uri, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{

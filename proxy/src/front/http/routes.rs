@@ -142,8 +142,7 @@ async fn route(site: Arc<Site>, upstream: Option<Pool>, request: Request<Incomin
 }
 
 fn unreadable(error: anyhow::Error) -> Refusal {
-    let is_too_long = error.is::<TooLong>() || format!("{error:#}").contains("--max-message");
-    let status = if is_too_long { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST };
+    let status = if error.is::<TooLong>() { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST };
     Refusal::Status(status, format!("{error:#}"))
 }
 

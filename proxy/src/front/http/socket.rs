@@ -60,11 +60,7 @@ async fn serve(upgrade: OnUpgrade, client: &Busy, mut deliveries: mpsc::Receiver
     let reading = async {
         loop {
             match read_socket(&mut reader).await {
-                Ok(Some(frame)) => {
-                    if let Some(writing) = client.session.submit(frame) {
-                        _ = writing.await;
-                    }
-                }
+                Ok(Some(frame)) => client.session.submit(frame).done().await,
                 Ok(None) => return None,
                 Err(too_long) => {
                     tell(too_long);

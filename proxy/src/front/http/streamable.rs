@@ -17,7 +17,7 @@ use super::{
     streams::{Piece, Streams},
 };
 use crate::{
-    http::{self, EVENT_STREAM, JSON, LAST_EVENT, Mirrors, Response, SESSION, VERSION},
+    http::{self, EVENT_STREAM, JSON, LAST_EVENT, ParamHeaders, Response, SESSION, VERSION},
     session::Stop,
 };
 
@@ -48,7 +48,7 @@ pub(super) async fn serve(visit: Visit) -> Outcome {
 
 async fn post(visit: &Visit) -> Outcome {
     let (clients, mut frame) = (&visit.site.clients, visit.frame()?);
-    if let Some(error) = fault_in(&frame, visit) {
+    if let Some(error) = flaw_in(&frame, visit) {
         return Ok(http::respond(StatusCode::BAD_REQUEST, JSON, http::whole(error.body())));
     }
     let is_stateless = frame.is_stateless()
@@ -92,9 +92,7 @@ async fn post(visit: &Visit) -> Outcome {
     frame.cancels().into_iter().for_each(|id| client.streams.cancel(&id.into()));
     let writing = client.session.submit(frame);
     let Some(pieces) = pieces else {
-        if let Some(writing) = writing {
-            _ = writing.await;
-        }
+        writing.done().await;
         return Ok(http::empty(StatusCode::ACCEPTED));
     };
     let (mut response, is_error) = exchange.respond(pieces).await?;
@@ -110,12 +108,12 @@ pub(super) fn takes_events(visit: &Visit) -> bool {
 }
 
 /// What any server would refuse a POST for, before it looked at the request.
-fn fault_in(frame: &Frame, visit: &Visit) -> Option<Frame> {
+fn flaw_in(frame: &Frame, visit: &Visit) -> Option<Frame> {
     let id = frame.id().unwrap_or(Json::NULL);
     // A cassette knows what its server said to wrong headers; a server on stdio never sees them.
     let checks_headers = frame.is_stateless() && visit.site.pipeline.plan.tape.is_none();
     let expected =
-        if checks_headers { http::mcp_headers(frame, &Mirrors::default()) } else { <_>::default() };
+        if checks_headers { http::mcp_headers(frame, &ParamHeaders::default()) } else { <_>::default() };
     let wrong = expected.iter().find(|(name, value)| visit.head.headers.get(*name) != Some(value));
     match (frame.kind(), wrong) {
         (Kind::Junk, _) => {
@@ -126,7 +124,7 @@ fn fault_in(frame: &Frame, visit: &Visit) -> Option<Frame> {
         }
         (_, Some((name, _))) => Some(Frame::failure(
             id,
-            http::HEADER_MISMATCH,
+            mcp::HEADER_MISMATCH,
             &format!("The header {name} is missing or contradicts the body"),
         )),
         _ => None,
@@ -185,12 +183,11 @@ pub(super) fn cancellation(id: Json) -> Frame {
 
 /// A response of one message, with the status and the headers that it was recorded with.
 pub(super) fn answer(frame: &Frame, has_statuses: bool) -> Response {
-    let by_code =
-        match frame.error().filter(|_| has_statuses).and_then(|error| error.get("code")?.as_number()) {
-            Some(mcp::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
-            Some(-32022..=-32020) => StatusCode::BAD_REQUEST,
-            _ => StatusCode::OK,
-        };
+    let by_code = match frame.error_code().filter(|_| has_statuses) {
+        Some(mcp::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+        Some(code) if mcp::refuses_manner(code) => StatusCode::BAD_REQUEST,
+        _ => StatusCode::OK,
+    };
     let status = frame
         .status()
         .filter(|status| *status >= 200)

@@ -142,7 +142,7 @@ impl Streams {
         for request in frame.messages().filter(|message| message.kind() == Kind::Request) {
             stream.ids.extend(request.id().map(Id::from));
             stream.tokens.extend(request.meta("progressToken").map(Id::from));
-            stream.is_listening |= request.method() == "subscriptions/listen";
+            stream.is_listening |= request.is_listening();
         }
         stream.owed = stream.ids.len();
         let (sender, receiver) = (stream.owed > 0).then(|| mpsc::channel(BACKLOG))?;
@@ -243,7 +243,7 @@ impl Routes {
         };
         stream.owed = stream.owed.saturating_sub(answers);
         if let Some(original) = &stream.original {
-            frame = restore(frame, original);
+            frame = frame.about(original).unwrap_or(frame);
         }
         let came_as_event = frame
             .http
@@ -319,16 +319,6 @@ impl Routes {
         }
         Some((pieces?, Piece::Chunk(chunk.into())))
     }
-}
-
-/// Makes a message name its request as the client did, and not as [`Streams::make_unique`] did.
-fn restore(frame: Frame, request: &Frame) -> Frame {
-    let Some(id) = request.id() else { return frame };
-    let in_result = frame.result().and_then(|result| result.at(&["_meta", mcp::SUBSCRIPTION_ID]));
-    let subscription = frame.meta(mcp::SUBSCRIPTION_ID).or(in_result).map(|old| (old, id));
-    let progress = frame.progress_of().zip(request.meta("progressToken"));
-    let frame = subscription.or(progress).map_or_else(|| frame.clone(), |(old, new)| frame.replace(old, new));
-    if frame.kind() == Kind::Response { frame.with_id(id) } else { frame }
 }
 
 struct Router(Streams);

@@ -1,0 +1,84 @@
+//! What a cassette says, without its times, its ids and the order of independent calls.
+
+use std::{collections::HashMap, path::Path};
+
+use sha2::{Digest, Sha256};
+
+use super::{Error, Reader};
+use crate::{Calls, Event, Kind, Side, json::Json, mcp, text};
+
+#[derive(Default)]
+pub(super) struct Summary {
+    /// The real calls of the client, by key.
+    calls: HashMap<[u8; 32], Answers>,
+    /// Everything else that either side said, sorted.
+    rest: Vec<[u8; 32]>,
+    /// The server answered a real call. An HTTP error page is no answer.
+    pub(super) has_answer: bool,
+}
+
+struct Answers {
+    title: String,
+    line: usize,
+    outcomes: Vec<Option<[u8; 32]>>,
+}
+
+impl Summary {
+    pub(super) fn of(path: &Path) -> Result<Self, Error> {
+        let digest = |bytes: &[u8]| <[u8; 32]>::from(Sha256::digest(bytes));
+        let mut summary = Self::default();
+        for call in Calls::new(Reader::open(path)?) {
+            let call = call?;
+            let is_answered = call
+                .response
+                .as_ref()
+                .is_some_and(|it| it.http.as_ref().is_none_or(|http| http.body.is_none()));
+            let (key, outcome) =
+                (digest(&call.request.key()), call.response.map(|answer| digest(&answer.outcome())));
+            if call.side == Side::Client && !mcp::is_housekeeping(&call.request.method()) {
+                let answers = summary.calls.entry(key).or_insert_with(|| {
+                    let arguments =
+                        call.request.param("arguments").map(|json| text::excerpt(&json.to_string(), 80));
+                    let title =
+                        [Some(call.request.title()), arguments].into_iter().flatten().collect::<Vec<_>>();
+                    Answers { title: title.join(" "), line: call.line, outcomes: Vec::new() }
+                });
+                answers.outcomes.push(outcome);
+                summary.has_answer |= is_answered;
+            } else if call.request.method() != "ping" {
+                summary.rest.push(digest(&[key, outcome.unwrap_or_default()].concat()));
+            }
+        }
+        for line in Reader::open(path)? {
+            if let Event::Message(Side::Server, frame) = line?.event
+                && frame.kind() == Kind::Notification
+            {
+                let without_id =
+                    frame.progress_of().or(frame.cancels()).map(|id| frame.replace(id, Json::NULL));
+                summary.rest.push(digest(&without_id.unwrap_or(frame).key()));
+            }
+        }
+        summary.rest.sort_unstable();
+        Ok(summary)
+    }
+
+    pub(super) fn has_calls(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
+    /// The titles of the calls that `newer` lacks, in the order of their lines.
+    pub(super) fn dropped_by(self, newer: &Self) -> Vec<String> {
+        let mut dropped: Vec<_> =
+            self.calls.into_iter().filter(|(key, _)| !newer.calls.contains_key(key)).collect();
+        dropped.sort_by_key(|(_, answers)| answers.line);
+        dropped.into_iter().map(|(_, answers)| answers.title).collect()
+    }
+}
+
+impl PartialEq for Summary {
+    fn eq(&self, other: &Self) -> bool {
+        let agrees =
+            |(key, own): (_, &Answers)| other.calls.get(key).is_some_and(|its| its.outcomes == own.outcomes);
+        self.rest == other.rest && self.calls.len() == other.calls.len() && self.calls.iter().all(agrees)
+    }
+}

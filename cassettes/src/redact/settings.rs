@@ -1,0 +1,76 @@
+//! The secrets among what a server is given: environment variables, flags, headers and its address.
+
+use super::{Redactor, Rule, SHORTEST_RECURRING, names};
+use crate::{
+    Side,
+    placeholder::{Origin, is_name_byte},
+    text::shell_word,
+};
+
+impl Redactor {
+    /// Hides the word after a flag such as `--api-key`, which only its neighbour shows to be a secret.
+    pub fn hide_flags(&mut self, command: &mut [String]) {
+        for at in 1..command.len() {
+            let (flag, value) = (&command[at - 1], &command[at]);
+            self.look_at_query(value);
+            if flag.starts_with('-')
+                && flag.bytes().all(is_name_byte)
+                && !value.starts_with("--")
+                && let Some(index) = self.setting(flag, value)
+            {
+                command[at].clone_from(&self.placeholders[index]);
+            }
+        }
+    }
+
+    /// A command for a person to read and copy, without its secrets.
+    pub fn command_line(&mut self, mut words: Vec<String>) -> String {
+        self.hide_flags(&mut words);
+        let hide =
+            |word: String| if word.starts_with("{{") { word } else { self.string(Side::Client, &word) };
+        words.into_iter().map(hide).map(|word| shell_word(&word).into_owned()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Takes note of an environment variable, a flag or a header. If it is a secret, returns the
+    /// index of its placeholder.
+    pub fn setting(&mut self, name: &str, value: &str) -> Option<usize> {
+        let is_named = |rules: &[Rule]| rules.iter().any(|rule| rule.names(name));
+        if self.rules.off || is_named(&self.rules.keep) || value.is_empty() {
+            return None;
+        }
+        // `GOOGLE_APPLICATION_CREDENTIALS` and `--ssh-key` name a file, and the name is no secret.
+        let is_path = || value.contains(['/', '\\']) && std::path::Path::new(value).exists();
+        if !is_named(&self.rules.redact)
+            && (!names::is_secret_setting(name) || names::is_trivial(name, value.as_bytes()) || is_path())
+        {
+            self.look_inside(value);
+            return None;
+        }
+        let secret =
+            ["Bearer ", "Basic "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
+        (!self.is_exempt(secret.as_bytes())).then(|| self.learn(secret.as_bytes(), name, Origin::Secret))
+    }
+
+    /// A setting that is no secret may hold one: a URL, JSON, a header or more settings.
+    fn look_inside(&mut self, value: &str) {
+        if ["://", "\":", ": ", "Bearer "].iter().any(|sign| value.contains(sign))
+            || (value.len() >= 24 && value.contains('='))
+        {
+            self.text(Side::Client, value.as_bytes());
+        }
+        self.look_at_query(value);
+    }
+
+    /// In an address that the server is given or reached at, even these names announce a secret.
+    fn look_at_query(&mut self, url: &str) {
+        let Some((_, query)) = url.split_once('?').filter(|(address, _)| address.contains("://")) else {
+            return;
+        };
+        for (name, value) in query.split(['&', '#']).filter_map(|pair| pair.split_once('=')) {
+            let is_kept = self.rules.keep.iter().any(|rule| rule.names(name));
+            if matches!(name, "key" | "code") && value.len() >= SHORTEST_RECURRING && !is_kept {
+                self.add_secret(name, value.as_bytes());
+            }
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! HTTP in front of HTTP: a reverse proxy that shows the session each frame before its bytes go on.
+
+mod rewrite;
+mod tap;
+
+use http_body_util::BodyExt;
+use hyper::{Method, StatusCode};
+use mcpreel_cassettes::{Frame, Kind};
+use mcpreel_replay::{Delivery, Passage};
+use rewrite::{inbound, outbound, with_query};
+use tap::Tap;
+use tokio::sync::mpsc;
+
+use super::{
+    clients::{Busy, Key},
+    routes::{Outcome, Refusal, Visit},
+    streamable::{self, Exchange, NO_SUCH_SESSION},
+    streams::Piece,
+};
+use crate::{
+    back::remote::{Pool, Reply, relay},
+    http::{self, LAST_EVENT, SESSION},
+    session::Stop,
+    tell,
+};
+
+/// A path that is not MCP's, such as `/.well-known/…`. It may carry tokens, and none of it is stored.
+pub(super) async fn pass_through(visit: Visit, pool: Pool) -> Outcome {
+    let path = with_query(visit.head.uri.path(), None, &visit)?;
+    let response =
+        pool.send_once(visit.head.method.clone(), path, outbound(&visit), visit.body.clone()).await?;
+    let (head, body) = response.into_parts();
+    Ok(inbound(head.status, head.headers, body.map_err(std::io::Error::other).boxed_unsync(), &visit, &pool))
+}
+
+pub(super) async fn exchange(visit: Visit, pool: Pool) -> Outcome {
+    let mut request = (visit.head.method == Method::POST).then(|| visit.frame()).transpose()?;
+    let is_opening = request.as_ref().is_some_and(|request| request.method() == "initialize");
+    let client = client_for(&visit, is_opening)?;
+    let mut pieces = None;
+    if let Some(request) = &mut request {
+        client.streams.number(request);
+        let take_over = || pieces = client.streams.begin(request, None, streamable::takes_events(&visit));
+        if client.session.tap_client(request, take_over).ok_or(Refusal::Reset)? == Passage::Stopped {
+            let pieces = pieces.ok_or(Refusal::Reset)?;
+            return Ok(Exchange::new(&client, request, request.is_stateless()).respond(pieces).await?.0);
+        }
+    }
+    let is_waiting =
+        request.as_ref().is_some_and(|request| request.kind() == Kind::Request && request.is_stateless());
+    let mut tap =
+        Tap { client, request, is_waiting, is_resumed: visit.head.headers.contains_key(LAST_EVENT) };
+    let own = pool.remote.path();
+    let sending = async {
+        let path =
+            if visit.head.uri.query().is_some() { with_query(own.path(), own.query(), &visit)? } else { own };
+        let response =
+            pool.send(visit.head.method.clone(), path, || outbound(&visit), visit.body.clone()).await?;
+        Ok(Reply::new(response, visit.limit()).await?)
+    };
+    let reply: Result<_, Refusal> = tokio::select! {
+        biased;
+        reply = sending => reply,
+        _ = tap.client.session.ended() => Err(Refusal::Reset),
+    };
+    let reply = reply.inspect_err(|refusal| {
+        if matches!(refusal, Refusal::Status(..)) {
+            visit.site.pipeline.note_lost_request();
+        }
+        tap.give_up(is_opening);
+    })?;
+    if let Some(request) = &tap.request
+        && pool.detect_legacy(&reply, request, visit.limit()).await.is_some()
+    {
+        tap.give_up(true);
+        return Box::pin(streamable::serve(visit)).await;
+    }
+    if is_opening && reply.status.is_success() {
+        let id = http::text_of(&reply.headers, SESSION).map(|id| Key::Session(id.to_owned()));
+        visit
+            .site
+            .clients
+            .name(id.unwrap_or_else(|| Key::Lane(visit.lane().unwrap_or_default())), &tap.client);
+    }
+    if let Some(pieces) = pieces
+        && let Some(request) = tap.request.take()
+    {
+        return Box::pin(answer_through_faults(&tap.client, request, reply, pieces)).await;
+    }
+    let is_over = match visit.head.method {
+        _ if is_opening => !reply.status.is_success(),
+        Method::DELETE if reply.status.is_success() => visit.header(SESSION).is_some(),
+        _ => {
+            reply.status == StatusCode::NOT_FOUND
+                && visit.header(SESSION).is_some()
+                && !tap.request.as_ref().is_some_and(Frame::is_stateless)
+        }
+    };
+    let (status, client) = (reply.status, tap.client.clone());
+    let (headers, body) = tap.pass_on(reply).await?;
+    if is_over {
+        client.session.stop(Stop::ClientLeft);
+        client.session.ended().await;
+    }
+    Ok(inbound(status, headers, body, &visit, &pool))
+}
+
+/// A faulted answer is no longer the server's own, so it goes out as any other front's would.
+async fn answer_through_faults(
+    client: &Busy,
+    request: Frame,
+    reply: Reply,
+    pieces: mpsc::Receiver<Piece>,
+) -> Outcome {
+    let id = reply.headers.get(SESSION).cloned();
+    let (exchange, client) = (Exchange::new(client, &request, request.is_stateless()), client.clone());
+    tokio::spawn(async move {
+        let relayed = tokio::select! {
+            relayed = relay(reply, &request, &client.session) => relayed,
+            _ = client.session.ended() => Ok(()),
+        };
+        if let Err(error) = relayed {
+            tell(format_args!("{error:#}"));
+            client.session.interject(Delivery::Disconnect { exchange: request.exchange }).await;
+        }
+    });
+    let mut response = exchange.respond(pieces).await?.0;
+    response.headers_mut().extend(id.map(|id| (SESSION, id)));
+    Ok(response)
+}
+
+/// The server says which requests make a session; we only follow.
+fn client_for(visit: &Visit, is_opening: bool) -> Result<Busy, Refusal> {
+    let clients = &visit.site.clients;
+    let key = visit
+        .header(SESSION)
+        .map_or_else(|| Key::Lane(visit.lane().unwrap_or_default()), |id| Key::Session(id.to_owned()));
+    if is_opening {
+        return clients.open_tap();
+    }
+    if let Some(client) = clients.get(&key) {
+        return Ok(client);
+    }
+    if clients.was_killed(&key) {
+        return Err(NO_SUCH_SESSION.into());
+    }
+    clients.open_tap().inspect(|client| clients.name(key, client))
+}

@@ -1,0 +1,253 @@
+//! All that outlives one client: positions, variables, fault counters and the report.
+//!
+//! It changes only by [`Entry`], so processes share it by reading each other's entries.
+
+mod position;
+mod secrets;
+
+use std::{collections::VecDeque, sync::Arc};
+
+use foldhash::{HashMap, HashSet};
+use mcpreel_cassettes::{Event, Frame, Redaction, Side, mcp};
+use position::Played;
+pub(crate) use position::Position;
+use secrets::Secrets;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Call, Fired, Miss, Note, Tape, Time,
+    variables::{Bindings, Value, Variable, Words},
+};
+
+/// Names a position. Clients with the same lane share one.
+pub type Lane = Arc<str>;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    /// What the first process decided for all: whether to record, and how much of the cassette there
+    /// is to play. What is appended later belongs to the next run.
+    Opened {
+        records: bool,
+        length: u64,
+    },
+    Played {
+        lane: Lane,
+        recording: u32,
+    },
+    /// It was answered so late that the client may have given up, so it may be played once more.
+    Spared {
+        lane: Lane,
+        recording: u32,
+    },
+    Bound {
+        lane: Lane,
+        variable: Variable,
+        value: Value,
+    },
+    /// A call that may change the live server has gone to it, so the recordings may be out of date.
+    WentLive(Lane),
+    /// Every position goes back to the start, and every fault counts from nothing.
+    Rewound,
+    /// One fault has been set anew, and counts from nothing.
+    Recounted(String),
+    Call(Call),
+    Miss(Miss),
+    Repeat(Note),
+    Synthesised(Note),
+    OutOfOrder(Note),
+    /// A fault's selectors took a request with this digest.
+    Selected {
+        fault: String,
+        request: u64,
+    },
+    Fired(Fired),
+}
+
+#[derive(Default)]
+pub(crate) struct Counts {
+    pub(crate) all: u64,
+    pub(crate) by_request: HashMap<u64, u64>,
+}
+
+/// The newest of a kind of note. Without a report to write, a long session need not keep them all.
+pub(crate) struct Recent<T> {
+    pub(crate) notes: VecDeque<T>,
+    pub(crate) total: usize,
+}
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self { notes: VecDeque::new(), total: 0 }
+    }
+}
+
+impl<T> Recent<T> {
+    fn push(&mut self, note: T, most: usize) {
+        self.total += 1;
+        self.notes.push_back(note);
+        if self.notes.len() > most {
+            self.notes.pop_front();
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    words: Words,
+    pub(crate) secrets: Secrets,
+    /// How many notes of each kind to keep.
+    most: usize,
+    keeps_calls: bool,
+    /// The entries made here that other processes have yet to be told; `None` if there are none such.
+    unshared: Option<Vec<u8>>,
+    opened: Option<(bool, u64)>,
+    positions: HashMap<Lane, Position>,
+    pub(crate) ever_played: Played,
+    pub(crate) counts: HashMap<String, Counts>,
+    pub(crate) fired_faults: HashSet<String>,
+    /// Whether this process has had a discovery probe, and whether it has had any other request.
+    pub(crate) was_probed: bool,
+    pub(crate) was_used: bool,
+    pub(crate) calls: Recent<Call>,
+    /// The calls after those, as they came. Redacting them can wait until somebody asks.
+    requests: Recent<(Frame, Option<u32>, Time)>,
+    pub(crate) misses: Recent<Miss>,
+    pub(crate) repeats: Recent<Note>,
+    pub(crate) synthesised: Recent<Note>,
+    pub(crate) out_of_order: Recent<Note>,
+    pub(crate) fired: Recent<Fired>,
+}
+
+impl Ledger {
+    /// A ledger that keeps no calls, and only the last few thousand of other notes.
+    pub fn new(redaction: Redaction) -> Self {
+        let words = Words::among(&redaction.settings);
+        Self { words, secrets: Secrets::new(redaction), most: 10_000, ..Self::default() }
+    }
+
+    /// Keeps calls too, for whoever asks while we run.
+    pub fn keep_calls(&mut self) {
+        self.keeps_calls = true;
+    }
+
+    /// Keeps everything, for a report.
+    pub fn keep_all(&mut self) {
+        (self.keeps_calls, self.most) = (true, usize::MAX);
+    }
+
+    /// From now on, writes down each entry for other processes.
+    pub fn share(&mut self) {
+        self.keep_all();
+        self.unshared = Some(Vec::new());
+    }
+
+    /// The entries made since the last call, as JSON Lines.
+    pub fn take_unshared(&mut self) -> Vec<u8> {
+        self.note_calls();
+        self.unshared.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// Whether to record and how many bytes to play, as the first process to ask has proposed.
+    pub fn open(&mut self, records: bool, length: u64) -> (bool, u64) {
+        self.opened.unwrap_or_else(|| {
+            self.enter(Entry::Opened { records, length });
+            (records, length)
+        })
+    }
+
+    pub fn enter(&mut self, entry: Entry) {
+        // A secret's value stays in this process.
+        let is_secret = matches!(&entry, Entry::Bound { variable, .. } if variable.is_secret);
+        if let Some(lines) = self.unshared.as_mut().filter(|_| !is_secret)
+            && let Ok(line) = serde_json::to_vec(&entry)
+        {
+            lines.extend(line.into_iter().chain([b'\n']));
+        }
+        self.apply(entry);
+    }
+
+    /// Takes in an entry that another process made.
+    pub fn apply(&mut self, entry: Entry) {
+        match entry {
+            Entry::Opened { records, length } => self.opened = Some((records, length)),
+            Entry::Played { lane, recording } => {
+                self.ever_played.add(recording);
+                let position = self.position(&lane);
+                position.played.add(recording);
+                position.spare.remove(&recording);
+            }
+            Entry::Spared { lane, recording } => _ = self.position(&lane).spare.insert(recording),
+            Entry::Bound { lane, variable, value } => self.position(&lane).bindings.bind(variable, value),
+            Entry::WentLive(lane) => self.position(&lane).has_gone_live = true,
+            Entry::Rewound => (self.positions, self.counts) = <_>::default(),
+            Entry::Recounted(fault) => _ = self.counts.remove(&fault),
+            Entry::Call(call) => self.calls.push(call, self.most),
+            Entry::Miss(miss) => self.misses.push(miss, self.most),
+            Entry::Repeat(note) => self.repeats.push(note, self.most),
+            Entry::Synthesised(note) => self.synthesised.push(note, self.most),
+            Entry::OutOfOrder(note) => self.out_of_order.push(note, self.most),
+            Entry::Selected { fault, request } => {
+                let counts = self.counts.entry(fault).or_default();
+                counts.all += 1;
+                *counts.by_request.entry(request).or_default() += 1;
+            }
+            Entry::Fired(fired) => {
+                self.fired_faults.insert(fired.fault.clone());
+                self.fired.push(fired, self.most);
+            }
+        }
+    }
+
+    pub(crate) fn position(&mut self, lane: &Lane) -> &mut Position {
+        let start = || Position { bindings: Bindings::new(self.words.clone()), ..Position::default() };
+        self.positions.entry(lane.clone()).or_insert_with(start)
+    }
+
+    /// Drops the position of a lane that no client can dial again.
+    pub fn forget(&mut self, lane: &Lane) {
+        self.positions.remove(lane);
+    }
+
+    /// A replayed call that a live server would have had to see, if there was one.
+    pub(crate) fn replayed_write(&mut self, lane: &Lane, tape: &Tape) -> Option<u32> {
+        let played = &self.position(lane).played;
+        tape.indices().find(|&index| played.has(index) && !tape.is_read_only(index))
+    }
+
+    /// Takes note of a request that has come in, and of the line of the recording that it matches.
+    pub fn requested(&mut self, request: &Frame, line: Option<u32>, now: Time) {
+        let method = request.method();
+        *(if method == "server/discover" { &mut self.was_probed } else { &mut self.was_used }) = true;
+        if self.keeps_calls && !mcp::is_housekeeping(&method) {
+            let mut request = request.detached();
+            request.http.take_if(|http| http.private.is_empty());
+            self.requests.push((request, line, now), self.most);
+        }
+    }
+
+    /// Learns the secrets in a live session, which may recur in its later calls.
+    pub fn overhear(&mut self, event: &Event) {
+        if !self.keeps_calls {
+            return;
+        }
+        // A report names a secret after where it was first seen.
+        if matches!(event, Event::Message(Side::Server, _)) && self.most == usize::MAX {
+            self.note_calls();
+        }
+        self.secrets.overhear(event);
+    }
+
+    /// The newest call has turned out to match the recording on this line.
+    pub(crate) fn matched(&mut self, line: Option<u32>) {
+        self.requests.notes.back_mut().into_iter().for_each(|(_, own, _)| *own = line);
+    }
+
+    /// Brings `calls` up to date, and so learns the secrets in them.
+    pub(crate) fn note_calls(&mut self) {
+        while let Some((request, line, time)) = self.requests.notes.pop_front() {
+            let call = Call::new(&self.secrets.hide_in_key(&request), line, time);
+            self.enter(Entry::Call(call));
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Keeps secrets out of the report, and so out of the entries that processes share.
+
+use mcpreel_cassettes::{Event, Frame, Redaction, Redactor, Side, json::Json};
+
+use crate::variables::Fresh;
+
+#[derive(Default)]
+pub(crate) struct Secrets {
+    rules: Redaction,
+    /// Made when first needed: a replay with no miss and no report never needs it.
+    redactor: Option<Redactor>,
+    /// What variables took before there was a redactor to tell.
+    untold: Fresh,
+}
+
+impl Secrets {
+    pub(super) fn new(rules: Redaction) -> Self {
+        Self { rules, ..Self::default() }
+    }
+
+    /// Learns the secrets in an event of a live session.
+    pub(super) fn overhear(&mut self, event: &Event) {
+        match event {
+            Event::Message(side, frame) => {
+                let redactor = self.redactor();
+                frame.http.iter().for_each(|http| _ = redactor.http(*side, http));
+                frame.json().into_iter().for_each(|json| _ = redactor.message(*side, json));
+            }
+            Event::Stderr(text) => _ = self.redactor().text(Side::Server, text.as_bytes()),
+            _ => {}
+        }
+    }
+
+    /// Learns the values that secret variables have taken.
+    pub(crate) fn add(&mut self, fresh: &Fresh) {
+        self.untold.extend(fresh.iter().filter(|(variable, _)| variable.is_secret).cloned());
+    }
+
+    /// A request's key as a report may show it. A credential in its headers may recur in it.
+    pub(crate) fn hide_in_key(&mut self, request: &Frame) -> Frame {
+        for (name, value) in request.http.iter().flat_map(|http| &http.private) {
+            self.redactor().setting(name, value);
+        }
+        self.hide_in(&request.key())
+    }
+
+    /// A message as a report may show it.
+    pub(crate) fn hide_in(&mut self, message: &[u8]) -> Frame {
+        let redacted =
+            Json::parse(message).map(|json| self.redactor().message(Side::Client, json).into_owned());
+        Frame::new(redacted.unwrap_or_default())
+    }
+
+    fn redactor(&mut self) -> &mut Redactor {
+        let redactor = self.redactor.get_or_insert_with(|| {
+            // Only secrets are hidden here: a test may well want to see its temporary folder.
+            let mut redactor = Redactor::new(Redaction { vars: Vec::new(), ..self.rules.clone() });
+            self.rules.vars.iter().for_each(|var| _ = redactor.setting(&var.name, &var.value));
+            redactor.expect_placeholders();
+            redactor
+        });
+        for (variable, value) in self.untold.drain(..) {
+            redactor.add_secret(&variable.name, value.text.as_bytes());
+        }
+        redactor
+    }
+}

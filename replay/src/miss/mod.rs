@@ -1,0 +1,247 @@
+//! Explains why a request has no answer, and how to mend that.
+
+mod flags;
+mod nearest;
+
+use mcpreel_cassettes::{
+    Error, Frame,
+    json::Json,
+    text::{self, excerpt, shell_word},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{Lane, Ledger, Note, Tape, tape::Source};
+
+/// In the range that JSON-RPC leaves to servers, and that neither MCP nor its SDKs use.
+const MISS_CODE: i64 = -32010;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Miss {
+    /// One word for programs; `docs/report.md` lists them.
+    pub reason: String,
+    /// The method, and its tool, prompt or resource.
+    pub call: String,
+    /// The line of the nearest recording.
+    pub nearest_line: Option<u32>,
+    pub differences: Vec<Difference>,
+    /// The whole explanation, as the client and stderr got it.
+    pub message: String,
+}
+
+/// The JSON text on each side; `None` where that side has nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Difference {
+    pub path: String,
+    pub recorded: Option<String>,
+    pub received: Option<String>,
+}
+
+/// What the player found in place of an answer. The numbers are recordings.
+pub(crate) enum Cause {
+    NotRecorded,
+    UsedUp(u32),
+    Unanswered(u32),
+    /// Two recordings that differ only in a secret, and the names of its variables.
+    Ambiguous(u32, u32, Vec<String>),
+    CannotCross(u32, String),
+    OtherReply {
+        recording: u32,
+        asked: String,
+        recorded: Source,
+        received: Box<Frame>,
+    },
+    /// The live server would lack the effect of this replayed call.
+    TooLateForLive(u32),
+}
+
+impl Miss {
+    pub(crate) fn to_error(&self, id: Json) -> Frame {
+        let error = serde_json::json!({"code": MISS_CODE, "message": format!("mcpreel: {}", self.message), "data": {
+            "reason": self.reason, "nearest_line": self.nearest_line, "differences": self.differences,
+        }});
+        Frame::new(format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#))
+    }
+}
+
+pub(crate) struct Explainer<'a> {
+    pub(crate) tape: &'a Tape,
+    pub(crate) ledger: &'a mut Ledger,
+    pub(crate) lane: &'a Lane,
+}
+
+struct Explanation {
+    reason: &'static str,
+    nearest: Option<u32>,
+    what: String,
+    differences: Vec<Difference>,
+    remedy: String,
+}
+
+impl Explainer<'_> {
+    pub(crate) fn explain(mut self, request: &Frame, cause: Cause) -> Result<Miss, Error> {
+        const MOST_DIFFERENCES: usize = 10;
+        self.ledger.note_calls();
+        let shown = self.ledger.secrets.hide_in_key(request);
+        let Explanation { reason, nearest, what, mut differences, remedy } =
+            self.diagnose(request, &shown, cause)?;
+        let call = shown.title();
+        let mut message = format!("no recorded answer for {call}: {what}");
+        let more = differences.len().saturating_sub(MOST_DIFFERENCES);
+        differences.truncate(MOST_DIFFERENCES);
+        for Difference { path, recorded, received } in &differences {
+            let [recorded, received] = [recorded, received].map(|side| side.as_deref().unwrap_or("nothing"));
+            message += &format!("\n  {}: recorded {recorded}, received {received}", excerpt(path, 200));
+        }
+        if more > 0 {
+            message += &format!("\n  and {more} more");
+        }
+        message += &format!("\n  {remedy}");
+        let nearest_line = nearest.map(|index| self.tape.get(index).request.line);
+        Ok(Miss { reason: reason.into(), call, nearest_line, differences, message })
+    }
+
+    fn diagnose(&mut self, request: &Frame, shown: &Frame, cause: Cause) -> Result<Explanation, Error> {
+        let tape = self.tape;
+        let at =
+            |index: u32| format!("{}, line {}", text::printable(&tape.name()), tape.get(index).request.line);
+        let again =
+            |mode: &str| format!("`mcpreel replay {} --record {mode} -- SERVER`", shell_word(&tape.name()));
+        let status =
+            |index: u32| Ok::<_, Error>(tape.response(index)?.and_then(|response| response.status()));
+        let plain = |reason, nearest, what: String, remedy: String| Explanation {
+            reason,
+            nearest,
+            what,
+            differences: Vec::new(),
+            remedy,
+        };
+        Ok(match cause {
+            Cause::NotRecorded => match self.nearest(request)? {
+                Some((index, differences)) => Explanation {
+                    reason: "different_params",
+                    nearest: Some(index),
+                    what: format!("the nearest recording ({}) differs", at(index)),
+                    remedy: format!(
+                        "{}If the change is meant, record it: {}.",
+                        match (differences.is_empty(), status(index)?) {
+                            (true, Some(status)) => format!(
+                                "It was answered with HTTP {status}, which is played only to a request that is sent in \
+                                 the same way: with the same transport, protocol version, capabilities and headers.\n  "
+                            ),
+                            _ => flags::suggest(&differences, &self.bound(request)),
+                        },
+                        again("new")
+                    ),
+                    differences,
+                },
+                None => {
+                    let (reason, what) = self.unknown(shown);
+                    plain(reason, None, what, format!("If the name is right, record it: {}.", again("new")))
+                }
+            },
+            Cause::UsedUp(index) => plain(
+                "used_up",
+                Some(index),
+                format!("it was recorded once ({}), and that answer has been played", at(index)),
+                format!(
+                    "A second call may be a double write. If it is meant, use --reuse, or record it: {}.",
+                    again("all")
+                ),
+            ),
+            Cause::Unanswered(index) if let Some(status) = status(index)? => plain(
+                "unanswered",
+                Some(index),
+                format!(
+                    "in the recording ({}) HTTP turned it away with {status}, as it does a dead session or a foreign Host",
+                    at(index)
+                ),
+                format!("Record it again: {}.", again("all")),
+            ),
+            Cause::Unanswered(index) => plain(
+                "unanswered",
+                Some(index),
+                format!("the server never answered it in the recording ({})", at(index)),
+                format!(
+                    "If the client is meant to time out, use --fault hang,line={}.\n  Otherwise record it again, and let the call finish: {}.",
+                    tape.get(index).request.line,
+                    again("all")
+                ),
+            ),
+            Cause::Ambiguous(index, other, names) => plain(
+                "ambiguous_secret",
+                Some(index),
+                format!(
+                    "two recordings ({} and {}) differ only in a secret, and so do their answers",
+                    at(index),
+                    tape.get(other).request.line
+                ),
+                format!(
+                    "Say which value is which with {}, or record again with --keep PATH if these are test values.",
+                    names.iter().map(|name| format!("--var {name}=VALUE")).collect::<Vec<_>>().join(" "),
+                ),
+            ),
+            Cause::CannotCross(index, why) => plain(
+                "cannot_cross",
+                Some(index),
+                format!("in the recording ({}) {why}", at(index)),
+                format!("Record this call with a client like this one: {}.", again("all")),
+            ),
+            Cause::OtherReply { recording, asked, recorded, received: received_frame } => {
+                let [recorded, received] =
+                    [&tape.load(recorded)?, &received_frame].map(|reply| tape.matching.outcome(reply));
+                let differences = self.compare(recording, &recorded, &received);
+                Explanation {
+                    reason: "different_reply",
+                    nearest: Some(recording),
+                    what: format!(
+                        "the client's reply to {asked} is not the one in the recording ({})",
+                        at(recording)
+                    ),
+                    remedy: format!(
+                        "{}If the change is meant, record it: {}.",
+                        flags::suggest(&differences, &self.bound(&received_frame)),
+                        again("all")
+                    ),
+                    differences,
+                }
+            }
+            Cause::TooLateForLive(index) => plain(
+                "live_server_behind",
+                None,
+                format!(
+                    "it cannot go to the live server, which never saw the replayed {}",
+                    Note::of(tape, index)
+                ),
+                format!("Record the whole session again: {}.", again("all")),
+            ),
+        })
+    }
+
+    /// The paths in a message that `--bind` selects.
+    fn bound(&self, message: &Frame) -> Vec<String> {
+        let select = |json| self.tape.matching.bind.iter().flat_map(move |path| path.select(json));
+        message.json().into_iter().flat_map(select).map(|location| location.to_string()).collect()
+    }
+
+    fn unknown(&self, request: &Frame) -> (&'static str, String) {
+        let name = text::printable(&self.tape.name()).into_owned();
+        let (method, is_call) = (request.method(), request.tool().is_some());
+        let mut known: Vec<_> = (self.tape.subjects.iter())
+            .filter_map(|subject| if is_call { subject.tool.as_deref() } else { Some(&*subject.method) })
+            .filter(|known| !known.starts_with("notifications/"))
+            .collect();
+        known.sort_unstable();
+        known.dedup();
+        let known = if known.is_empty() { "none".into() } else { excerpt(&known.join(", "), 400) };
+        match is_call {
+            true => (
+                "unknown_tool",
+                format!("{name} has no call of that tool; the tools called there are: {known}"),
+            ),
+            false => (
+                "unknown_method",
+                format!("{name} has no {} request; its methods are: {known}", excerpt(&method, 80)),
+            ),
+        }
+    }
+}

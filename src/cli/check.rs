@@ -1,0 +1,115 @@
+//! `mcpreel check`
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, ensure};
+use mcpreel_cassettes::Period;
+use mcpreel_inspect::drift::{Check, Checks, Contract, draft};
+use serde_json::json;
+
+use super::flags::{Judging, Redacting, Reporting, SettingsFile};
+use crate::{
+    input::{read_cassette, read_yaml, server_name, some_cassettes},
+    junit::{case, outcome},
+    output,
+    settings::Settings,
+};
+
+/// Check cassettes offline: the protocol, the tools' schemas, secrets, age, and your contract
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mcpreel check git.jsonl --init        # drafts git.contract.yaml
+  mcpreel check cassettes/ --max-age 90d")]
+pub(super) struct Args {
+    /// Cassettes, or folders of them
+    #[arg(value_name = "CASSETTE", required = true)]
+    paths: Vec<PathBuf>,
+    /// The contract [default: NAME.contract.yaml or .yml beside NAME.jsonl, if there is one]
+    #[arg(long, value_name = "FILE")]
+    contract: Option<PathBuf>,
+    /// Draft the contract from the cassette, and check nothing
+    #[arg(long, conflicts_with_all = ["max_age", "skip", "json", "report", "junit"])]
+    init: bool,
+    /// Fail if a cassette is older than this, as in 90d
+    #[arg(long, value_name = "TIME")]
+    max_age: Option<Period>,
+    /// Leave out a check: protocol, arguments, results, secrets or contract
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    skip: Vec<Check>,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    settings: SettingsFile,
+    #[command(flatten)]
+    redacting: Redacting,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+/// Where a cassette's own contract is, or would be.
+fn beside(cassette: &Path) -> anyhow::Result<PathBuf> {
+    let [yaml, yml] = ["contract.yaml", "contract.yml"].map(|ending| cassette.with_extension(ending));
+    ensure!(
+        !(yaml.exists() && yml.exists()),
+        "both {} and {} exist; keep one",
+        yaml.display(),
+        yml.display()
+    );
+    Ok(if yml.exists() { yml } else { yaml })
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (file, flags) = (args.settings.load()?, args.redacting.onto(args.judging.onto(Settings::default())));
+    let settings = |cassette: &Path| file.resolve(Some(&server_name(cassette)), &flags);
+    let cassettes = some_cassettes(&args.paths)?;
+    let places = cassettes.iter().map(|cassette| args.contract.clone().map_or_else(|| beside(cassette), Ok));
+    let places = places.collect::<anyhow::Result<Vec<_>>>()?;
+    if args.init {
+        ensure!(
+            args.contract.is_none() || cassettes.len() == 1,
+            "--init writes one contract for each cassette; leave out --contract"
+        );
+        for path in &places {
+            ensure!(!path.exists(), "{} exists already; delete it to draft it again", path.display());
+        }
+        for (cassette, place) in cassettes.iter().zip(&places) {
+            output::write(
+                place,
+                draft(&read_cassette(cassette)?, &settings(cassette).error_when).as_bytes(),
+            )?;
+            args.reporting.say(format_args!("wrote {}\n", place.display()));
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let contracts = places.iter().map(|path| {
+        let read =
+            || read_yaml::<Option<Contract>>(path)?.with_context(|| format!("{} is empty", path.display()));
+        (args.contract.is_some() || path.exists()).then(read).transpose()
+    });
+    let contracts = contracts.collect::<anyhow::Result<Vec<_>>>()?;
+
+    let (mut all, mut cases) = (Vec::new(), Vec::new());
+    for (cassette, contract) in cassettes.iter().zip(&contracts) {
+        let settings = settings(cassette);
+        let checks = Checks {
+            skip: &args.skip,
+            redaction: settings.redaction(),
+            error_when: &settings.error_when,
+            max_age: args.max_age,
+            now: jiff::Timestamp::now(),
+            contract: contract.as_ref(),
+        };
+        let checked = checks.run(&read_cassette(cassette)?);
+        ensure!(!checked.checks.is_empty(), "--skip leaves no check to make");
+        args.reporting.say(&checked);
+        cases.extend(checked.checks.iter().map(|&check| {
+            case(cassette, check, outcome(checked.findings.iter().filter(|finding| finding.check == check)))
+        }));
+        all.push(checked);
+    }
+    let passed = all.iter().all(|checked| checked.ok);
+    args.reporting.finish("check", passed, json!({"cassettes": serde_json::to_value(all)?}), cases)
+}

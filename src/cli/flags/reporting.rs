@@ -1,0 +1,72 @@
+//! How every command that checks something reports: for people, as JSON, and as JUnit XML.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use anyhow::ensure;
+use serde::Serialize;
+
+use crate::{
+    junit::{self, Case},
+    output,
+    process::status,
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reports")]
+pub(crate) struct Reporting {
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Write the report to FILE as JSON
+    #[arg(long, value_name = "FILE", value_parser = writable)]
+    report: Option<PathBuf>,
+    /// Write the report to FILE as JUnit XML
+    #[arg(long, value_name = "FILE", value_parser = writable)]
+    junit: Option<PathBuf>,
+}
+
+impl Reporting {
+    /// Prints for people, as soon as there is something to say. The exit status is the check's even if
+    /// the reader has left.
+    pub(crate) fn say(&self, text: impl Display) {
+        if !self.json {
+            _ = write!(io::stdout().lock(), "{text}");
+        }
+    }
+
+    pub(crate) fn finish(
+        &self,
+        command: &str,
+        ok: bool,
+        report: impl Serialize,
+        cases: impl IntoIterator<Item = Case>,
+    ) -> anyhow::Result<ExitCode> {
+        let mut report = serde_json::to_value(report)?;
+        report["version"] = 1.into();
+        report["ok"] = ok.into();
+        report.sort_all_objects();
+        self.report.iter().try_for_each(|path| output::write_json(path, &report))?;
+        if let Some(path) = &self.junit {
+            ensure!(
+                self.junit != self.report,
+                "{} has the JSON report; give --junit another file",
+                path.display()
+            );
+            junit::write(path, &format!("mcpreel {command}"), cases)?;
+        }
+        match self.json.then(|| writeln!(io::stdout().lock(), "{report:#}")) {
+            Some(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(status(ok)),
+        }
+    }
+}
+
+/// A slip shows at once, and not after a long check.
+fn writable(path: &str) -> anyhow::Result<PathBuf> {
+    output::protect(path.as_ref()).map(|()| path.into())
+}

@@ -1,0 +1,32 @@
+//! What `run` and `sweep` share: a configuration, its cassettes and a test command.
+
+use std::{ffi::OsString, path::PathBuf};
+
+use super::{Limiting, Redacting, SettingsFile};
+use crate::{settings::Settings, suite::Suite};
+
+#[derive(clap::Args)]
+pub(crate) struct Testing {
+    /// The client configuration that lists the servers, such as .mcp.json
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Each server's cassette is DIR/<server>.jsonl
+    #[arg(long, value_name = "DIR")]
+    cassettes: Option<PathBuf>,
+    /// The test command; {config} is the rewritten configuration, and {url:NAME} a server's local address
+    #[arg(last = true, required = true, value_name = "TESTS")]
+    tests: Vec<OsString>,
+    #[command(flatten)]
+    pub(crate) file: SettingsFile,
+    #[command(flatten)]
+    limiting: Limiting,
+    #[command(flatten)]
+    redacting: Redacting,
+}
+
+impl Testing {
+    pub(crate) fn suite(self, flags: Settings) -> anyhow::Result<Suite> {
+        let flags = Settings { config: self.config, cassettes: self.cassettes, ..flags };
+        Suite::new(self.file.load()?, self.redacting.onto(self.limiting.onto(flags)), self.tests)
+    }
+}

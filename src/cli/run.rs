@@ -1,0 +1,48 @@
+//! `mcpreel run`
+
+use std::{fs::File, path::PathBuf, process::ExitCode};
+
+use anyhow::Context;
+use mcpreel_proxy::{platform::Signals, tell};
+
+use super::flags::{Auditing, Breaking, Replaying, Testing};
+use crate::{output, process::block_on, settings::Settings, suite::in_foreground};
+
+/// Run a test command with every configured server recorded, or replayed once it has a cassette
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mcpreel run --config .mcp.json --cassettes tests/cassettes -- pytest
+  mcpreel run --record all -- npm test
+  mcpreel run --fault 'exit,tool=claim,first=2' -- pytest")]
+pub(super) struct Args {
+    /// Write every server's verdict to FILE as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+    #[command(flatten)]
+    testing: Testing,
+    #[command(flatten)]
+    replaying: Replaying,
+    #[command(flatten)]
+    breaking: Breaking,
+    #[command(flatten)]
+    auditing: Auditing,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if let Some(file) = &args.ca_cert {
+        File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
+    }
+    let flags = Settings { report: args.report, ca_cert: args.ca_cert, ..Settings::default() };
+    let suite = args.testing.suite(args.auditing.onto(args.breaking.onto(args.replaying.onto(flags))))?;
+    let report = block_on(async {
+        // From here on a signal leaves no temporary folder behind.
+        let mut signals = Signals::new()?;
+        suite.run(&Settings::default(), async |tests| in_foreground(tests, &mut signals).await).await
+    })?;
+    tell(&report);
+    suite.settings(None).report.iter().try_for_each(|path| output::write_json(path, &report))?;
+    Ok(report.status().into())
+}

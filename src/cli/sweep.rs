@@ -1,0 +1,67 @@
+//! `mcpreel sweep`
+
+use std::{path::PathBuf, process::ExitCode, time::Duration};
+
+use super::flags::{Loosening, Reporting, Testing, time};
+use crate::{
+    process::block_on,
+    settings::Settings,
+    suite::sweep::{Column, Shard, Sweep},
+};
+
+/// Run a test command offline once for each fault at each call, and show what it survives
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mcpreel sweep --config .mcp.json --cassettes tests/cassettes -- pytest
+  mcpreel sweep --fault hang --fault exit,first=2 --timeout 30s --require pass -- npm test")]
+pub(super) struct Args {
+    /// Try this fault; may be repeated
+    ///
+    /// The default is unavailable, exit, hang, malformed, malformed=text, error, tool-error and status=503.
+    #[arg(long, value_name = "FAULT")]
+    fault: Vec<Column>,
+    /// Count a run as hung after this long [default: a minute more than the clean run took]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    timeout: Option<Duration>,
+    /// Exit with 1 if a cell failed, and not only if one hung
+    #[arg(long, value_name = "WHAT", value_parser = ["pass"])]
+    require: Option<String>,
+    /// Run so many cells at once
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+    jobs: u8,
+    /// Run only the I-th of N parts of the cells
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Keep each run's output in DIR
+    #[arg(long, value_name = "DIR", default_value = "mcpreel-sweep")]
+    output: PathBuf,
+    /// The seed for p= and for ranges of delay [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    loosening: Loosening,
+    #[command(flatten)]
+    testing: Testing,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let flags = Settings { seed: args.seed, ..Settings::default() };
+    let sweep = Sweep {
+        settings_file: args.testing.file.settings.clone(),
+        suite: args.testing.suite(args.loosening.onto(flags))?,
+        faults: if args.fault.is_empty() { Column::defaults()? } else { args.fault },
+        timeout: args.timeout,
+        jobs: args.jobs.into(),
+        shard: args.shard,
+        must_pass: args.require.is_some(),
+        output: args.output,
+    };
+    let results = match block_on(sweep.run())? {
+        Ok(results) => results,
+        Err(status) => return Ok(status.into()),
+    };
+    args.reporting.say(format_args!("{results}\n"));
+    args.reporting.finish("sweep", results.ok, &results, results.cases())
+}

@@ -1,0 +1,165 @@
+//! `mcpreel wrap`
+
+use std::{
+    env,
+    io::{self, Write},
+    path::{self, Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, bail};
+use mcpreel_cassettes::text::printable;
+
+use super::flags::{Auditing, SettingsFile};
+use crate::{
+    clients::{Config, Launch, Recorder},
+    input::server_name,
+    settings::Settings,
+};
+
+/// Edit a client's configuration so that its everyday sessions are recorded
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  mcpreel wrap .mcp.json --cassettes ~/cassettes\n  mcpreel wrap .mcp.json --undo"
+)]
+pub(super) struct Args {
+    /// The configuration of Claude Desktop, Claude Code, Cursor, VS Code, Codex, Gemini CLI, Zed or Windsurf
+    file: PathBuf,
+    /// Record each server to DIR/<server>.jsonl
+    #[arg(long, value_name = "DIR")]
+    cassettes: Option<PathBuf>,
+    /// Change only this server; may be repeated
+    #[arg(long, value_name = "NAME")]
+    server: Vec<String>,
+    /// Take the recorders out again, and keep any edits made since
+    #[arg(long, conflicts_with = "cassettes")]
+    undo: bool,
+    /// Say what would change, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    settings: SettingsFile,
+    #[command(flatten)]
+    auditing: Auditing,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let config = Config::read(&args.file)?;
+    let before = config.recorders();
+    for name in args.server.iter().filter(|name| !before.contains_key(*name)) {
+        config.server(name)?;
+    }
+    let is_chosen = |name: &String| args.server.is_empty() || args.server.contains(name);
+    let (mut wanted, mut lines) = (before.clone(), Vec::new());
+    let mut say = |name: &str, what: String| lines.push(format!("{}: {what}", printable(name)));
+    let will = if args.dry_run { "would be " } else { "" };
+    if args.undo {
+        wanted
+            .extract_if(.., |name, _| is_chosen(name))
+            .for_each(|(name, _)| say(&name, format!("{will}restored")));
+    } else {
+        config.check_cassette_names()?;
+        let settings = args.settings.load()?;
+        for server in config.servers.iter().filter(|server| is_chosen(&server.name)) {
+            if let Some(obstacle) = config.obstacle(server) {
+                if !args.server.is_empty() {
+                    bail!("cannot wrap `{}`: {obstacle}", printable(&server.name));
+                }
+                say(&server.name, format!("left alone: {obstacle}"));
+                continue;
+            }
+            let flags = Settings { cassettes: args.cassettes.clone(), ..Settings::default() };
+            let folder = settings.resolve(Some(&server.name), &flags).cassettes;
+            let cassette =
+                absolute(&server.cassette(&folder.context("say where to record, with --cassettes DIR")?))?;
+            refuse_faults(&settings, &server_name(cassette.as_ref()))?;
+            let recorder = args.recorder(&cassette)?;
+            let is_new = wanted.insert(server.name.clone(), recorder.clone()) != Some(recorder);
+            let caution = match &server.written {
+                Launch::Remote(remote) if is_new && remote.headers.is_empty() => {
+                    " (if it signs in through the client, by OAuth, undo this one with --server)"
+                }
+                _ => "",
+            };
+            let state = if is_new { will } else { "already " };
+            say(&server.name, format!("{state}recorded to {}{caution}", printable(&cassette)));
+        }
+    }
+
+    let (file, backup) = (args.file.display(), config.backup_path());
+    if wanted == before {
+        lines.push(format!(
+            "{file} is unchanged{}",
+            if args.undo { ": there is nothing to undo" } else { "" }
+        ));
+    } else {
+        let rewrite = config.rewrite(&wanted)?;
+        if args.dry_run {
+            lines.push(format!("{file} is unchanged: this was a dry run"));
+        } else {
+            rewrite.write()?;
+            lines.push(format!("Restart the client, so that it reads {file} again."));
+            if !wanted.is_empty() {
+                lines.push(format!(
+                    "The backup is {}; it holds any secrets that the file does.",
+                    backup.display()
+                ));
+            }
+        }
+    }
+    writeln!(io::stdout(), "{}", lines.join("\n"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    /// A client starts its servers in any folder and with any PATH, so every path is absolute.
+    fn recorder(&self, cassette: &str) -> anyhow::Result<Recorder> {
+        let mut args = vec!["record".to_owned(), cassette.to_owned()];
+        let nearest = Settings::nearest(&env::current_dir()?);
+        if let Some(settings) = self.settings.settings.clone().or(nearest) {
+            args.extend(["--settings".to_owned(), absolute(&settings)?]);
+        }
+        let Settings { audit, key, sync, .. } = self.auditing.clone().onto(Settings::default());
+        args.extend(
+            [(audit, "--audit"), (sync, "--sync")]
+                .into_iter()
+                .filter_map(|(is_set, flag)| is_set.map(|_| flag.into())),
+        );
+        if let Some(key) = key {
+            // The client would only report a server that fails to start.
+            anyhow::ensure!(
+                key.is_file(),
+                "there is no key at {}; make one with `mcpreel audit keygen`",
+                key.display()
+            );
+            args.extend(["--key".to_owned(), absolute(&key)?]);
+        }
+        Ok(Recorder { program: absolute(&own_path()?)?, args })
+    }
+}
+
+/// A recorder obeys the faults in its settings, which are meant for tests. `name` is the one it goes by.
+fn refuse_faults(settings: &Settings, name: &str) -> anyhow::Result<()> {
+    let faults = settings.resolve(Some(name), &Settings::default()).fault;
+    if let Some(fault) = faults.iter().find(|fault| fault.is_for(name)) {
+        bail!(
+            "the settings have the fault `{}`, which would hit everyday sessions with `{}`; \
+             give --settings FILE with no faults in it",
+            printable(&fault.to_string()),
+            printable(name)
+        );
+    }
+    Ok(())
+}
+
+/// This program, by its link on the PATH if it has one: that outlasts an upgrade.
+fn own_path() -> anyhow::Result<PathBuf> {
+    let real = env::current_exe().context("cannot tell where mcpreel is installed")?;
+    let is_this = |link: &PathBuf| link.canonicalize().is_ok_and(|target| target == real);
+    Ok(which::which("mcpreel").ok().filter(is_this).unwrap_or(real))
+}
+
+fn absolute(path: &Path) -> anyhow::Result<String> {
+    let text = path::absolute(path)?.into_os_string().into_string();
+    text.ok().with_context(|| format!("the path of {} is not in UTF-8", path.display()))
+}
