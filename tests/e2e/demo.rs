@@ -60,7 +60,12 @@ struct Server {
 impl Server {
     async fn start(flags: &[&str], opening: ClientLifecycleMode) -> Self {
         let mut command = Command::new(MCPREEL);
-        command.args(["demo", "--serve"]).args(flags).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .env_clear()
+            .args(["demo", "--serve"])
+            .args(flags)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut process = command.kill_on_drop(true).spawn().unwrap();
         let pipes = (process.stdout.take().unwrap(), process.stdin.take().unwrap());
         Self { client: ().serve_with_lifecycle(pipes, opening).await.unwrap(), process }

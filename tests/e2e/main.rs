@@ -3,7 +3,9 @@
 mod bindings;
 mod demo;
 mod drift;
+mod help;
 mod http;
+mod import;
 mod load;
 mod read;
 mod stdio;

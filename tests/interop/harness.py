@@ -27,13 +27,12 @@ NODE_BIN = NODE_MODULES / ".bin"  # mcp-server-everything, -memory and -filesyst
 # Only a hang comes near this many seconds.
 PATIENCE = 120
 
-# Servers, as commands that speak stdio. Those under servers/ listen when given a transport's name.
+# Servers, as commands that speak stdio. EVERYTHING, NOTEBOOK and GREETER listen when given a transport's name.
+DEMO = [MCPREEL, "demo", "--serve"]
 GIT = [PYTHON1_BIN / "mcp-server-git"]
 TIME = [PYTHON1_BIN / "mcp-server-time", "--local-timezone", "UTC"]
 # With Node on its PATH, this server would run `npm install` at its first page.
 FETCH = ["env", f"PATH={PYTHON1_BIN}", "mcp-server-fetch", "--allow-private-ips"]
-MEMORY = [NODE, NODE_BIN / "mcp-server-memory"]
-FILESYSTEM = [NODE, NODE_BIN / "mcp-server-filesystem"]
 EVERYTHING = [NODE, HERE / "servers/everything.mjs"]
 NOTEBOOK = [PYTHON2_BIN / "python", HERE / "servers/notebook.py"]
 GREETER = [PYTHON1_BIN / "python", HERE / "servers/greeter.py"]

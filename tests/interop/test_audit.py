@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import CLIENTS, MCPREEL, call, listening, mcpreel, play
+from harness import DEMO, CLIENTS, MCPREEL, call, listening, mcpreel, play
 
-DEMO = [MCPREEL, "demo", "--serve"]
 STEPS = [call("enqueue", title="Resize photos"), call("status", task_id="task-1")]
 
 
@@ -33,5 +32,5 @@ def test_the_sessions_of_a_listener_are_sealed_when_it_stops():
     with listening([MCPREEL, "record", "a.jsonl", "--key", "key", "--sync", "--listen", "0", "--", *DEMO]) as recorder:
         for client, transport in [("ts1", "http"), ("py1", "sse"), ("py1", "ws")]:
             play(client, recorder.url_for(transport), STEPS)
-        recorder.stop()
+        assert recorder.stop() == 0
     assert verified_tools("a.jsonl") == [("enqueue", "ok"), ("status", "ok")] * 3

@@ -54,6 +54,6 @@ def test_every_check_that_passes_directly_passes_recorded_and_replayed(revision,
 
     with listening([MCPREEL, "replay", "suite.jsonl", "--listen", "0", "--report", "report.json"]) as player:
         replayed = suite(player.url, revision, "replayed")
-        player.stop()
+        status = player.stop()
     assert shortfalls(direct, replayed) == {}
-    assert read_json("report.json")["misses"] == []
+    assert (read_json("report.json")["misses"], status) == ([], 0)

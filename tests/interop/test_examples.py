@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import BIN, NODE, NODE_BIN, NODE_MODULES, PYTHON1_BIN, PYTHON2_BIN, ROOT, events, mcpreel, read_json, run
 
-PYTEST = [PYTHON2_BIN / "pytest", "-q", "-p", "no:asyncio"]
+PYTEST = [PYTHON2_BIN / "pytest", "-q"]
 SYSTEM = ["/usr/bin", "/bin"]
 
 
@@ -69,13 +69,13 @@ def test_the_python_suite_under_uv_run():
     uv = [PYTHON2_BIN / "uv", "run", "--no-project"]
     # uv puts the environment's own python3 in front of the stand-in.
     assert run([*uv, "sh", "-c", "command -v python3"], env=env).stdout.strip() == str(PYTHON2_BIN / "python3")
-    assert replays(*uv, "pytest", "-p", "no:asyncio", env=env) == PLANNER_CALLS
+    assert replays(*uv, "pytest", env=env) == PLANNER_CALLS
 
 
 def test_the_python_suite_under_a_shim_like_pyenvs():
     copy("python-suite")
     script("shims/python3", f'PATH="{PYTHON2_BIN}:$PATH" exec "{PYTHON2_BIN}/python3" "$@"')
-    assert replays("python3", "-m", "pytest", "-p", "no:asyncio", env=path(Path("shims").resolve())) == PLANNER_CALLS
+    assert replays("python3", "-m", "pytest", env=path(Path("shims").resolve())) == PLANNER_CALLS
 
 
 def test_python_keeps_its_environment_and_its_own_sitecustomize():

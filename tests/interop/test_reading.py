@@ -10,11 +10,10 @@ from pathlib import Path
 import duckdb
 import pytest
 from google.protobuf import json_format
-from harness import MCPREEL, ROOT, TIME, call, mcpreel, play, run
+from harness import DEMO, MCPREEL, ROOT, TIME, call, mcpreel, play, run
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-DEMO = [MCPREEL, "demo", "--serve"]
 TRACE, PARENT = "0af7651916cd43dd" * 2, "b7ad6b7169203331"
 
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import CLIENTS, GREETER, MCPREEL, NOTEBOOK, call, events, listening, mcpreel, play, read_json, text
+from harness import DEMO, CLIENTS, GREETER, MCPREEL, NOTEBOOK, call, events, listening, mcpreel, play, read_json, text
 
 # Reads the rewritten configuration, as a program with a config file would, and has a client play a job there.
 TESTS = """
@@ -52,8 +52,7 @@ def test_sweep_tries_an_http_status_at_a_url_server():
 
 
 def test_a_wrapped_url_server_is_bridged_and_recorded():
-    mcpreel_demo = [MCPREEL, "demo", "--serve"]
-    with listening([MCPREEL, "proxy", "--listen", "0", "--", *mcpreel_demo]) as live:
+    with listening([MCPREEL, "proxy", "--listen", "0", "--", *DEMO]) as live:
         configure(type="http", url=live.url, headers={"X-Team": "a"})
         mcpreel("wrap", ".mcp.json")
         entry = read_json(".mcp.json")["mcpServers"]["far"]

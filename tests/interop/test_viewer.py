@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from harness import HERE, MCPREEL, NODE, call, listening, mcpreel, play, run
+from harness import DEMO, HERE, MCPREEL, NODE, call, listening, mcpreel, play, run
 
 MARKUP = '</script><img id="planted" src=x onerror="planted=1">'
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -78,7 +78,7 @@ def test_a_recording_is_followed():
 
 def test_the_state_of_the_chain_is_shown():
     mcpreel("audit", "keygen", "key")
-    recorder = [MCPREEL, "record", "a.jsonl", "--audit", "--key", "key", "--", MCPREEL, "demo", "--serve"]
+    recorder = [MCPREEL, "record", "a.jsonl", "--audit", "--key", "key", "--", *DEMO]
     play("ts1", recorder, [call("enqueue", title="Resize photos")])
     with listening([MCPREEL, "view", "a.jsonl", "--key", "key.pub", "--token", "made-up"]) as viewer:
         browse("chain", f"{viewer.url}?token=made-up", "a.jsonl")

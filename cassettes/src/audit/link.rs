@@ -37,7 +37,7 @@ impl<const BYTES: usize> Hex<BYTES> {
         self.0.into_iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|half| Self::DIGITS[usize::from(half)])
     }
 
-    pub(super) fn from_digits(digits: &[u8]) -> Option<Self> {
+    fn from_digits(digits: &[u8]) -> Option<Self> {
         let value = |digit: &u8| Self::DIGITS.iter().position(|own| own == digit).map(|value| value as u8);
         let bytes = digits.chunks(2).map(|pair| Some(value(&pair[0])? << 4 | value(pair.get(1)?)?));
         bytes.collect::<Option<Vec<_>>>()?.try_into().ok().map(Self)

@@ -69,7 +69,7 @@ pub(crate) fn decode_escape(escaped: &[u8], text: &mut Vec<u8>) -> usize {
 }
 
 /// Encodes text for the inside of a string, escaping no more than it must.
-pub fn escape(mut text: &[u8]) -> Vec<u8> {
+pub(super) fn escape(mut text: &[u8]) -> Vec<u8> {
     let mut escaped = Vec::with_capacity(text.len() + 2);
     while let [byte, rest @ ..] = text {
         text = rest;

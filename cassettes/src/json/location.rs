@@ -2,7 +2,11 @@
 
 use std::{fmt, ops::Range};
 
-use super::{Json, array, escape, escape::source_offset, object, quote, splice};
+use super::{
+    Json, array,
+    escape::{escape, source_offset},
+    object, quote, splice,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Step {

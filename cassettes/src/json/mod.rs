@@ -14,7 +14,7 @@ use std::{borrow::Cow, fmt, ops::Range};
 pub use compare::{Difference, differences};
 pub use compose::{array, object, splice};
 pub(crate) use escape::{decode_escape, source_offset};
-pub use escape::{escape, quote, unescape};
+pub use escape::{quote, unescape};
 pub use location::{Edit, Location, Step};
 use serde_json::Value;
 pub use values::Values;

@@ -11,7 +11,7 @@ use mcpreel_cassettes::{
     Appender, Calls, End, Error, Event, Frame, Reader, Recorder, Redaction, Redactor, Side, Staging,
     audit::{self, ProblemKind, PublicKey, Verdict, Verifier},
 };
-use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
+use proptest::{prelude::*, sample::Index};
 use sha2::{Digest, Sha256};
 
 struct Trail {
@@ -121,9 +121,7 @@ fn a_signed_file_verifies_and_is_still_a_cassette() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 300, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default()
-    })]
+    #![proptest_config(crate::support::seeded(300))]
 
     #[test]
     fn any_changed_byte_is_found_on_its_line(at: Index, change in 1..=255u8) {

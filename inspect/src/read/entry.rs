@@ -57,7 +57,7 @@ pub struct Call {
     /// The method and its target, printable.
     pub title: String,
     /// The start of the arguments, printable.
-    pub gist: String,
+    pub(super) gist: String,
     pub bytes: usize,
 }
 

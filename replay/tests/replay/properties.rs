@@ -69,9 +69,10 @@ proptest! {
     }
 
     #[test]
-    fn a_fault_is_refused_or_reads_back(spec in r#"(delay|patch|error|noise|drip|hang)(=?(1s|\$\.a|-1|'|"|\[|é|\.\.|,set=|,p=|,tool=|,remove)){0,4}"#) {
-        if let Ok(fault) = spec.parse::<Fault>() {
-            prop_assert_eq!(fault.to_string().parse::<Fault>().unwrap().to_string(), spec);
+    fn a_fault_is_taken_or_refused_with_a_reason(spec in r#"(delay|patch|error|noise|drip|hang)(=?(1s|\$\.a|-1|'|"|\[|é|\.\.|,set=|,p=|,tool=|,remove)){0,4}"#) {
+        if let Err(error) = spec.parse::<Fault>() {
+            let naming = format!("the fault `{spec}` is wrong: ");
+            prop_assert!(error.to_string().strip_prefix(&naming).is_some_and(|why| !why.is_empty()));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::support::{Dir, MCPREEL, Process, Value, json, request, tool};
+use crate::support::*;
 
 struct Fixture<'a> {
     dir: &'a Dir,
@@ -42,9 +42,8 @@ impl<'a> Fixture<'a> {
         let command = self.address(name)["command"].as_array().unwrap();
         let mut client =
             self.dir.start(&command[1..].iter().map(|word| word.as_str().unwrap()).collect::<Vec<_>>());
-        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}});
-        client.ask(0, "initialize", hello);
-        client.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        client.ask(0, "initialize", hello(json!({})));
+        client.send(&initialized());
         client
     }
 
@@ -73,13 +72,6 @@ fn recorded(titles: &[&str]) -> Dir {
     dir
 }
 
-fn files(folder: &Path) -> Vec<String> {
-    let mut names: Vec<_> =
-        folder.read_dir().unwrap().map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
-}
-
 #[test]
 fn a_miss_outlives_its_killed_client_and_the_clients_after_it() {
     let dir = recorded(&["a", "b"]);
@@ -96,7 +88,7 @@ fn a_miss_outlives_its_killed_client_and_the_clients_after_it() {
 #[test]
 fn only_a_test_that_passes_replaces_its_cassette() {
     let dir = recorded(&["a"]);
-    let (good, folder) = (dir.read(CASSETTE), dir.path("cassettes/test_queue"));
+    let good = dir.read(CASSETTE);
     let again = |title| {
         let fixture = Fixture::start(&dir, order(json!({"record": "all"})));
         fixture.enqueue(title);
@@ -110,9 +102,12 @@ fn only_a_test_that_passes_replaces_its_cassette() {
         interrupted.process.signal(rustix::process::Signal::INT);
         interrupted.process.wait().exits(0);
     }
-    assert_eq!(files(&folder), ["works.jsonl", "works.jsonl.failed.staging"]);
+    assert_eq!(dir.list("cassettes/test_queue"), ["works.jsonl", "works.jsonl.failed.staging"]);
     again("a").say("passed");
-    assert_eq!((dir.read(CASSETTE), files(&folder)), (good.clone(), vec!["works.jsonl".to_owned()]));
+    assert_eq!(
+        (dir.read(CASSETTE), dir.list("cassettes/test_queue")),
+        (good.clone(), vec!["works.jsonl".to_owned()])
+    );
     again("b").say("passed");
     assert_ne!(dir.read(CASSETTE), good);
 }
@@ -167,7 +162,7 @@ fn a_fleet_needs_only_the_servers_that_the_test_uses() {
         assert!(fixture.enqueue("a")["result"].is_object());
         assert_eq!(fixture.failures("passed"), "[]");
     }
-    assert_eq!(files(&dir.path("deep/cassettes/test_queue/works")), ["queue.jsonl"]);
+    assert_eq!(dir.list("deep/cassettes/test_queue/works"), ["queue.jsonl"]);
     let mut fixture = Fixture::start(&dir, fleet(json!({"record": "none"})));
     fixture.client(Some("other"));
     assert!(fixture.failures("passed").contains("there is no cassette at"));

@@ -220,3 +220,13 @@ fn a_drafted_contract_fits_its_cassette_and_no_changed_one() {
     assert_eq!(dir.json("r.json")["cassettes"][0]["findings"].as_array().unwrap().len(), 3);
     assert!(dir.read("j.xml").contains(r#"tests="5""#));
 }
+
+#[test]
+fn one_file_does_not_take_both_reports() {
+    let dir = Dir::new();
+    dir.cassette("c.jsonl", &[call("a", json!({}), json!({}))]);
+    dir.run(&["check", "c.jsonl", "--report", "out", "--junit", "out"])
+        .exits(2)
+        .says("give --junit another file");
+    assert_eq!(dir.json("out")["ok"], true);
+}

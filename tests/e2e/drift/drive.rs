@@ -1,10 +1,5 @@
 use super::*;
 
-fn drive(dir: &Dir, scenario: &str, flags: &[&str]) -> Finished {
-    dir.write("s.yaml", scenario.replace("MCPREEL", &json!(MCPREEL).to_string()));
-    dir.run(&[&["drive", "s.yaml"], flags].concat())
-}
-
 fn on_demo(steps: &str, flags: &[&str]) -> Finished {
     drive(&Dir::new(), &format!("servers: {{demo: [MCPREEL, demo, --serve]}}\nsteps:\n{steps}"), flags)
 }
@@ -186,13 +181,15 @@ fn every_wait_has_an_end() {
 #[test]
 fn a_server_at_a_url_is_waited_for() {
     let dir = Dir::new();
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
-    let scenario = format!("servers: {{demo: 'http://127.0.0.1:{port}/mcp'}}\nsteps: [list: tools]\n");
+    let (kept, address) = wire::unused_address();
+    // The port stays ours, and the server may still listen on it.
+    kept.set_reuseaddr(true).unwrap();
+    let scenario = format!("servers: {{demo: 'http://{address}/mcp'}}\nsteps: [list: tools]\n");
     drive(&dir, &format!("{scenario}startup: 300ms"), &[]).exits(1).prints("did not get ready");
     dir.write("s.yaml", scenario);
     let mut waiting = dir.start(&["drive", "s.yaml", "--cassettes", "c"]);
     waiting.hear("waiting for the server demo");
-    let _server = dir.start(&[&["proxy", "--listen", &port][..], &DEMO].concat());
+    let _server = dir.start(&[&["proxy", "--listen", &address][..], &DEMO].concat());
     waiting.finish().exits(0).says("was written");
 }
 

@@ -31,21 +31,11 @@ fn writer(name: &str) -> Value {
 
 /// Like [`Dir::cassette`], with the handshake in front, so that a replay of it can stand for a server.
 fn session(dir: &Dir, name: &str, calls: &[(&str, Value, Value)]) {
-    let about = json!({"name": "test", "version": "1"});
-    let params =
-        json!({"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}, "clientInfo": about});
-    let result = json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": about});
-    dir.cassette(name, &[&[("initialize", params, result)], calls].concat());
+    let opening = ("initialize", hello(json!({"elicitation": {}})), welcome(json!({"tools": {}})));
+    dir.cassette(name, &[&[opening], calls].concat());
 }
 
-impl Finished {
-    fn report(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap()
-    }
-
-    #[track_caller]
-    fn omits(self, text: &str) -> Self {
-        assert!(!self.stdout.contains(text), "stdout has {text:?}: {:.4000}", self.stdout);
-        self
-    }
+fn drive(dir: &Dir, scenario: &str, flags: &[&str]) -> Finished {
+    dir.write("s.yaml", scenario.replace("MCPREEL", &json!(MCPREEL).to_string()));
+    dir.run(&[&["drive", "s.yaml"], flags].concat())
 }

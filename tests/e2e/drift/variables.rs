@@ -2,11 +2,6 @@
 
 use super::*;
 
-fn drive(dir: &Dir, scenario: &str, flags: &[&str]) -> Finished {
-    dir.write("s.yaml", scenario);
-    dir.run(&[&["drive", "s.yaml"], flags].concat())
-}
-
 #[test]
 fn a_var_takes_the_type_of_its_default() {
     let dir = Dir::new();

@@ -25,9 +25,9 @@ fn only_what_the_live_server_marks_read_only_is_sent_unless_asked() {
         .prints("skipped tools/call drop: not marked read-only")
         .prints("2 sent, 2 skipped");
     assert_eq!(tools_called(&dir), ["look"]);
-    verify(&dir, &["--tool", "drop"]);
+    verify(&dir, &["--tool", "drop"]).exits(1);
     assert_eq!(tools_called(&dir), ["look", "drop"]);
-    verify(&dir, &["--all"]);
+    verify(&dir, &["--all"]).exits(1);
     assert_eq!(tools_called(&dir), ["look", "was_safe", "drop"]);
     verify(&dir, &["--tool", "dorp"]).exits(2).says("no call of the tool `dorp`");
 }
@@ -234,7 +234,7 @@ fn a_server_that_is_missing_dies_or_hangs_is_reported() {
 fn every_transport_and_both_eras_are_verified() {
     let dir = Dir::new();
     let mut listener = dir.start(&[&["proxy", "--listen", "0"][..], &DEMO, &["--changed"]].concat());
-    let url = String::from_utf8(listener.line().unwrap()).unwrap().trim().to_owned();
+    let url = listener.url();
     for protocol in ["2024-11-05", "2026-07-28"] {
         dir.write(
             "c.yaml",
@@ -268,4 +268,31 @@ fn a_fleet_is_verified_even_if_one_server_is_down() {
     }
     verify(&config).exits(2).prints("moved.jsonl: 3 changes").says("the server of down");
     dir.run(&["verify", "tapes/moved.jsonl", "--config", "mcp.json"]).exits(1);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_update_keeps_a_link_and_the_permissions_and_yields_to_another_writer() {
+    use std::{
+        fs,
+        os::unix::fs::{PermissionsExt, symlink},
+    };
+
+    let dir = Dir::new();
+    let with = |n| [listing(json!([reader("look")])), call("look", json!({}), json!({"n": n}))];
+    session(&dir, "real.jsonl", &with(1));
+    session(&dir, "live.jsonl", &with(2));
+    fs::set_permissions(dir.path("real.jsonl"), fs::Permissions::from_mode(0o600)).unwrap();
+    symlink("real.jsonl", dir.path("c.jsonl")).unwrap();
+    let update =
+        |script: &str| dir.run(&["verify", "c.jsonl", "--update", "--", "sh", "-c", script, MCPREEL]);
+
+    let before = dir.read("real.jsonl");
+    update(r#"echo >> real.jsonl; exec "$0" replay live.jsonl"#).exits(2).says("was changed meanwhile");
+    assert_eq!(dir.read("real.jsonl"), before + "\n");
+
+    update(r#"exec "$0" replay live.jsonl"#).exits(0).prints("updated");
+    assert!(dir.path("c.jsonl").is_symlink() && dir.read("real.jsonl").contains(r#"{\"n\":2}"#));
+    assert_eq!(dir.path("real.jsonl").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(dir.list(""), ["c.jsonl", "live.jsonl", "real.jsonl"]);
 }

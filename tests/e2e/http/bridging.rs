@@ -68,7 +68,7 @@ fn an_http_error_gets_the_id_of_the_request() {
     drop(mock.next().begin_stream());
     let error = process.receive();
     assert!(error["id"] == "cut" && error["error"]["message"].as_str().unwrap().contains("no answer"));
-    assert_eq!(events(&dir, "c.jsonl", "server").len(), 4, "our own error is not the server's answer");
+    assert_eq!(dir.events("c.jsonl", "server").len(), 4, "our own error is not the server's answer");
 }
 
 #[test]
@@ -196,13 +196,15 @@ fn a_wrong_url_or_header_is_refused_with_the_remedy() {
     let dir = Dir::new();
     let refused =
         |flags: &[&str], text| _ = dir.run(&[&["record", "c.jsonl"], flags].concat()).exits(2).says(text);
-    refused(&["--url", "localhost:8080/mcp"], "https://example.com/mcp");
-    refused(&["--url", "ftp://localhost/mcp"], "must start with");
+    let (_kept, nowhere) = wire::unused_address();
+    let url = format!("http://{nowhere}/mcp");
+    refused(&["--url", &url["http://".len()..]], "https://example.com/mcp");
+    refused(&["--url", &url.replace("http:", "ftp:")], "must start with");
     refused(&["--url", "http://localhost:99999/mcp"], "port");
-    refused(&["--url", "http://localhost/", "--header", "Bearer x"], "'Name: value'");
-    refused(&["--url", "http://localhost/", "--header", "A: ${UNSET}"], "UNSET is not set");
-    refused(&["--url", "http://localhost/", "--header", "A: b\r\nC: d"], "line break");
-    refused(&["--url", "https://localhost/", "--ca-cert", "none.pem"], "none.pem");
+    refused(&["--url", &url, "--header", "Bearer x"], "'Name: value'");
+    refused(&["--url", &url, "--header", "A: ${UNSET}"], "UNSET is not set");
+    refused(&["--url", &url, "--header", "A: b\r\nC: d"], "line break");
+    refused(&["--url", &url.replace("http:", "https:"), "--ca-cert", "none.pem"], "none.pem");
     refused(&[], "no server is given");
     assert!(!dir.path("c.jsonl").exists());
 }

@@ -54,7 +54,7 @@ fn delay_and_hang_hold_up_no_other_call() {
     for fault in ["delay=1h", "hang"] {
         on_each(&Transport::ALL, fault, |client, _| {
             // Two requests on two connections have no order, so make sure that the first has been hit.
-            while client.calls().is_empty() {}
+            eventually("the first call has come", || !client.calls().is_empty());
             assert_eq!(client.ask(&call(2, "b"))["id"], 2);
         });
     }
@@ -167,7 +167,7 @@ fn a_lost_reply_leaves_the_servers_own_answer_in_the_cassette() {
     client.send(&call(1, "a"));
     assert_eq!(client.hear(), Heard::Closed);
     assert!(dir.read("c.jsonl").contains(ANSWER));
-    assert_eq!(events(&dir, "c.jsonl", "fault")[0]["spec"], "disconnect,forward=yes");
+    assert_eq!(dir.events("c.jsonl", "fault")[0]["spec"], "disconnect,forward=yes");
 }
 
 #[test]
@@ -198,4 +198,15 @@ fn the_control_routes_set_faults_rewind_and_list_calls() {
     add("hang,tool=other");
     send(&listening.address, "DELETE", "/_mcpreel/faults", &[], b"").unwrap();
     listening.stop().exits(1).says("`hang,tool=other` never fired");
+}
+
+#[test]
+fn the_control_route_refuses_a_fault_that_could_never_fire() {
+    let dir = folder();
+    let proxy = Listening::start(&dir, "proxy -- sh server.sh");
+    for (fault, why) in [("hang,line=2", "needs a cassette"), ("hang,server=other", "is named `server`")] {
+        let mut refused = proxy.post("/_mcpreel/faults", &[], &json!({"fault": fault}));
+        assert!(refused.status == 400 && refused.text().contains(why), "{fault}");
+    }
+    proxy.stop().exits(0);
 }

@@ -117,7 +117,7 @@ fn an_event_stream_cut_anywhere_is_one_message_and_keeps_its_bytes() {
     }
     drop(upstream);
     assert_eq!(reply.chunk().unwrap(), None);
-    assert_eq!(events(&scene.finish(), "c.jsonl", "server")[1..], [json!({"id": 1, "result": "é"})]);
+    assert_eq!(scene.finish().events("c.jsonl", "server")[1..], [json!({"id": 1, "result": "é"})]);
 }
 
 #[test]
@@ -133,29 +133,22 @@ fn endless_lines_of_json_pass_one_by_one_and_hanging_up_reaches_the_server() {
         );
         upstream.write(&line);
         assert_eq!(reply.chunk().unwrap().unwrap(), line.as_bytes());
-        assert_eq!(events(&scene.dir, "c.jsonl", "server").len(), n + 1);
+        assert_eq!(scene.dir.events("c.jsonl", "server").len(), n + 1);
     }
     drop(reply);
     upstream.closed();
-    assert_eq!(events(&scene.finish(), "c.jsonl", "client")[1]["params"], json!({"requestId": 1}));
+    assert_eq!(scene.finish().events("c.jsonl", "client")[1]["params"], json!({"requestId": 1}));
 }
 
 #[test]
 fn a_silent_get_stream_outlasts_the_idle_timeout() {
-    let mut scene = Scene::new("--idle-timeout 200ms").open();
+    let scene = Scene::new("--idle-timeout 200ms").open();
     let (mut reply, mut upstream) = scene.exchange("GET", "/mcp", &[SESSION], "", Call::begin_stream);
     // A younger session that expires shows that the time has passed.
     scene.post(&[], &initialize(), |call| call.answer(&[("mcp-session-id", "younger")], json!({})));
-    let younger = events(&scene.dir, "c.jsonl", "session").pop().unwrap();
-    while !scene
-        .dir
-        .read("c.jsonl")
-        .lines()
-        .any(|line| line.contains(&younger.to_string()) && line.contains("\"end\""))
-    {
-        assert!(scene.proxy.process.child.try_wait().unwrap().is_none());
-        scene.proxy.get("/health", &[]);
-    }
+    let younger = scene.dir.events("c.jsonl", "session").pop().unwrap();
+    let is_its_end = |line: &str| line.contains(&younger.to_string()) && line.contains("\"end\"");
+    eventually("the younger session ends", || scene.dir.read("c.jsonl").lines().any(is_its_end));
     upstream.write(format!("data: {}\n\n", initialized()));
     assert_eq!(reply.message(), initialized());
 }
@@ -245,7 +238,7 @@ fn a_compressed_reply_passes_as_it_is_and_is_stored_decoded_and_redacted() {
         .post(&[SESSION], &call(1, "a"), |call| call.reply(200, &[("content-encoding", "gzip")], &packed));
     assert_eq!(reply.bytes(), packed);
     assert_eq!(
-        events(&scene.finish(), "c.jsonl", "server")[1]["result"],
+        scene.finish().events("c.jsonl", "server")[1]["result"],
         json!({"password": "{{issued:password}}", "plain": "text"})
     );
 }

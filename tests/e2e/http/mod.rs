@@ -10,12 +10,13 @@ mod pairs;
 mod secrets;
 mod sessions;
 mod tls;
-pub(crate) mod wire;
 
 use rustix::process::Signal;
-use wire::{Reply, send};
 
-use crate::support::*;
+use crate::support::{
+    wire::{Reply, send},
+    *,
+};
 
 /// Answers each request with its params. `ask` first reports progress and asks the client for its
 /// roots, `wait` is never answered, `tell` is followed by a notification, and `die` is fatal.
@@ -66,9 +67,8 @@ impl Listening {
     }
 
     fn of(mut process: Process) -> Self {
-        let Some(url) = process.line() else { panic!("no URL: {}", process.hear("\0")) };
-        let url = String::from_utf8(url).unwrap();
-        let address = url.strip_prefix("http://").and_then(|url| url.strip_suffix("/mcp\n")).unwrap().into();
+        let url = process.url();
+        let address = url.strip_prefix("http://").and_then(|url| url.strip_suffix("/mcp")).unwrap().into();
         Self { process, address }
     }
 
@@ -92,24 +92,11 @@ impl Listening {
 }
 
 fn initialize() -> Value {
-    let client = json!({"name": "test", "version": "1"});
-    request(
-        0,
-        "initialize",
-        json!({"protocolVersion": "2025-11-25", "capabilities": {"roots": {}}, "clientInfo": client}),
-    )
-}
-
-fn initialized() -> Value {
-    json!({"jsonrpc": "2.0", "method": "notifications/initialized"})
+    request(0, "initialize", hello(json!({"roots": {}})))
 }
 
 pub(crate) fn call(id: impl Into<Value>, name: &str) -> Value {
     request(id, "tools/call", tool(name, json!({})))
-}
-
-fn result(id: impl Into<Value>, result: Value) -> Value {
-    json!({"jsonrpc": "2.0", "id": id.into(), "result": result})
 }
 
 /// The same request in the stateless era.
@@ -121,12 +108,4 @@ fn stateless(mut request: Value) -> Value {
 
 fn stateless_headers(tool: &str) -> [(&str, &str); 3] {
     [("mcp-protocol-version", "2026-07-28"), ("mcp-method", "tools/call"), ("mcp-name", tool)]
-}
-
-/// The value of one field on each line of a cassette that has it.
-fn events(dir: &Dir, cassette: &str, field: &str) -> Vec<Value> {
-    dir.read(cassette)
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).unwrap().get(field).cloned())
-        .collect()
 }

@@ -45,10 +45,7 @@ fn what_the_server_issued_is_in_no_report_when_it_is_sent_back() {
         scene.post(&[SESSION], &back, |call| call.answer(&[], text(1)));
         let dir = scene.finish();
         assert_eq!(dir.json("r.json")["calls"][1]["params"]["arguments"]["a"], "{{issued:access_token}}");
-        for file in
-            ["c.jsonl", "r.json", "state/c.state.jsonl"].into_iter().filter(|it| dir.path(it).exists())
-        {
-            assert!(!dir.read(file).contains("Issued0"), "{file}");
-        }
+        assert_eq!(dir.list("state").len(), usize::from(flags.contains("--state")));
+        dir.assert_nowhere_in("", "Issued0");
     }
 }

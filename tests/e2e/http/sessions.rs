@@ -62,11 +62,11 @@ fn stateless_clients_with_one_id_do_not_cross_and_hanging_up_cancels() {
     let answer = listening.post("/mcp", &stateless_headers("other"), &stateless(call(7, "other"))).message();
     assert_eq!((&answer["id"], &answer["result"]["echo"]["name"]), (&json!(7), &json!("other")));
     drop(waiting);
-    while !dir.read("seen").contains("notifications/cancelled") {
-        listening.post("/mcp", &stateless_headers("other"), &stateless(call(8, "other"))).message();
-    }
+    eventually("the server hears of the cancellation", || {
+        dir.read("seen").contains("notifications/cancelled")
+    });
     listening.stop().exits(0);
-    let sent = events(&dir, "c.jsonl", "client");
+    let sent = dir.events("c.jsonl", "client");
     assert_ne!(sent[1]["id"], 7);
     assert!(sent.iter().any(|message| message["params"] == json!({"requestId": 7})));
 }
@@ -99,7 +99,7 @@ fn a_session_has_its_own_process_until_it_is_deleted() {
     );
     assert_eq!(status(&[("mcp-session-id", &second), ("mcp-protocol-version", "1999-01-01")]), 400);
     listening.stop().exits(0);
-    assert_eq!(events(&dir, "c.jsonl", "end"), [json!({"exit": 0}), json!({"exit": 0})]);
+    assert_eq!(dir.events("c.jsonl", "end"), [json!({"exit": 0}), json!({"exit": 0})]);
 }
 
 #[test]
@@ -154,11 +154,12 @@ fn idle_sessions_expire_and_their_number_is_capped() {
     let mut refused = listening.post("/mcp", &[], &initialize());
     assert!(refused.status == 503 && refused.text().contains("--max-sessions"));
     drop(idle);
-    let session = loop {
-        if let Some(session) = listening.post("/mcp", &[], &initialize()).header("mcp-session-id") {
-            break session.to_owned();
-        }
-    };
+    let mut session = String::new();
+    eventually("there is room for a session", || {
+        session =
+            listening.post("/mcp", &[], &initialize()).header("mcp-session-id").unwrap_or_default().into();
+        !session.is_empty()
+    });
     listening.process.hear(&format!("ended {}", dir.read("starts").lines().last().unwrap()));
     assert_eq!(listening.post("/mcp", &[("mcp-session-id", &session)], &call(1, "a")).status, 404);
     assert_eq!(busy.ask(&call(1, "a"))["id"], 1);

@@ -7,7 +7,7 @@ mod crowd;
 mod kills;
 mod pressure;
 
-use std::{fs, time::Instant};
+use std::fs;
 
 use crate::support::*;
 
@@ -16,14 +16,4 @@ fn peak_memory(pid: u32) -> usize {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     line.trim_end_matches("kB").trim().parse::<usize>().unwrap() / 1024
-}
-
-/// For a state of another process that no event announces.
-#[track_caller]
-fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < PATIENCE, "it never came true that {what}");
-        std::thread::yield_now();
-    }
 }

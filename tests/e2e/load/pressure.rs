@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use super::*;
-use crate::http::{
-    Listening, call, folder,
-    wire::{Mock, Reply, begin},
+use crate::{
+    http::{Listening, call, folder},
+    support::wire::{Mock, Reply, begin},
 };
 
 /// Far more than any of these needs, and far less than what is thrown at it.

@@ -1,6 +1,4 @@
-use std::process::Command;
-
-use crate::support::{Dir, MCPREEL, Process, Value, json, request, tool};
+use crate::support::{Dir, Process, Value, json, request, tool};
 
 /// Answers each request with an empty result.
 const SERVER: &str = r#"while read -r line; do echo "$line" | sed 's/"method".*/"result":{}}/'; done"#;
@@ -29,10 +27,7 @@ fn with_key() -> Dir {
 }
 
 fn verdict(dir: &Dir, status: i32) -> Value {
-    let report: Value = serde_json::from_str(
-        &dir.run(&[VERIFY, &["--json", "--junit", "j.xml"]].concat()).exits(status).stdout,
-    )
-    .unwrap();
+    let report = dir.run(&[VERIFY, &["--json", "--junit", "j.xml"]].concat()).exits(status).report();
     assert_eq!(dir.read("j.xml").contains("<failure"), status != 0);
     assert_eq!(report["cassettes"][0]["cassette"], "a.jsonl");
     assert_eq!((&report["version"], &report["ok"]), (&json!(1), &json!(status == 0)));
@@ -176,9 +171,8 @@ fn a_recorder_that_is_told_to_stop_seals_its_session() {
 #[test]
 fn a_full_disk_stops_the_traffic_and_the_chain_goes_on_later() {
     let dir = with_key();
-    let limited = "trap '' XFSZ; ulimit -f 4; exec \"$0\" record a.jsonl --audit --key key -- sh -c \"$1\"";
-    let mut recorder =
-        Process::start(Command::new("sh").args(["-c", limited, MCPREEL, SERVER]).current_dir(dir.path("")));
+    let record = ["record", "a.jsonl", "--audit", "--key", "key", "--", "sh", "-c", SERVER];
+    let mut recorder = dir.start_after("trap '' XFSZ; ulimit -f 4", &record);
     pay(&mut recorder, 1);
     recorder.send(&request(2, "tools/call", tool("pay", json!({"note": "x ".repeat(4000)}))));
     let stopped = recorder.wait().exits(2).says("cannot write to a.jsonl");

@@ -2,7 +2,7 @@ use super::{Tape, busy};
 use crate::support::{Dir, Value, json, request, text};
 
 fn calls(dir: &Dir, args: &[&str]) -> Vec<Value> {
-    let log: Value = serde_json::from_str(&dir.run(&[&["export"], args].concat()).exits(0).stdout).unwrap();
+    let log = dir.run(&[&["export"], args].concat()).exits(0).report();
     assert_eq!(log["version"], 1);
     log["calls"].as_array().unwrap().clone()
 }
@@ -160,20 +160,14 @@ fn a_mistake_costs_no_file() {
 #[cfg(target_os = "linux")]
 #[test]
 fn memory_does_not_grow_with_the_payloads() {
-    use std::process::Command;
-
-    use crate::support::{MCPREEL, Process};
-
     let dir = Dir::new();
     let call = Tape::default().start("s", 0).ask(1.0, 2, "t", json!({"never answered": "x".repeat(1 << 17)}));
     let call = call.call(1.0, 1.0, "t", &"x".repeat(1 << 17)).text;
     let (header, call) = call.split_once('\n').unwrap();
     dir.write("c.jsonl", format!("{header}\n{}", call.repeat(128)));
     for reader in ["show", "stats", "export --format otlp"] {
-        let limited = format!("ulimit -d 8192; exec \"$0\" {reader} c.jsonl");
-        Process::start(Command::new("sh").args(["-c", &limited, MCPREEL]).current_dir(dir.path("")))
-            .finish()
-            .exits(0);
+        let args: Vec<_> = reader.split(' ').chain(["c.jsonl"]).collect();
+        dir.start_after("ulimit -d 8192", &args).finish().exits(0);
     }
 }
 

@@ -149,3 +149,13 @@ fn following_shows_new_lines_new_files_and_replaced_files() {
     wait_for(&mut show, "tools/call third");
     assert!(!show.hear("was replaced").contains("unfinished"));
 }
+
+#[test]
+fn a_session_goes_by_its_number_too() {
+    let dir = Dir::new();
+    dir.write(
+        "c.jsonl",
+        Tape::default().start("a", 0).call(1.0, 1.0, "first", "").start("b", 1).call(1.0, 1.0, "second", ""),
+    );
+    dir.run(&["show", "c.jsonl", "--session", "2"]).exits(0).prints("second").omits("first");
+}

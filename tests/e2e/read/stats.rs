@@ -2,7 +2,7 @@ use super::{Tape, busy};
 use crate::support::{Dir, Value, json, request};
 
 fn stats(dir: &Dir, args: &[&str]) -> Value {
-    serde_json::from_str(&dir.run(&[&["stats", "--json"], args].concat()).exits(0).stdout).unwrap()
+    dir.run(&[&["stats", "--json"], args].concat()).exits(0).report()
 }
 
 #[test]

@@ -1,12 +1,10 @@
 //! The viewer's port. The page itself is tested in a browser, under tests/interop/.
 
-use std::{
-    io::{Read, Write},
-    net::TcpStream,
-};
-
 use super::busy;
-use crate::support::{Dir, Process};
+use crate::support::{
+    Dir, Process,
+    wire::{Reply, send},
+};
 
 struct Viewer {
     _process: Process,
@@ -17,18 +15,14 @@ impl Viewer {
     fn start(dir: &Dir, flags: &[&str]) -> Self {
         dir.write("c.jsonl", busy());
         let mut process = dir.start(&[&["view", "c.jsonl"], flags].concat());
-        let url = String::from_utf8(process.line().unwrap()).unwrap();
-        let port = url.strip_prefix("http://127.0.0.1:").unwrap().trim_end_matches(['/', '\n']);
+        let url = process.url();
+        let port = url.strip_prefix("http://127.0.0.1:").unwrap().trim_end_matches('/');
         Self { host: format!("127.0.0.1:{port}"), _process: process }
     }
 
-    fn ask(&self, request: &str, headers: &str) -> String {
-        let (mut stream, mut response) = (TcpStream::connect(&self.host).unwrap(), String::new());
-        stream
-            .write_all(format!("{request} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n").as_bytes())
-            .unwrap();
-        stream.read_to_string(&mut response).unwrap();
-        response
+    fn ask(&self, route: &str, headers: &[(&str, &str)]) -> Reply {
+        let (method, path) = route.split_once(' ').unwrap();
+        send(&self.host, method, path, headers, b"").unwrap()
     }
 }
 
@@ -38,15 +32,14 @@ const ROUTES: [&str; 4] = ["GET /", "GET /news/none/0", "GET /detail/1", "POST /
 fn a_foreign_host_or_origin_is_refused_on_every_route() {
     let dir = Dir::new();
     let viewer = Viewer::start(&dir, &[]);
-    let own = format!("Host: {}", viewer.host);
     for route in ROUTES {
-        assert!(viewer.ask(route, &own).starts_with("HTTP/1.1 200"), "{route}");
-        for foreign in ["Host: other.invalid".into(), format!("{own}\r\nOrigin: http://other.invalid")] {
-            assert!(viewer.ask(route, &foreign).starts_with("HTTP/1.1 403"), "{route} {foreign}");
+        assert_eq!(viewer.ask(route, &[]).status, 200, "{route}");
+        for foreign in [("host", "other.invalid"), ("origin", "http://other.invalid")] {
+            assert_eq!(viewer.ask(route, &[foreign]).status, 403, "{route} {foreign:?}");
         }
     }
     for beyond in ["GET /detail/999", "GET /news/none/999", "POST /search/18446744073709551615"] {
-        assert!(viewer.ask(beyond, &own).starts_with("HTTP/1.1 200"), "{beyond}");
+        assert_eq!(viewer.ask(beyond, &[]).status, 200, "{beyond}");
     }
 }
 
@@ -54,10 +47,9 @@ fn a_foreign_host_or_origin_is_refused_on_every_route() {
 fn a_token_guards_every_route() {
     let dir = Dir::new();
     let viewer = Viewer::start(&dir, &["--token", "made-up"]);
-    let own = format!("Host: {}", viewer.host);
     for route in ROUTES {
-        assert!(viewer.ask(route, &own).starts_with("HTTP/1.1 401"), "{route}");
-        assert!(viewer.ask(&format!("{route}?token=made-up"), &own).starts_with("HTTP/1.1 200"), "{route}");
+        assert_eq!(viewer.ask(route, &[]).status, 401, "{route}");
+        assert_eq!(viewer.ask(&format!("{route}?token=made-up"), &[]).status, 200, "{route}");
     }
 }
 
@@ -74,6 +66,6 @@ fn a_plain_cassette_under_a_key_is_not_signed() {
     let dir = Dir::new();
     dir.run(&["audit", "keygen", "k"]).exits(0);
     let viewer = Viewer::start(&dir, &["--key", "k.pub"]);
-    let news = viewer.ask("GET /news/none/0", &format!("Host: {}", viewer.host));
+    let news = viewer.ask("GET /news/none/0", &[]).text();
     assert!(news.contains(r#""label":"not signed""#), "{news}");
 }

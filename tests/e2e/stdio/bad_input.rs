@@ -1,7 +1,5 @@
 //! Bad input gets an error that names the cause, and nothing is lost.
 
-use std::process::Command;
-
 use super::*;
 
 #[test]
@@ -68,9 +66,7 @@ fn a_torn_line_is_skipped_and_swallows_nothing() {
 #[test]
 fn when_the_disk_is_full_nothing_passes_that_is_not_stored() {
     let dir = folder();
-    let mut command = Command::new("sh");
-    let script = r#"ulimit -f 4; exec "$0" record c.jsonl -- sh echo.sh"#;
-    let mut recorder = Process::start(command.args(["-c", script, MCPREEL]).current_dir(dir.path("")));
+    let mut recorder = dir.start_after("ulimit -f 4", &words("record c.jsonl -- sh echo.sh"));
     let received = std::iter::from_fn(|| {
         recorder.write(calls("a"));
         recorder.line()
@@ -101,7 +97,7 @@ fn a_server_may_send_64_mib_a_message_by_default() {
     dir.write("server.sh", "dd if=/dev/zero bs=1048576 count=65 2> /dev/null; cat");
     let refused = dir.start(&words("record c.jsonl -- sh server.sh")).wait().exits(2).says("67108864 bytes");
     assert_eq!(refused.stdout, "");
-    assert!(events(&dir, "c.jsonl", "end")[0]["error"].as_str().unwrap().contains("limit"));
+    assert!(dir.events("c.jsonl", "end")[0]["error"].as_str().unwrap().contains("limit"));
 }
 
 #[test]
@@ -118,13 +114,6 @@ fn a_state_folder_does_not_outlive_its_cassette() {
     dir.pipe(&words("replay c.jsonl --state state"), calls("a")).exits(0);
     dir.pipe(&words("record c.jsonl --overwrite -- sh echo.sh"), calls("b")).exits(0);
     dir.pipe(&words("replay c.jsonl --state state"), calls("b")).exits(2).says("use a new folder");
-}
-
-#[test]
-fn a_session_goes_by_its_number_in_show_as_in_replay() {
-    let dir = recorded(calls("first"));
-    dir.pipe(&words("record c.jsonl -- sh echo.sh"), calls("second")).exits(0);
-    assert!(!dir.run(&words("show c.jsonl --session 2")).exits(0).prints("second").stdout.contains("first"));
 }
 
 #[test]

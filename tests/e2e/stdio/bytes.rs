@@ -65,7 +65,7 @@ fn stray_output_is_forwarded_and_stored_with_one_warning() {
     let live = dir.pipe(&words("record c.jsonl -- sh server.sh"), calls("a")).exits(0);
     assert_eq!(live.stdout, output);
     assert_eq!(live.stderr.matches("not plain JSON").count(), 1, "{}", live.stderr);
-    assert_eq!(events(&dir, "c.jsonl", "server_text"), ["booting", ""]);
+    assert_eq!(dir.events("c.jsonl", "server_text"), ["booting", ""]);
     let replayed = dir.pipe(&words("replay c.jsonl"), calls("a")).exits(0);
     assert_eq!(replayed.messages(), [json!({"jsonrpc": "2.0", "id": 1, "result": {"ok": true}})]);
 }
@@ -77,8 +77,8 @@ fn what_is_not_understood_passes_unchanged() {
     for command in ["record c.jsonl -- cat", "proxy -- cat"] {
         assert_eq!(dir.pipe(&words(command), input).exits(0).bytes, input);
     }
-    assert_eq!(events(&dir, "c.jsonl", "client_text"), ["{oops", "", "no newline at the end"]);
-    assert_eq!(events(&dir, "c.jsonl", "client_base64"), ["//4="]);
+    assert_eq!(dir.events("c.jsonl", "client_text"), ["{oops", "", "no newline at the end"]);
+    assert_eq!(dir.events("c.jsonl", "client_base64"), ["//4="]);
     assert!(dir.read("c.jsonl").contains(r#""client":{ "z" : 1.10 , "a":"\u00e9" }"#));
 }
 

@@ -16,10 +16,11 @@ fn assert_shows(fault: &str, output: impl AsRef<[u8]>, code: i32) {
         assert!(ended.bytes == output.as_ref(), "{command} --fault {fault}: {}", ended.stdout);
         ended.exits(code);
     }
-    assert!(
-        events(&dir, "d.jsonl", "server").iter().all(|answer| *answer == ANSWER.parse::<Value>().unwrap())
-    );
-    assert_eq!(each(&events(&dir, "d.jsonl", "fault"), "/spec"), json!([fault]));
+    // These never let the request reach the server.
+    let is_stopped = ["hang", "exit"].contains(&fault) || fault.contains("error");
+    let said = Vec::from_iter((!is_stopped).then(|| ANSWER.parse::<Value>().unwrap()));
+    assert_eq!(dir.events("d.jsonl", "server"), said);
+    assert_eq!(each(&dir.events("d.jsonl", "fault"), "/spec"), json!([fault]));
 }
 
 #[test]

@@ -89,8 +89,8 @@ fn the_user_says_whether_the_request_reaches_the_server_and_the_cassette_keeps_t
         let (dir, command) = (folder(), format!("record c.jsonl --fault {fault},nth=1 -- sh echo.sh"));
         assert_eq!(hit(&dir.pipe(&words(&command), calls("pay pay")).exits(0)), json!([1]));
         assert_eq!(dir.read("seen").lines().count(), truth.as_array().unwrap().len());
-        assert_eq!(each(&events(&dir, "c.jsonl", "server"), "/result/n"), truth);
-        let note = &events(&dir, "c.jsonl", "fault")[0];
+        assert_eq!(each(&dir.events("c.jsonl", "server"), "/result/n"), truth);
+        let note = &dir.events("c.jsonl", "fault")[0];
         assert_eq!((&note["id"], &note["call"]), (&json!(1), &json!("tools/call pay")));
         assert!(note["delivered"][0].as_str().unwrap().contains("-32603"));
         dir.pipe(&words("replay c.jsonl"), calls("pay")).exits(0).prints(r#""n":1"#);

@@ -60,9 +60,7 @@ fn calls(tools: &str) -> String {
 }
 
 fn opening() -> [Value; 2] {
-    let client = json!({"name": "test", "version": "1"});
-    let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
-    [request(0, "initialize", params), json!({"jsonrpc": "2.0", "method": "notifications/initialized"})]
+    [request(0, "initialize", hello(json!({}))), initialized()]
 }
 
 fn cancel(id: impl Into<Value>) -> Value {
@@ -78,19 +76,11 @@ fn recorded(requests: impl AsRef<[u8]>) -> Dir {
     dir
 }
 
-/// The value of one field on each line of a cassette that has it.
-fn events(dir: &Dir, cassette: &str, field: &str) -> Vec<Value> {
-    let parse = |line| serde_json::from_str::<Value>(line).unwrap();
-    dir.read(cassette).lines().filter_map(|line| parse(line).get(field).cloned()).collect()
-}
-
 /// What a JSON Pointer finds in each message, as an array.
 fn each(messages: &[Value], pointer: &str) -> Value {
     messages.iter().map(|message| message.pointer(pointer).cloned().unwrap_or_default()).collect()
 }
 
 fn staging_files(dir: &Dir) -> Vec<String> {
-    let names =
-        dir.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    names.filter(|name| name.ends_with(".staging")).collect()
+    dir.list("").into_iter().filter(|name| name.ends_with(".staging")).collect()
 }

@@ -77,7 +77,7 @@ fn all_rewrites_the_file_only_if_more_than_times_and_ids_changed() {
     replay(&dir, "--record all", &[], &lines(&[call("other", "a", json!({}))])).exits(0).says("is unchanged");
     assert_eq!((starts(&dir), dir.read("c.jsonl"), staging_files(&dir)), (1, old, Vec::new()));
     replay(&dir, "--record all", &[], &calls("b")).exits(0).says("tools/call a");
-    assert_eq!(each(&events(&dir, "c.jsonl", "client"), "/params/name"), json!(["b"]));
+    assert_eq!(each(&dir.events("c.jsonl", "client"), "/params/name"), json!(["b"]));
 }
 
 #[test]

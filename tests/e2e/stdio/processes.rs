@@ -39,7 +39,7 @@ fn a_signal_while_stdin_is_open_leaves_a_complete_cassette() {
         recorder.signal(signal);
         let code = recorder.wait().code;
         // The server gets the end of its input too, and may heed that first.
-        let end = events(&dir, "c.jsonl", "end");
+        let end = dir.events("c.jsonl", "end");
         assert!(
             (code == Some(0) && end == [json!({"exit": 0})])
                 || (code == Some(128 + number) && end == [json!({"signal": number})]),
@@ -93,8 +93,8 @@ fn stderr_and_the_status_are_passed_on_and_stored() {
     let mut recorder = dir.start(&words("record c.jsonl -- sh server.sh"));
     recorder.write(calls("crash"));
     assert_eq!(recorder.wait().exits(3).stderr, "one\ntwo");
-    assert_eq!(events(&dir, "c.jsonl", "stderr"), ["one", "two"]);
-    assert_eq!(events(&dir, "c.jsonl", "end"), [json!({"exit": 3, "died": true})]);
+    assert_eq!(dir.events("c.jsonl", "stderr"), ["one", "two"]);
+    assert_eq!(dir.events("c.jsonl", "end"), [json!({"exit": 3, "died": true})]);
 }
 
 #[test]

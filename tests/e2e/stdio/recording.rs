@@ -29,7 +29,7 @@ fn a_session_with_the_demo_server_replays_byte_for_byte() {
     let direct = converse("demo --serve");
     assert_eq!(converse("record c.jsonl -- MCPREEL demo --serve"), direct);
     assert_eq!(converse("replay c.jsonl --strict"), direct);
-    assert_eq!(events(&dir, "c.jsonl", "command"), [json!([MCPREEL, "demo", "--serve"])]);
+    assert_eq!(dir.events("c.jsonl", "command"), [json!([MCPREEL, "demo", "--serve"])]);
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn the_older_answer_plays_first_unless_a_session_is_picked() {
     let counts = |flags: &str, tools: &str| {
         each(&dir.pipe(&words(&format!("replay c.jsonl {flags}")), calls(tools)).messages(), "/result/n")
     };
-    let sessions = events(&dir, "c.jsonl", "session");
+    let sessions = dir.events("c.jsonl", "session");
     assert_eq!(counts("", "a a b"), json!([1, 2, 1]));
     assert_eq!(counts("--session 2", "a"), json!([2]));
     assert_eq!(counts(&format!("--session {}", sessions[0].as_str().unwrap()), "a b"), json!([1, null]));
@@ -58,7 +58,7 @@ fn several_recorders_share_a_file() {
     let replayed =
         dir.pipe(&words("replay c.jsonl --strict"), (0..4).map(input).collect::<String>()).exits(0);
     assert!(replayed.stdout == live && replayed.stderr.is_empty(), "{}", replayed.stderr);
-    assert_eq!(events(&dir, "c.jsonl", "end").len(), 4);
+    assert_eq!(dir.events("c.jsonl", "end").len(), 4);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn overwrite_replaces_at_the_end_and_lists_what_it_drops() {
     recorder.ask(1, "tools/call", tool("kept", json!({})));
     assert_eq!(dir.read("c.jsonl"), old);
     recorder.finish().exits(0).says("dropped 1 call:\n  tools/call lost");
-    assert_eq!(each(&events(&dir, "c.jsonl", "client"), "/params/name"), json!(["kept"]));
+    assert_eq!(each(&dir.events("c.jsonl", "client"), "/params/name"), json!(["kept"]));
     assert_eq!(staging_files(&dir), [""; 0]);
 }
 
@@ -107,6 +107,8 @@ fn a_server_that_leaves_without_answering_replaces_nothing() {
     let dir = recorded(calls("a"));
     let old = dir.read("c.jsonl");
     dir.write("mute.sh", "read -r line");
-    dir.pipe(&words("record c.jsonl --overwrite -- sh mute.sh"), calls("b"));
+    dir.pipe(&words("record c.jsonl --overwrite -- sh mute.sh"), calls("b"))
+        .exits(0)
+        .says("holds no call that was answered");
     assert_eq!(dir.read("c.jsonl"), old);
 }

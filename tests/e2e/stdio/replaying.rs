@@ -30,6 +30,19 @@ fn each_kind_of_miss_says_how_to_mend_it_to_the_client_and_on_stderr() {
 }
 
 #[test]
+fn a_difference_that_no_eye_could_see_is_spelt_out() {
+    let open = |name: &str| lines(&[call(1, "open", json!({"name": name}))]);
+    let dir = recorded(open("café 1"));
+    for (name, shown) in [
+        ("cafe\u{301} 1", r#"recorded "caf\u00e9 1", received "cafe\u0301 1""#),
+        ("café\u{a0}1", r#"received "caf\u00e9\u00a01""#),
+        ("cafè 1", r#"recorded "café 1", received "cafè 1""#),
+    ] {
+        dir.pipe(&words("replay c.jsonl"), open(name)).exits(1).says(shown);
+    }
+}
+
+#[test]
 fn ignore_and_reuse_mend_the_misses_that_suggest_them() {
     let stamped = |at: u8| lines(&[call(1, "log", json!({"at": at, "text": "hi"}))]);
     let dir = recorded(stamped(1));

@@ -1,24 +1,11 @@
 //! No recognised secret reaches the disk, and replay does without it.
 
-use std::path::Path;
-
 use super::*;
 
 /// Its first word is the same in every encoding.
 const SECRET: &str = "Zq9xW7vK/\"é&+ 4";
 const MARK: &str = "Zq9xW7vK";
 const ENCODED: &str = "Zq9xW7vK%2F%22%C3%A9%26%2B%204";
-
-fn assert_nowhere_in(folder: &Path) {
-    for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
-        if path.is_dir() {
-            assert_nowhere_in(&path);
-        } else {
-            let content = String::from_utf8_lossy(&std::fs::read(&path).unwrap()).into_owned();
-            assert!(!content.contains(MARK), "{}: {content}", path.display());
-        }
-    }
-}
 
 fn with_secret(dir: &Dir, args: &[&str], input: &str) -> Finished {
     let mut process = Process::start(dir.command(args).env("SERVICE_TOKEN", SECRET));
@@ -64,7 +51,7 @@ fn a_secret_of_the_environment_is_in_no_file_and_no_miss() {
         with_secret(&dir, &words("replay out/c.jsonl --report out/2.json --state out/state2"), &changed);
     let missed = missed.exits(1).says("{{secret:SERVICE_TOKEN}}");
     assert!(!missed.stdout.contains(MARK) && !missed.stderr.contains(MARK), "{}", missed.stderr);
-    assert_nowhere_in(&dir.path("out"));
+    dir.assert_nowhere_in("out", MARK);
 }
 
 #[test]
@@ -81,7 +68,7 @@ fn a_secret_on_the_command_line_is_hidden_wherever_it_recurs() {
     for spelling in spellings {
         let (dir, command) = (folder(), format!("record out/c.jsonl -- sh echo.sh {spelling}"));
         dir.pipe(&words(&command), lines(&[call(1, "a", json!({"q": secret}))])).exits(0).prints(secret);
-        assert_nowhere_in(&dir.path("out"));
+        dir.assert_nowhere_in("out", MARK);
     }
 }
 
@@ -94,7 +81,7 @@ fn a_secret_that_a_fault_cuts_in_two_is_not_stored() {
         let command = format!("record out/c.jsonl --fault {fault} --redact $..note -- sh echo.sh");
         dir.pipe(&words(&command), lines(&[call(1, "a", json!({"note": secret}))])).exits(0).prints(MARK);
     }
-    assert_nowhere_in(&dir.path("out"));
+    dir.assert_nowhere_in("out", MARK);
 }
 
 #[test]
@@ -104,7 +91,7 @@ fn a_secret_that_a_variable_takes_stays_out_of_the_state() {
     for flags in ["--state out/1", "--state out/2 --bind $.params.arguments.password"] {
         let command = format!("replay c.jsonl --report out/r.json {flags}");
         dir.pipe(&words(&command), login(MARK)).exits(0).prints(MARK);
-        assert_nowhere_in(&dir.path("out"));
+        dir.assert_nowhere_in("out", MARK);
     }
 }
 
@@ -127,8 +114,8 @@ fn cursors_counters_and_schemas_stay_whole() {
     let mut recorder = Process::start(&mut command);
     recorder.send(&message);
     let answers = recorder.finish().exits(0).messages();
-    assert_eq!(events(&dir, "c.jsonl", "client"), [message]);
-    assert_eq!(events(&dir, "c.jsonl", "server"), answers);
+    assert_eq!(dir.events("c.jsonl", "client"), [message]);
+    assert_eq!(dir.events("c.jsonl", "server"), answers);
 }
 
 #[test]
@@ -146,7 +133,7 @@ fn an_issued_token_matches_when_the_key_is_another() {
         client.finish()
     };
     converse("record out/c.jsonl -- sh server.sh", "Zq9xW7vK02", None).exits(0);
-    assert_nowhere_in(&dir.path("out"));
+    dir.assert_nowhere_in("out", MARK);
     converse("replay out/c.jsonl --strict", "dummy", None).exits(0).prints(r#""as":"dummy""#);
     converse("replay out/c.jsonl", "dummy", Some("forged")).exits(1).says("$.params.arguments.session");
 }
@@ -171,7 +158,7 @@ fn rules_add_exempt_and_switch_off() {
         let live = dir.pipe(&words(&format!("record c.jsonl {flags} -- sh echo.sh")), &input).exits(0);
         assert_eq!(live.messages()[0]["result"]["echo"]["arguments"], arguments);
         assert_eq!(dir.pipe(&words("replay c.jsonl"), &input).exits(0).stdout, live.stdout, "{flags}");
-        events(&dir, "c.jsonl", "client")[0]["params"]["arguments"].clone()
+        dir.events("c.jsonl", "client")[0]["params"]["arguments"].clone()
     };
     assert_eq!(stored("")["password"], "{{secret:password}}");
     assert_eq!(stored("--redact $..pin")["pin"], "{{secret:pin}}");
@@ -223,6 +210,18 @@ fn a_secret_from_the_clients_reply_is_in_no_report_with_or_without_a_cassette() 
             .exits(0)
             .prints(MARK);
         assert_eq!(dir.json("out/r.json")["calls"][0]["params"]["arguments"]["with"], "{{secret:password}}");
-        assert_nowhere_in(&dir.path("out"));
+        dir.assert_nowhere_in("out", MARK);
     }
+}
+
+#[test]
+fn a_flag_with_one_dash_gives_a_secret_too() {
+    let dir = folder();
+    let echoed = lines(&[call(1, "a", json!({"said": "correct-horse"}))]);
+    dir.pipe(&words("record c.jsonl -- sh echo.sh -token=correct-horse"), echoed).exits(0);
+    let cassette = dir.read("c.jsonl");
+    assert!(
+        !cassette.contains("correct-horse") && cassette.contains("-token={{secret:token}}"),
+        "{cassette}"
+    );
 }

@@ -37,7 +37,7 @@ impl Project {
         let project = Self(Dir::new());
         project.write(".mcp.json", json!({"mcpServers": servers}).to_string());
         project.write("mcpreel.yaml", "config: .mcp.json\ncassettes: tapes\n");
-        project.write("tmp/.keep", "");
+        fs::create_dir(project.path("tmp")).unwrap();
         project.install("bin/srv", SERVER);
         project
     }
@@ -80,16 +80,6 @@ impl Project {
 
     pub(super) fn test(&self, flags: &[&str], script: &str) -> Finished {
         finish(&mut self.with_tests(&[&["run"], flags].concat(), script))
-    }
-
-    /// The names in a folder, sorted.
-    pub(super) fn list(&self, folder: &str) -> Vec<String> {
-        let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
-        let mut names: Vec<_> =
-            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-        names.retain(|name| name != ".keep");
-        names.sort();
-        names
     }
 }
 

@@ -1,7 +1,7 @@
 //! How `mcpreel run` reaches the code under test: stand-ins, the rewritten configuration and URLs.
 
 use super::project::*;
-use crate::support::*;
+use crate::support::{wire::unused_address, *};
 
 #[test]
 fn other_uses_of_a_command_get_the_real_program_by_its_full_path() {
@@ -111,6 +111,7 @@ fn each_clients_variables_are_expanded() {
 #[test]
 fn no_secret_is_in_the_temporary_folder_and_each_reaches_the_server() {
     let project = Project::new(json!({}));
+    let (_kept, nowhere) = unused_address();
     let config = json!({
         "note": "the old one was made-up-in-env",
         "mcpServers": {
@@ -119,7 +120,7 @@ fn no_secret_is_in_the_temporary_folder_and_each_reaches_the_server() {
                 "args": ["--api-key", "made-up-in-args", "--token=made-up-in-flag"],
                 "env": {"DB_PASSWORD": "made-up-in-env", "API_TOKEN": "${OUTER_TOKEN}", "X_SECRET": "${NO:-made-up-default}"},
             },
-            "r": {"url": "http://me:made-up-in-url@127.0.0.1:1/mcp", "headers": {"Authorization": "Bearer made-up-header"}},
+            "r": {"url": format!("http://me:made-up-in-url@{nowhere}/mcp"), "headers": {"Authorization": "Bearer made-up-header"}},
         },
     });
     project.write(".mcp.json", format!("// password=made-up-in-comment\n{config:#}"));
@@ -181,11 +182,8 @@ fn a_url_server_is_recorded_and_replayed_at_a_local_address() {
     project.cassette("upstream.jsonl", &calls);
     project.write("opening", format!("{}\n", request(0, "initialize", opening)));
     let mut upstream = project.start(&["replay", "upstream.jsonl", "--listen", "0"]);
-    let url = String::from_utf8(upstream.line().unwrap()).unwrap();
-    project.write(
-        ".mcp.json",
-        json!({"mcpServers": {"my-api": {"type": "http", "url": url.trim()}}}).to_string(),
-    );
+    let url = upstream.url();
+    project.write(".mcp.json", json!({"mcpServers": {"my-api": {"type": "http", "url": url}}}).to_string());
     let script = format!(
         r#"[ "$1" = "$MCPREEL_URL_MY_API" ] && grep -qF "$1" "$MCPREEL_CONFIG" &&
            (cat opening; request read) | '{MCPREEL}' proxy --url "$1" | tail -n 1"#
@@ -198,9 +196,10 @@ fn a_url_server_is_recorded_and_replayed_at_a_local_address() {
 
 #[test]
 fn a_url_server_that_cannot_be_served_fails_only_a_run_that_wants_it() {
+    let (_kept, nowhere) = unused_address();
     let project = Project::new(json!({
         "a": {"command": "srv"},
-        "api": {"url": "http://127.0.0.1:1/mcp", "headers": {"X-Team": "${TEAM}"}},
+        "api": {"url": format!("http://{nowhere}/mcp"), "headers": {"X-Team": "${TEAM}"}},
     }));
     let script = format!(r#"call read srv; call read '{MCPREEL}' proxy --url "$MCPREEL_URL_API"; true"#);
     project.test(&[], "call read srv").exits(0);
@@ -208,10 +207,6 @@ fn a_url_server_that_cannot_be_served_fails_only_a_run_that_wants_it() {
     project.test(&["--record", "none"], &script).exits(1).says("there is no cassette at tapes/api.jsonl");
     assert_eq!(project.list("tapes"), ["a.jsonl"]);
 
-    // Its port is bound and so nobody else's, and it refuses every connection.
-    let mut down = project.start(&["replay", "tapes/a.jsonl", "--listen", "0", "--fault", "unavailable"]);
-    let url = String::from_utf8(down.line().unwrap()).unwrap();
-    project.write(".mcp.json", project.read(".mcp.json").replace("http://127.0.0.1:1/mcp", url.trim()));
     finish(project.with_tests(&["run"], &script).env("TEAM", "a")).exits(1).says("api: the live server");
     assert!(!project.path("tapes/api.jsonl").exists());
 }
@@ -252,11 +247,9 @@ fn a_session_reaches_its_server_only_with_a_message_and_a_handshake_is_one() {
     project.test(&["--strict"], silent).exits(1).says("1 server not reached under --strict: b");
     project.test(&[], "srv a </dev/null").exits(1).says("no server was reached");
     for mode in ["none", "all"] {
-        project.test(
-            &["--record", mode, "--report", "r.json"],
-            &format!("call read srv a; echo '{opening}' | srv b"),
-        );
-        assert_eq!(project.json("r.json")["unreached"], json!([]), "{mode}");
+        let script = format!("call read srv a; echo '{opening}' | srv b");
+        project.test(&["--record", mode, "--report", mode], &script).exits(0);
+        assert_eq!(project.json(mode)["unreached"], json!([]), "{mode}");
     }
 }
 
@@ -279,7 +272,8 @@ fn a_server_that_is_also_started_with_more_arguments_is_warned_of_and_fails_a_st
 
 #[test]
 fn a_status_is_no_fault_for_a_websocket_server() {
-    let project = Project::new(json!({"w": {"url": "ws://127.0.0.1:1/mcp"}}));
+    let (_kept, nowhere) = unused_address();
+    let project = Project::new(json!({"w": {"url": format!("ws://{nowhere}/mcp")}}));
     let opening = json!({"protocolVersion": "2025-11-25", "capabilities": {}});
     let calls =
         [("initialize", opening.clone(), opening.clone()), ("tools/call", tool("read", json!({})), text(1))];

@@ -128,13 +128,14 @@ fn a_server_that_cannot_start_fails_the_run_however_the_tests_take_it() {
 
 #[test]
 fn a_server_that_nothing_reached_is_named_with_its_remedy() {
+    let (_kept, nowhere) = wire::unused_address();
     let project = Project::new(json!({
         "a": {"command": "srv", "args": ["a"]},
         "absolute": {"command": "/opt/tool/bin/tool"},
         "pathed": {"command": "other", "env": {"PATH": "/opt/bin"}},
         "snake": {"command": "python3", "args": ["server.py"]},
         "changed": {"command": "srv", "args": ["--new"]},
-        "my-api": {"url": "http://127.0.0.1:1/mcp"},
+        "my-api": {"url": format!("http://{nowhere}/mcp")},
     }));
     let done = project.test(&["--report", "report.json"], "call read srv a; call read srv --old").exits(0);
     let told = |name: &str| {

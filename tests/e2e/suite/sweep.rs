@@ -28,7 +28,7 @@ fn sweep(project: &Project, flags: &[&str], script: &str) -> Finished {
 }
 
 fn cells(done: &Finished) -> Vec<Value> {
-    serde_json::from_str::<Value>(&done.stdout).unwrap()["cells"].as_array().unwrap().clone()
+    done.report()["cells"].as_array().unwrap().clone()
 }
 
 fn without_other() -> &'static str {
@@ -143,7 +143,7 @@ fn a_fault_that_was_asked_for_and_fired_in_no_cell_fails_the_sweep() {
     assert_eq!(project.read("j.xml").matches("<failure").count(), 2);
     let done =
         sweep(&project, &["--fault", "unavailable,nth=5", "--json", "--shard", "1/2"], script).exits(1);
-    assert_eq!(serde_json::from_str::<Value>(&done.stdout).unwrap()["unfired"], json!(["unavailable,nth=5"]));
+    assert_eq!(done.report()["unfired"], json!(["unavailable,nth=5"]));
     done.prints("the server was started, but");
 }
 

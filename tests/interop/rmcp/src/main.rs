@@ -14,8 +14,7 @@ async fn main() -> anyhow::Result<()> {
         // rmcp hands each notification to a new task. As a task itself, the client queues behind
         // those, and so sees a call's progress before its result.
         ["client"] => tokio::spawn(client::run()).await?,
-        ["server"] => server::serve_stdio().await,
         ["server", "--listen", port] => server::serve_http(port.parse()?).await,
-        _ => bail!("usage: rmcp-peer client < JOB | rmcp-peer server [--listen PORT]"),
+        _ => bail!("usage: rmcp-peer client < JOB | rmcp-peer server --listen PORT"),
     }
 }

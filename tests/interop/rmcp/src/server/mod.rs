@@ -26,7 +26,7 @@ use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::task_manager::TaskManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool_handler};
+use rmcp::{ErrorData, RoleServer, ServerHandler, tool_handler};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::{broadcast, watch};
@@ -37,11 +37,6 @@ use wire::typed;
 type Context = RequestContext<RoleServer>;
 type Page = Option<PaginatedRequestParams>;
 type Result<T, E = ErrorData> = std::result::Result<T, E>;
-
-pub(crate) async fn serve_stdio() -> anyhow::Result<()> {
-    Server::new().serve(rmcp::transport::stdio()).await?.waiting().await?;
-    Ok(())
-}
 
 pub(crate) async fn serve_http(port: u16) -> anyhow::Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;

@@ -1,8 +1,6 @@
 //! `--help` and `mcpreel completions`.
 
-use std::process::Command;
-
-use crate::support::{Dir, Process};
+use crate::support::Dir;
 
 /// The commands that a help text lists.
 fn commands(help: &str) -> Vec<&str> {
@@ -49,7 +47,8 @@ fn each_shell_completes_every_listed_command_and_no_hidden_one() {
 
 #[test]
 fn a_closed_pipe_is_no_crash() {
-    let mut shell = Command::new("sh");
-    shell.args(["-c", r#""$0" completions zsh | true"#, crate::support::MCPREEL]);
-    assert_eq!(Process::start(&mut shell).finish().exits(0).stderr, "");
+    let (dir, (reader, writer)) = (Dir::new(), std::io::pipe().unwrap());
+    drop(reader);
+    let ended = dir.command(&["completions", "zsh"]).stdout(writer).output().unwrap();
+    assert_eq!((ended.status.code(), &*ended.stderr), (Some(0), &[][..]));
 }

@@ -1,26 +1,20 @@
 //! `mcpreel import`: each format is written here, converted, and then replayed.
 
-use crate::support::{Dir, Value, json, request, text, tool};
+use crate::support::*;
 
 /// A message, and whether the client sent it.
 type Talk = Vec<(bool, Value)>;
 
-fn answer(id: impl Into<Value>, result: Value) -> Value {
-    json!({"jsonrpc": "2.0", "id": id.into(), "result": result})
-}
-
 fn call(id: u32, name: &str, arguments: Value, said: &str) -> Talk {
-    vec![(true, request(id, "tools/call", tool(name, arguments))), (false, answer(id, text(said)))]
-}
-
-fn hello() -> Value {
-    json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}})
+    vec![(true, request(id, "tools/call", tool(name, arguments))), (false, result(id, text(said)))]
 }
 
 fn handshake() -> Talk {
-    let result = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": {"name": "s", "version": "1"}});
-    let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
-    vec![(true, request(0, "initialize", hello())), (false, answer(0, result)), (true, initialized)]
+    vec![
+        (true, request(0, "initialize", hello(json!({})))),
+        (false, result(0, welcome(json!({})))),
+        (true, initialized()),
+    ]
 }
 
 fn stateless(mut talk: Talk) -> Talk {
@@ -108,7 +102,7 @@ fn events(dir: &Dir) -> Vec<Value> {
 /// What the cassette answers to these tool calls, after a handshake.
 fn replayed(dir: &Dir, calls: &[(&str, Value)]) -> Vec<Value> {
     let mut replay = dir.start(&["replay", "new.jsonl"]);
-    assert!(replay.ask("h", "initialize", hello())["result"].is_object());
+    assert!(replay.ask("h", "initialize", hello(json!({})))["result"].is_object());
     let answers = calls.iter().zip(50..).map(|((name, arguments), id)| {
         replay.ask(id, "tools/call", tool(name, arguments.clone()))["result"]["content"][0]["text"].take()
     });
@@ -167,7 +161,7 @@ fn secrets_are_hidden_even_before_what_gives_them_away() {
 fn the_marks_of_other_redactors_match_any_value() {
     let marked = json!({"password": "REDACTED", "api_key": "REDACTED", "to": "<EMAIL>_0123456789ab", "note": "[REDACTED:github:89abcdef]"});
     let tools = json!({"tools": [{"name": "login", "inputSchema": {"type": "object", "properties": {"password": "REDACTED"}}}]});
-    let listing = vec![(true, request(9, "tools/list", json!({}))), (false, answer(9, tools))];
+    let listing = vec![(true, request(9, "tools/list", json!({}))), (false, result(9, tools))];
     let (dir, finished) =
         imported(pypi(&[handshake(), listing, call(1, "login", marked, "in")].concat(), None));
     finished.exits(0);
@@ -202,8 +196,8 @@ fn sessions_without_a_marker_are_told_apart() {
 
 #[test]
 fn a_stream_is_put_back_around_the_reply_that_it_waited_for() {
-    let (question, reply) = (request("q", "roots/list", json!({})), answer("q", json!({"roots": []})));
-    let chunks = json!([{"t": 5, "frame": question}, {"t": 5, "frame": answer(1, text("done"))}]);
+    let (question, reply) = (request("q", "roots/list", json!({})), result("q", json!({"roots": []})));
+    let chunks = json!([{"t": 5, "frame": question}, {"t": 5, "frame": result(1, text("done"))}]);
     let (dir, finished) = imported(lines([
         npm_header(Some("http://127.0.0.1:9/mcp")),
         json!({"type": "frame", "t": 1, "dir": "c2s", "frame": request(1, "tools/call", tool("scan", json!({})))}),
@@ -215,8 +209,8 @@ fn a_stream_is_put_back_around_the_reply_that_it_waited_for() {
     assert_eq!((&events[2]["server"], &events[3]["client"]), (&question, &reply));
     let mut replay = dir.start(&["replay", "new.jsonl"]);
     let asked = replay.ask(7, "tools/call", tool("scan", json!({})));
-    replay.send(&answer(asked["id"].clone(), json!({"roots": []})));
-    assert_eq!(replay.receive(), answer(7, text("done")));
+    replay.send(&result(asked["id"].clone(), json!({"roots": []})));
+    assert_eq!(replay.receive(), result(7, text("done")));
 }
 
 #[test]

@@ -7,10 +7,10 @@ use std::{
     thread,
 };
 
-use crate::support::*;
+use super::*;
 
 /// The head of a request or a response.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Head {
     pub(crate) line: String,
     headers: Vec<(String, String)>,
@@ -228,7 +228,7 @@ impl Call {
 
     /// Answers the JSON-RPC request with this result.
     pub(crate) fn answer(self, headers: &[(&str, &str)], result: Value) {
-        let response = json!({"jsonrpc": "2.0", "id": self.json()["id"], "result": result});
+        let response = super::result(self.json()["id"].clone(), result);
         self.reply(200, &[headers, &[("content-type", "application/json")]].concat(), response.to_string());
     }
 
