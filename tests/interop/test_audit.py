@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import DEMO, CLIENTS, MCPREEL, call, listening, mcpreel, play
+from harness import CLIENTS, DEMO, MCPREEL, call, listening, mcpreel, play
 
 STEPS = [call("enqueue", title="Resize photos"), call("status", task_id="task-1")]
 

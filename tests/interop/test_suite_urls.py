@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import DEMO, CLIENTS, GREETER, MCPREEL, NOTEBOOK, call, events, listening, mcpreel, play, read_json, text
+from harness import CLIENTS, DEMO, GREETER, MCPREEL, NOTEBOOK, call, events, listening, mcpreel, play, read_json, text
 
 # Reads the rewritten configuration, as a program with a config file would, and has a client play a job there.
 TESTS = """
