@@ -40,12 +40,6 @@ pub(crate) fn some_cassettes(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> 
 
 /// All of one cassette, which must hold something.
 pub(crate) fn read_cassette(path: &Path) -> anyhow::Result<Cassette> {
-    ensure!(
-        !path.is_dir(),
-        "{} is a folder; give one cassette, such as {}",
-        path.display(),
-        path.join("SERVER.jsonl").display()
-    );
     let cassette = Cassette::read(path)?;
     cassette.torn.iter().for_each(mcpreel_proxy::tell);
     ensure!(!cassette.is_empty(), "{} is empty; record it again", path.display());

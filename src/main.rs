@@ -10,6 +10,7 @@ mod junit;
 mod output;
 mod platform;
 mod process;
+mod report;
 mod scenario;
 mod settings;
 mod suite;

@@ -6,11 +6,11 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context, bail};
-use mcpreel_cassettes::text::random_id;
+use anyhow::{Context, bail, ensure};
+use mcpreel_cassettes::{Reader, text::random_id};
 use serde::Serialize;
 
-use crate::platform;
+use crate::{clients::Config, platform};
 
 pub(crate) fn write_json(path: &Path, report: &impl Serialize) -> anyhow::Result<()> {
     write(path, &[serde_json::to_vec_pretty(report)?, b"\n".into()].concat())
@@ -44,16 +44,32 @@ pub(crate) fn replace(path: &Path, content: &[u8], like: Option<&Metadata>) -> a
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A slip in the name of an output file must not cost a recording or a key.
+/// A slip in the name of an output file must not cost a recording, a key or a file that a person wrote.
 pub(crate) fn protect(path: &Path) -> anyhow::Result<()> {
-    let mut start = Vec::new();
-    if path.is_file() {
-        _ = File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));
-    }
-    for (beginning, what) in [(b"{\"mcpreel\":", "a cassette"), (b"-----BEGIN ", "a key")] {
-        if start.starts_with(beginning) {
-            bail!("{} is {what}, and writing there would destroy it; give another name", path.display());
+    ensure!(!path.is_dir(), "{} is a folder; give the name of a file", path.display());
+    match path.is_file().then(|| precious(path)).flatten() {
+        Some(what) => {
+            bail!("{} is {what}, and writing there would destroy it; give another name", path.display())
         }
+        None => Ok(()),
     }
-    Ok(())
+}
+
+/// What a file is, if it is of a kind that we read.
+fn precious(path: &Path) -> Option<&'static str> {
+    const ENOUGH: u64 = 1 << 16;
+    let mut start = Vec::new();
+    _ = File::open(path).and_then(|file| file.take(ENOUGH).read_to_end(&mut start));
+    if start.starts_with(b"{\"mcpreel\":") || matches!(Reader::new(path, &*start).next(), Some(Ok(_))) {
+        Some("a cassette")
+    } else if start.starts_with(b"-----BEGIN ") {
+        Some("a key")
+    } else if start.starts_with(b"{\n  \"version\": 1,\n  \"ok\"") {
+        // A client may start us for each call, and a long report would take long to parse.
+        None
+    } else if path.extension().is_some_and(|own| ["yaml", "yml", "toml"].iter().any(|it| own == *it)) {
+        Some("a file of settings, a scenario or a contract")
+    } else {
+        Config::read(path).is_ok().then_some("a client's configuration")
+    }
 }

@@ -30,6 +30,6 @@ pub use file::{Appender, Commit, Error, Reader, Recorder, Staging, Store, Torn, 
 pub use frame::{Frame, Http, Id};
 pub use lines::{Lines, TooLong};
 pub use period::Period;
-pub use redact::{Redaction, Redactor, Rule, Var};
+pub use redact::{Redaction, Redactor, Rule, Var, settings_in};
 pub use selector::Selector;
 pub use syntax::SyntaxError;

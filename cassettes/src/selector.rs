@@ -16,6 +16,29 @@ pub struct Selector {
 }
 
 impl Selector {
+    /// A path into any JSON, and not only into a message.
+    pub fn with_any_root(source: &str) -> Result<Self, SyntaxError> {
+        // The parser recurses, and takes time exponential in the nesting of filters.
+        const MOST_NESTING: usize = 8;
+        let refuse = |why: String| SyntaxError(format!("`{source}` is not a valid JSONPath: {why}"));
+        let (nesting, patterns) = survey(source);
+        if nesting > MOST_NESTING {
+            return Err(refuse(format!("brackets may nest {MOST_NESTING} deep")));
+        }
+        // The parser would panic here.
+        if source.trim_end_matches(['D', 'd']).ends_with("\\u") {
+            return Err(refuse("it ends in the middle of an escape".into()));
+        }
+        let path = JsonPath::parse(source).map_err(|error| {
+            refuse(format!("{error}. A path looks like $.params.arguments.id or $.params['odd-name']"))
+        })?;
+        // By the RFC a bad pattern matches nothing, which would let a secret through in silence.
+        for pattern in patterns {
+            regex::Regex::new(&pattern).map_err(|error| refuse(error.to_string()))?;
+        }
+        Ok(Self { source: source.to_owned(), path: Arc::new(path) })
+    }
+
     /// Every place that the path selects, in order of their steps.
     pub fn select(&self, message: Json) -> Vec<Location> {
         // A string that holds JSON is both a string and a parent, so the path sees it both ways.
@@ -53,25 +76,16 @@ impl FromStr for Selector {
     type Err = SyntaxError;
 
     fn from_str(source: &str) -> Result<Self, SyntaxError> {
-        // The parser recurses, and takes time exponential in the nesting of filters.
-        const MOST_NESTING: usize = 8;
-        let refuse = |why: String| SyntaxError(format!("`{source}` is not a valid JSONPath: {why}"));
-        let (nesting, patterns) = survey(source);
-        if nesting > MOST_NESTING {
-            return Err(refuse(format!("brackets may nest {MOST_NESTING} deep")));
-        }
-        // The parser would panic here.
-        if source.trim_end_matches(['D', 'd']).ends_with("\\u") {
-            return Err(refuse("it ends in the middle of an escape".into()));
-        }
-        let path = JsonPath::parse(source).map_err(|error| {
-            refuse(format!("{error}. A path looks like $.params.arguments.id or $.params['odd-name']"))
-        })?;
-        // By the RFC a bad pattern matches nothing, which would let a secret through in silence.
-        for pattern in patterns {
-            regex::Regex::new(&pattern).map_err(|error| refuse(error.to_string()))?;
-        }
-        Ok(Self { source: source.to_owned(), path: Arc::new(path) })
+        // These would be valid, and select nothing in silence.
+        let rest = source.strip_prefix("$.").unwrap_or_default();
+        let parent = match rest.split(['.', '[']).next() {
+            Some("arguments") => "params",
+            Some("content" | "structuredContent" | "isError") => "result",
+            _ => return Self::with_any_root(source),
+        };
+        Err(SyntaxError(format!(
+            "a path starts at the JSON-RPC message, so write `{source}` as $.{parent}.{rest}"
+        )))
     }
 }
 

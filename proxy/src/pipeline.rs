@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Arc, Mutex, OnceLock,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::{Instant, SystemTime},
 };
@@ -42,6 +42,7 @@ pub struct Pipeline {
     started: (Instant, Time),
     sessions: AtomicU64,
     unclean_end: OnceLock<End>,
+    has_lost_a_request: AtomicBool,
     /// Set when a message could not be stored. Nothing may be forwarded after that.
     pub(crate) failure: SetOnce<String>,
 }
@@ -57,6 +58,7 @@ impl Pipeline {
             started: (Instant::now(), since_epoch),
             sessions: AtomicU64::new(0),
             unclean_end: OnceLock::new(),
+            has_lost_a_request: AtomicBool::new(false),
             failure: SetOnce::new(),
         })
     }
@@ -100,8 +102,13 @@ impl Pipeline {
         }
     }
 
-    /// A request did not reach the server, though its session goes on.
+    /// Whether a request did not reach the server, or its answer could not be read, though its session went on.
+    pub fn has_lost_a_request(&self) -> bool {
+        self.has_lost_a_request.load(Relaxed)
+    }
+
     pub(crate) fn note_lost_request(&self) {
+        self.has_lost_a_request.store(true, Relaxed);
         self.note_end(&End { died: true, ..End::default() });
     }
 

@@ -12,6 +12,8 @@ use crate::{Fault, Faults, Ledger, Miss, Tape, Time, ledger::Recent, tape::Endin
 pub struct Verdict {
     pub version: u32,
     pub ok: bool,
+    /// Why the run fails, a line for each reason, for one who has been told of each miss already.
+    pub failures: Vec<String>,
     /// Whether repeats, synthesised answers, unused recordings and answers out of order count too.
     pub strict: bool,
     /// The cassette that was played, and how many bytes it had. Line numbers refer to that.
@@ -127,6 +129,7 @@ impl Verdict {
         let mut verdict = Self {
             version: 1,
             ok: false,
+            failures: Vec::new(),
             strict,
             cassette: tape.map(|tape| tape.name().into()),
             cassette_bytes: tape.map(|tape| tape.length),
@@ -144,20 +147,16 @@ impl Verdict {
         verdict
     }
 
-    /// Sets `ok` from the other fields.
+    /// Sets `failures` and `ok` from the other fields.
     pub fn judge(&mut self) {
-        self.ok = self.failures().is_empty();
-    }
-
-    /// Why the run fails, a line for each reason, for one who has been told of each miss already.
-    pub fn failures(&self) -> Vec<String> {
         let calls = || names(self.misses.iter().map(|miss| &miss.call));
         let misses = (!self.misses.is_empty())
             .then(|| format!("{}: {}", text::count(self.misses.len(), "miss"), calls()));
-        misses.into_iter().chain(self.other_failures()).collect()
+        self.failures = misses.into_iter().chain(self.other_failures()).collect();
+        self.ok = self.failures.is_empty();
     }
 
-    /// Like [`Self::failures`], with each miss told in full.
+    /// Like `failures`, with each miss told in full.
     pub fn explanations(&self) -> impl Iterator<Item = String> {
         self.misses.iter().map(|miss| miss.message.clone()).chain(self.other_failures())
     }

@@ -36,7 +36,7 @@ pub(super) struct Args {
     /// Fail if a cassette is older than this, as in 90d
     #[arg(long, value_name = "TIME")]
     max_age: Option<Period>,
-    /// Leave out a check: protocol, arguments, results, secrets or contract
+    /// Leave out a check: protocol, arguments, results, secrets, age or contract
     #[arg(long, value_name = "CHECK", value_delimiter = ',')]
     skip: Vec<Check>,
     #[command(flatten)]
@@ -62,6 +62,10 @@ fn beside(cassette: &Path) -> anyhow::Result<PathBuf> {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    args.reporting.clone().cover("check", || check(args))
+}
+
+fn check(args: Args) -> anyhow::Result<ExitCode> {
     let (file, flags) = (args.settings.load()?, args.redacting.onto(args.judging.onto(Settings::default())));
     let settings = |cassette: &Path| file.resolve(Some(&server_name(cassette)), &flags);
     let cassettes = some_cassettes(&args.paths)?;

@@ -26,7 +26,11 @@ pub(super) struct Args {
     reporting: Reporting,
 }
 
-pub(super) fn run(Args { old, new, settings, comparing, reporting }: Args) -> anyhow::Result<ExitCode> {
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    args.reporting.clone().cover("diff", || compare(args))
+}
+
+fn compare(Args { old, new, settings, comparing, reporting }: Args) -> anyhow::Result<ExitCode> {
     let settings = settings.load()?.resolve(Some(&server_name(&old)), &comparing.flags());
     let found = diff(&read_cassette(&old)?, &read_cassette(&new)?, comparing.options(&settings));
     ensure!(

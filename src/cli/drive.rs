@@ -2,6 +2,8 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, time::Duration};
 
+use anyhow::ensure;
+
 use super::flags::{Breaking, Judging, Limiting, Reaching, Redacting, Replaying, Reporting, SettingsFile};
 use crate::{
     junit::{Case, Outcome, case, outcome},
@@ -57,9 +59,17 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    args.reporting.clone().cover("drive", || drive(args))
+}
+
+fn drive(args: Args) -> anyhow::Result<ExitCode> {
     let file = args.settings.load()?;
     let flags = args.redacting.onto(args.breaking.onto(args.replaying.onto(Settings::default())));
     let mut flags = args.limiting.onto(args.judging.onto(flags));
+    ensure!(
+        args.cassettes.is_some() || flags.typed_mode().is_none(),
+        "--record needs --cassettes DIR; without that, a scenario is played against its live servers"
+    );
     flags.ca_cert = file.ca_cert.clone().filter(|_| args.reaching.is_given());
     let server = args.reaching.is_given().then(|| args.reaching.server(&mut flags)).transpose()?;
     let options = Options {
@@ -79,7 +89,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         let outcome = match step.status {
             Status::Passed => Outcome::Passed,
             Status::Failed => Outcome::Failed(why),
-            Status::Skipped => Outcome::Skipped(why),
+            Status::NotReached => Outcome::Skipped(why),
         };
         let run = if options.repeat > 1 { format!(", run {}", step.run) } else { String::new() };
         let name = format!("{} (line {}{run})", step.name, step.line);

@@ -21,6 +21,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(Args { serving, reaching }: Args) -> anyhow::Result<ExitCode> {
-    let (name, mut settings) = serving.settings(None, Settings::default())?;
-    serving.serve(Job::new(&name, Task::Proxy(reaching.server(&mut settings)?), &settings)?)
+    serving.serve(None, Settings::default(), |name, mut settings| {
+        Job::new(name, Task::Proxy(reaching.server(&mut settings)?), &settings)
+    })
 }

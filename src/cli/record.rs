@@ -31,14 +31,15 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { cassette, overwrite, serving, reaching, auditing } = args;
-    let (name, mut settings) = serving.settings(Some(&cassette), auditing.onto(Settings::default()))?;
-    let task = if overwrite { Task::Overwrite } else { Task::Record };
-    let job = Job::new(&name, task(cassette.clone(), reaching.server(&mut settings)?), &settings)?;
-    if job.pipeline.is_appending() && !settings.is_audited() {
-        tell(format_args!(
-            "appending to {}, whose older answers play first; --overwrite replaces it",
-            cassette.display()
-        ));
-    }
-    serving.serve(job)
+    serving.serve(Some(&cassette), auditing.onto(Settings::default()), |name, mut settings| {
+        let task = if overwrite { Task::Overwrite } else { Task::Record };
+        let job = Job::new(name, task(cassette.clone(), reaching.server(&mut settings)?), &settings)?;
+        if job.pipeline.is_appending() && !settings.is_audited() {
+            tell(format_args!(
+                "appending to {}, whose older answers play first; --overwrite replaces it",
+                cassette.display()
+            ));
+        }
+        Ok(job)
+    })
 }

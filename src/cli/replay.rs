@@ -31,17 +31,16 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { cassette, session, serving, replaying, reaching } = args;
     let flags = replaying.onto(Settings { session, ..Settings::default() });
-    // The environment speaks to every replay of a test suite, also to those that have no server.
-    let must_record =
-        flags.record.is_some_and(|mode| mode != Mode::None) && std::env::var_os("MCPREEL_RECORD").is_none();
-    let (name, mut settings) = serving.settings(Some(&cassette), flags)?;
-    // A server that will not be asked need not have its token in the environment.
-    let may_record = settings.mode() == Mode::New
-        || settings.mode().records(&cassette)
-        || !cassette.exists()
-        || (settings.mode() != Mode::None && settings.state.is_some());
-    let server = (must_record || (reaching.is_given() && may_record))
-        .then(|| reaching.server(&mut settings))
-        .transpose()?;
-    serving.serve(Job::new(&name, Task::Replay(cassette, server), &settings)?)
+    let must_record = flags.typed_mode().is_some_and(|mode| mode != Mode::None);
+    serving.serve(Some(&cassette), flags, |name, mut settings| {
+        // A server that will not be asked need not have its token in the environment.
+        let may_record = settings.mode() == Mode::New
+            || settings.mode().records(&cassette)
+            || !cassette.exists()
+            || (settings.mode() != Mode::None && settings.state.is_some());
+        let server = (must_record || (reaching.is_given() && may_record))
+            .then(|| reaching.server(&mut settings))
+            .transpose()?;
+        Job::new(name, Task::Replay(cassette.clone(), server), &settings)
+    })
 }

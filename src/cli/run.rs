@@ -6,7 +6,13 @@ use anyhow::Context;
 use mcpreel_proxy::{platform::Signals, tell};
 
 use super::flags::{Auditing, Breaking, Replaying, Testing};
-use crate::{output, process::block_on, settings::Settings, suite::in_foreground};
+use crate::{
+    output,
+    process::block_on,
+    report,
+    settings::Settings,
+    suite::{Suite, in_foreground},
+};
 
 /// Run a test command with every configured server recorded, or replayed once it has a cassette
 #[derive(clap::Args)]
@@ -32,17 +38,27 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    if let Some(file) = &args.ca_cert {
-        File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
-    }
-    let flags = Settings { report: args.report, ca_cert: args.ca_cert, ..Settings::default() };
-    let suite = args.testing.suite(args.auditing.onto(args.breaking.onto(args.replaying.onto(flags))))?;
-    let report = block_on(async {
+    let named = args.report.clone();
+    let suite = args.suite().inspect_err(|error| report::write_failure(named.as_deref(), error))?;
+    let path = suite.settings(None).report;
+    path.as_deref().map(output::protect).transpose()?;
+    let outcome = block_on(async {
         // From here on a signal leaves no temporary folder behind.
         let mut signals = Signals::new()?;
         suite.run(&Settings::default(), async |tests| in_foreground(tests, &mut signals).await).await
-    })?;
-    tell(&report);
-    suite.settings(None).report.iter().try_for_each(|path| output::write_json(path, &report))?;
-    Ok(report.status().into())
+    });
+    let outcome = outcome.inspect_err(|error| report::write_failure(path.as_deref(), error))?;
+    tell(&outcome);
+    path.iter().try_for_each(|path| output::write_json(path, &outcome))?;
+    Ok(outcome.status().into())
+}
+
+impl Args {
+    fn suite(self) -> anyhow::Result<Suite> {
+        if let Some(file) = &self.ca_cert {
+            File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
+        }
+        let flags = Settings { report: self.report, ca_cert: self.ca_cert, ..Settings::default() };
+        self.testing.suite(self.auditing.onto(self.breaking.onto(self.replaying.onto(flags))))
+    }
 }

@@ -2,6 +2,8 @@
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
+use serde_json::json;
+
 use super::flags::{Loosening, Reporting, Testing, time};
 use crate::{
     process::block_on,
@@ -47,6 +49,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    args.reporting.clone().cover("sweep", || sweep(args))
+}
+
+fn sweep(args: Args) -> anyhow::Result<ExitCode> {
     let flags = Settings { seed: args.seed, ..Settings::default() };
     let sweep = Sweep {
         settings_file: args.testing.file.settings.clone(),
@@ -60,7 +66,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let results = match block_on(sweep.run())? {
         Ok(results) => results,
-        Err(status) => return Ok(status.into()),
+        Err(status) => {
+            let report = json!({"failures": ["the sweep was interrupted"]});
+            return args.reporting.finish("sweep", false, report, []).map(|_| status.into());
+        }
     };
     args.reporting.say(format_args!("{results}\n"));
     args.reporting.finish("sweep", results.ok, &results, results.cases())

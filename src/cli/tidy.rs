@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{bail, ensure};
-use mcpreel_cassettes::{Redactor, audit::is_audit_file, text::count};
+use mcpreel_cassettes::{Redactor, Rule, audit::is_audit_file, text::count};
 
 use super::flags::{Redacting, SettingsFile};
 use crate::{
@@ -70,6 +70,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         bail!("the report prunes none of these cassettes\n  {}", told.join("\n  "));
     }
     told.extend(audited);
+    let is_name_in_vain = flags.redact.iter().any(|rule| matches!(rule, Rule::Name(_)))
+        && all.iter().all(|(_, tidied, _)| tidied.redacted == 0);
     for (path, tidied, why_unpruned) in all {
         let changes = [
             (tidied.redacted, "redacted", "redact", "line"),
@@ -96,6 +98,11 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         told.push(format!("{}: {}", path.display(), changes.join(", ")));
         told.extend(tidied.pruned.iter().map(|call| format!("  {call}")));
+    }
+    if is_name_in_vain {
+        told.push(
+            "note: a rule of one word names a key; to hide the word itself, give --redact '(WORD)'".into(),
+        );
     }
     writeln!(io::stdout(), "{}", told.join("\n"))?;
     Ok(ExitCode::SUCCESS)

@@ -17,7 +17,7 @@ use crate::{
     clients::Config,
     input::{read_cassette, server_name},
     junit::{Outcome, case},
-    process::block_on,
+    process::{TROUBLE, block_on},
     scenario,
     settings::Settings,
 };
@@ -72,6 +72,10 @@ struct Target {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    args.reporting.clone().cover("verify", || verify(args))
+}
+
+fn verify(args: Args) -> anyhow::Result<ExitCode> {
     let targets = args.targets()?;
     for tool in &args.tool {
         ensure!(
@@ -86,7 +90,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             path.display()
         );
     }
-    let (mut all, mut errors, mut cases) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut all, mut failures, mut cases) = (Vec::new(), Vec::new(), Vec::new());
     for target in targets {
         let cassette = target.cassette.path.clone();
         // One server that is down must not hide what is wrong with the others.
@@ -109,15 +113,15 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             Err(error) if error.is::<scenario::Interrupted>() => return Err(error),
             Err(error) => {
                 cases.push(case(&cassette, "verify", Outcome::Failed(format!("{error:#}"))));
-                errors.push(format!("{error:#}"));
+                failures.push(format!("{error:#}"));
             }
         }
     }
-    let passed = errors.is_empty() && all.iter().all(|verified| verified.ok);
-    let report = json!({"cassettes": serde_json::to_value(all)?, "errors": errors});
+    let passed = failures.is_empty() && all.iter().all(|verified| verified.ok);
+    let report = json!({"cassettes": serde_json::to_value(all)?, "failures": failures});
     let status = args.reporting.finish("verify", passed, report, cases)?;
-    ensure!(errors.is_empty(), errors.join("\n"));
-    Ok(status)
+    failures.iter().for_each(tell);
+    Ok(if failures.is_empty() { status } else { TROUBLE.into() })
 }
 
 impl Args {
@@ -173,11 +177,8 @@ impl Args {
             Staging::rewrite(&verified.cassette, &updated.before, &updated.after)?;
             verified.updated = true;
         }
-        if let Some(line) = verified.unmendable.first().filter(|_| self.update) {
-            tell(format_args!(
-                "{path}, line {line}: not updated, since the call fails, asks something new or follows a skipped \
-                 write; try --all, or record the cassette again"
-            ));
+        for (line, why) in verified.unmendable.iter().filter(|_| self.update) {
+            tell(format_args!("{path}, line {line}: not updated, since {why}"));
         }
         let is_true =
             self.comparing.passes(&verified.found) || (self.update && verified.unmendable.is_empty());

@@ -18,7 +18,7 @@ use std::{
 };
 
 use anyhow::{anyhow, bail};
-use mcpreel_cassettes::text::printable;
+use mcpreel_cassettes::{settings_in, text::printable};
 use mcpreel_proxy::Server;
 use serde_json::Value;
 
@@ -170,10 +170,14 @@ impl Configured {
         format!("MCPREEL_URL_{}", shouted(&self.name))
     }
 
-    /// Its environment variables or headers, which may hold secrets.
+    /// Its environment variables and arguments, or its headers, which may hold secrets.
     pub(crate) fn settings(&self) -> Vec<(String, String)> {
         let mut settings = match &self.launch {
-            Launch::Program(program) => Vec::from_iter(program.env.clone()),
+            Launch::Program(program) => {
+                let words = [std::slice::from_ref(&program.command), &program.args].concat();
+                let arguments = settings_in(&words).map(|(name, value)| (name.into(), value.into()));
+                program.env.clone().into_iter().chain(arguments).collect()
+            }
             Launch::Remote(remote) => remote.headers.clone(),
         };
         settings.retain(|(_, value)| !self.lacks_variable_in(value));

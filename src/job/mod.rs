@@ -13,10 +13,7 @@ use mcpreel_proxy::{DEFAULT_MAX_MESSAGE, Pipeline, Plan, Server, State, tell};
 use mcpreel_replay::{Faults, Ledger, Matching, Tape, Verdict};
 use replacement::Replacement;
 
-use crate::{
-    output,
-    settings::{Mode, Settings},
-};
+use crate::settings::{Mode, Settings};
 
 pub(crate) enum Task {
     /// Serves nobody, and reads the verdict of a state that other processes have written.
@@ -43,7 +40,6 @@ impl Task {
 pub(crate) struct Job {
     pub(crate) pipeline: Arc<Pipeline>,
     replacement: Option<Replacement>,
-    report: Option<PathBuf>,
 }
 
 /// What a task comes to, once the record mode has been applied.
@@ -134,7 +130,7 @@ impl Job {
             max_message: settings.max_message.map_or(DEFAULT_MAX_MESSAGE, |size| size.0),
             state,
         });
-        Ok(Self { pipeline, replacement, report: settings.report.clone() })
+        Ok(Self { pipeline, replacement })
     }
 
     /// Whether a recording that was to replace a cassette has gone wrong.
@@ -143,19 +139,12 @@ impl Job {
             && self.pipeline.trouble().is_some()
     }
 
-    /// After the last session: commits or abandons a replacement, and writes the report.
-    pub(crate) fn finish(self) -> anyhow::Result<Verdict> {
-        self.finish_after(None)
-    }
-
-    /// Like [`Self::finish`]. With `trouble` of the caller's own, a replacement is abandoned.
-    pub(crate) fn finish_after(self, trouble: Option<String>) -> anyhow::Result<Verdict> {
+    /// After the last session: commits a replacement, or abandons it if there was trouble, the caller's included.
+    pub(crate) fn finish(self, trouble: Option<String>) -> anyhow::Result<Verdict> {
         if let Some(replacement) = &self.replacement {
             replacement.settle(trouble.or(self.pipeline.trouble()))?;
         }
-        let verdict = self.pipeline.verdict()?;
-        self.report.iter().try_for_each(|path| output::write_json(path, &verdict))?;
-        Ok(verdict)
+        self.pipeline.verdict()
     }
 }
 
@@ -205,5 +194,6 @@ fn matching(settings: &Settings) -> Matching {
         reuse: settings.reuse.unwrap_or(false),
         pace: settings.pace.map(|pace| pace.0),
         session: settings.session.clone(),
+        how_to_record: settings.how_to_record,
     }
 }

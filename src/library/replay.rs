@@ -106,7 +106,7 @@ impl Replay {
             vars: parse(&vars)?,
             reuse,
             pace,
-            session: None,
+            ..Matching::default()
         };
         let redaction = Redaction { vars: matching.vars.clone(), ..Redaction::default() };
         let tape = Tape::new(Store::open(&cassette)?, cassette.metadata()?.len(), matching)?;

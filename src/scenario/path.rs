@@ -50,7 +50,7 @@ impl Path {
                     true => format!("${short}"),
                     false => format!("$.{short}"),
                 };
-                Form::Short(whole.parse().map_err(|_| {
+                Form::Short(Selector::with_any_root(&whole).map_err(|_| {
                     anyhow!("`{short}` is not a path; write one like state, items[0].id or $.result.isError")
                 })?)
             }

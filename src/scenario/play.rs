@@ -125,7 +125,7 @@ impl Run<'_> {
         let stage = self.stages.iter().find(|stage| stage.name == server);
         let name = stage.map_or(name.clone(), |stage| stage.explain(name));
         let (status, message) = match stage.filter(|_| fine) {
-            None => (Status::Skipped, Some("it was not reached".into())),
+            None => (Status::NotReached, Some("it was not reached".into())),
             Some(stage) => match self.act(stage, action, line).await {
                 Ok(()) => (Status::Passed, None),
                 Err(error) => (Status::Failed, Some(stage.explain(error))),

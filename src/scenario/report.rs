@@ -26,7 +26,7 @@ pub(crate) struct Played {
 pub(crate) enum Status {
     Passed,
     Failed,
-    Skipped,
+    NotReached,
 }
 
 #[derive(Serialize)]
@@ -68,7 +68,7 @@ impl fmt::Display for PlayedStep {
         let (name, time) = (&self.name, Period::from_ms(self.duration_ms));
         match (self.status, &self.message) {
             (Status::Passed, _) => writeln!(f, "ok      {name} ({time})"),
-            (Status::Skipped, _) => Ok(()),
+            (Status::NotReached, _) => Ok(()),
             (Status::Failed, why) => {
                 writeln!(
                     f,
@@ -90,7 +90,7 @@ impl fmt::Display for Played {
             sums.iter().try_for_each(|sum| writeln!(f, "sha256  {sum}  {}", printable(name)))?;
         }
         self.failures.iter().try_for_each(|failure| writeln!(f, "FAILED  {}", printable(failure)))?;
-        let made = self.steps.iter().filter(|step| step.status != Status::Skipped).count();
+        let made = self.steps.iter().filter(|step| step.status != Status::NotReached).count();
         let verdict = if self.passed() { "passed" } else { "failed" };
         write!(f, "{}: {verdict} ({}", printable(&self.scenario), count(made, "step"))?;
         if self.runs > 1 {
@@ -98,7 +98,7 @@ impl fmt::Display for Played {
         }
         match self.steps.len() - made {
             0 => writeln!(f, ")"),
-            skipped => writeln!(f, ", {skipped} not reached)"),
+            left => writeln!(f, ", {left} not reached)"),
         }
     }
 }

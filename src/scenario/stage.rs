@@ -55,6 +55,7 @@ impl<'a> Stage<'a> {
         settings.var.retain(|var| !scenario.data.contains(var));
         settings.var.extend(places);
         (settings.state, settings.report) = (Some(scenario.scratch.path().join("state")), None);
+        settings.how_to_record = Some("play the scenario with --record all");
         let cassette = options.cassettes.as_ref().map(|folder| folder.join(format!("{}.jsonl", source.stem)));
         let played = cassette.as_ref().filter(|cassette| !settings.mode().records(cassette));
         let live = match (played, &source.live) {
@@ -197,12 +198,8 @@ impl<'a> Stage<'a> {
     /// Commits what was recorded if all went well, and returns what the player or the faults object to.
     pub(super) fn finish(self, passed: bool) -> anyhow::Result<Vec<String>> {
         let trouble = (!passed).then(|| "the scenario failed".into()).or(self.trouble.take());
-        let verdict = self.job.into_inner().finish_after(trouble)?;
-        let mut failures = verdict.failures();
-        if let Some(first) = failures.first_mut().filter(|_| !verdict.misses.is_empty()) {
-            first.push_str("; if the scenario has changed, play it with --record all");
-        }
-        Ok(failures.into_iter().map(|failure| format!("{}: {failure}", self.name)).collect())
+        let verdict = self.job.into_inner().finish(trouble)?;
+        Ok(verdict.failures.iter().map(|failure| format!("{}: {failure}", self.name)).collect())
     }
 }
 

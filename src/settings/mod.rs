@@ -13,7 +13,7 @@ use mcpreel_replay::Fault;
 use serde::{Deserialize, Serialize};
 pub(crate) use values::{Mode, Pace, Size};
 
-use crate::input::{self, read_yaml};
+use crate::input::read_yaml;
 
 /// Settings at one level: the file's top, one of its servers, or the command line.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -46,6 +46,9 @@ pub(crate) struct Settings {
     /// Environment variables that may be secret, besides this process's own. Not a key of the file.
     #[serde(skip)]
     pub(crate) environment: Vec<(String, String)>,
+    /// What a miss advises: see [`mcpreel_replay::Matching::how_to_record`]. Not a key of the file.
+    #[serde(skip)]
+    pub(crate) how_to_record: Option<&'static str>,
 }
 
 impl Settings {
@@ -70,7 +73,8 @@ impl Settings {
 
     /// The file that holds for `folder`.
     pub(crate) fn nearest(folder: &Path) -> Option<PathBuf> {
-        input::nearest("mcpreel.yaml", folder)
+        let candidates = |folder: &Path| ["mcpreel.yaml", "mcpreel.yml"].map(|name| folder.join(name));
+        folder.ancestors().flat_map(candidates).find(|path| path.is_file())
     }
 
     /// Paths in the file are relative to the file.
@@ -127,6 +131,7 @@ impl Settings {
             error_when: [self.error_when, top.error_when].concat(),
             servers: BTreeMap::new(),
             environment: [self.environment, top.environment].concat(),
+            how_to_record: top.how_to_record.or(self.how_to_record),
         }
     }
 
@@ -134,6 +139,12 @@ impl Settings {
     pub(crate) fn mode(&self) -> Mode {
         let is_ci = std::env::var("CI").is_ok_and(|value| !matches!(&*value, "" | "0" | "false"));
         self.record.unwrap_or(if is_ci { Mode::None } else { Mode::Once })
+    }
+
+    /// The mode of `--record`. That of the environment speaks to every command of a test suite, also to
+    /// those that have no use for it.
+    pub(crate) fn typed_mode(&self) -> Option<Mode> {
+        self.record.filter(|_| std::env::var_os("MCPREEL_RECORD").is_none_or(|mode| mode.is_empty()))
     }
 
     /// `key` and `sync` mean nothing without `audit`, so they imply it.

@@ -45,11 +45,12 @@ impl Assignment {
             (Role::Record(file), Some(server)) => Task::Record(file, server),
             (Role::Record(_), None) => Task::Watch,
         };
-        Job::new(
-            &self.name,
-            task,
-            &Settings { environment: self.environment.clone(), ..self.settings.clone() },
-        )
+        let settings = Settings {
+            environment: self.environment.clone(),
+            how_to_record: Some("`mcpreel run --record MODE -- TESTS`"),
+            ..self.settings.clone()
+        };
+        Job::new(&self.name, task, &settings)
     }
 
     pub(super) fn may_record(&self) -> bool {

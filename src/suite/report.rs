@@ -5,7 +5,7 @@ use std::{
     fmt,
 };
 
-use mcpreel_cassettes::text::{count, excerpt, printable, shell_word};
+use mcpreel_cassettes::text::{count, excerpt, printable};
 use mcpreel_replay::{Fault, Verdict, never_fired};
 use serde::Serialize;
 
@@ -22,7 +22,7 @@ pub(crate) struct Report {
     tests_status: u8,
     /// Only those that were reached and could be served.
     pub(super) servers: BTreeMap<String, Verdict>,
-    unreached: Vec<String>,
+    not_reached: Vec<String>,
     /// Those that the tests also started for real, with more arguments.
     bypassed: Vec<String>,
     /// Why the run fails, apart from the tests.
@@ -58,14 +58,14 @@ impl Report {
         }
         let has_misses = servers.values().any(|verdict| !verdict.misses.is_empty());
         let is_sound = ending == Ending::Exited(0) && faults.is_empty() && troubles.is_empty() && !has_misses;
-        let unreached = members.iter().filter(|member| !member.is_reached.get());
+        let not_reached = members.iter().filter(|member| !member.is_reached.get());
         let bypassed = members.iter().filter(|member| member.was_bypassed());
         let mut report = Self {
             version: 1,
             ok: false,
             tests_status: ending.status(),
             servers,
-            unreached: unreached.map(|member| member.server.name.clone()).collect(),
+            not_reached: not_reached.map(|member| member.server.name.clone()).collect(),
             bypassed: bypassed.map(|member| member.server.name.clone()).collect(),
             failures: troubles.into_iter().collect(),
             ending,
@@ -109,8 +109,9 @@ impl Report {
             faults.iter().filter(|fault| !self.has_fired(fault)).map(ToString::to_string).collect();
         for (name, verdict) in &mut self.servers {
             let own = std::mem::take(&mut verdict.unfired);
+            verdict.judge();
             self.failures
-                .extend(verdict.failures().iter().map(|failure| format!("{}: {failure}", printable(name))));
+                .extend(verdict.failures.iter().map(|failure| format!("{}: {failure}", printable(name))));
             verdict.unfired = own.into_iter().filter(|fault| unfired.contains(fault)).collect();
             verdict.judge();
         }
@@ -121,7 +122,7 @@ impl Report {
         let is_strict = |member: &&Member| member.assignment.settings.strict == Some(true);
         let left_out = members.iter().filter(is_strict).filter(|member| !member.is_reached.get());
         let left_out: Vec<_> = left_out.map(|member| printable(&member.server.name)).collect();
-        if self.unreached.len() == members.len() {
+        if self.not_reached.len() == members.len() {
             self.failures.push("no server was reached, so nothing was recorded or replayed".into());
         } else if !left_out.is_empty() {
             let number = count(left_out.len(), "server");
@@ -167,9 +168,7 @@ impl Report {
         let (cassette, mut seen) = (cassette.to_string_lossy(), BTreeSet::new());
         let distinct = verdict.misses.iter().filter(|miss| seen.insert(&miss.message)).take(MOST_TOLD);
         let told: String = distinct.map(|miss| format!("\n{}", miss.message)).collect();
-        told.replace(&format!("mcpreel replay {} --record", shell_word(&cassette)), "mcpreel run --record")
-            .replace(" -- SERVER`", " -- TESTS`")
-            .replace(&*cassette, &member.cassette.to_string_lossy())
+        told.replace(&*cassette, &member.cassette.to_string_lossy())
     }
 }
 

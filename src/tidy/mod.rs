@@ -85,15 +85,17 @@ impl Tidied {
                 }
                 _ => Vec::new(),
             };
-            if requests.is_empty() {
-                bail!("the report expects a request on line {number}; replay it again for a new report");
+            if !recordings.iter().all(|recording| requests.iter().any(|request| recording.is_of(request))) {
+                bail!(
+                    "the report expects another request on line {number}; replay it again for a new report"
+                );
             }
             // A batch goes only as a whole.
             if requests.len() > recordings.len() {
                 continue;
             }
             self.pruned.extend(requests.iter().map(|request| format!("line {number}: {}", title(request))));
-            for number in recordings.iter().flatten().chain([&number]) {
+            for number in recordings.iter().flat_map(|recording| &recording.lines).chain([&number]) {
                 rows.get_mut(number.wrapping_sub(1)).into_iter().for_each(|row| row.is_pruned = true);
             }
         }

@@ -7,13 +7,14 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use mcpreel_cassettes::Frame;
 use serde::Deserialize;
 
 use crate::input::read_text;
 
-/// The lines of each unused recording, by the line of its request.
+/// The unused recordings, by the line of their request.
 #[derive(Default)]
-pub(crate) struct Unused(pub(super) BTreeMap<usize, Vec<Vec<usize>>>);
+pub(crate) struct Unused(pub(super) BTreeMap<usize, Vec<Recording>>);
 
 /// What is needed here of the report of `replay`, or of `run`, which holds one for each server.
 #[derive(Deserialize)]
@@ -33,10 +34,18 @@ struct Report {
     tests_status: u8,
 }
 
-#[derive(Deserialize)]
-struct Recording {
+#[derive(Clone, Deserialize)]
+pub(super) struct Recording {
+    method: String,
+    tool: Option<String>,
     line: usize,
-    lines: Vec<usize>,
+    pub(super) lines: Vec<usize>,
+}
+
+impl Recording {
+    pub(super) fn is_of(&self, request: &Frame) -> bool {
+        request.method() == self.method && request.tool().as_deref() == self.tool.as_deref()
+    }
 }
 
 impl Unused {
@@ -49,8 +58,12 @@ impl Unused {
             bail!("{shown} is no report of version 1; write one with this mcpreel's --report");
         }
         let mut verdicts = [&report].into_iter().chain(report.servers.values());
+        // A report from another machine names a file that is not here, and then the name must do.
         let is_about = |verdict: &&Report| {
-            verdict.cassette.as_deref().map(Path::file_name) == Some(cassette.file_name())
+            verdict.cassette.as_deref().is_some_and(|played| match played.canonicalize() {
+                Ok(played) => cassette.canonicalize().is_ok_and(|own| own == played),
+                Err(_) => played.file_name() == cassette.file_name(),
+            })
         };
         let Some(verdict) = verdicts.find(is_about) else { return Ok(None) };
         if report.tests_status != 0 || !verdict.misses.is_empty() || !verdict.faults.is_empty() {
@@ -63,7 +76,7 @@ impl Unused {
         }
         let mut unused = Self::default();
         for recording in &verdict.unused {
-            unused.0.entry(recording.line).or_default().push(recording.lines.clone());
+            unused.0.entry(recording.line).or_default().push(recording.clone());
         }
         Ok(Some(unused))
     }

@@ -8,6 +8,7 @@ mod http;
 mod import;
 mod load;
 mod read;
+mod reports;
 mod stdio;
 mod suite;
 mod support;

@@ -49,6 +49,10 @@ pub struct Reader<R> {
 
 /// Opens a cassette for reading.
 pub fn open(path: &Path) -> Result<File, Error> {
+    if path.is_dir() {
+        let why = format!("is a folder; give one cassette, such as {}", path.join("SERVER.jsonl").display());
+        return Err(Error::Refused { path: path.to_owned(), why });
+    }
     File::open(path).map_err(|cause| match cause.kind() {
         io::ErrorKind::NotFound => Error::Missing(path.to_owned()),
         _ => Error::Read { path: path.to_owned(), cause },
@@ -141,6 +145,8 @@ impl<R: Read> Reader<R> {
     /// Accepts a torn line, and returns where another writer's whole line begins behind it, if one does.
     fn salvage(&mut self, text: &Bytes, damage: Damage) -> Result<Option<usize>, Error> {
         const MOST_TRIES: usize = 64;
+        /// How gzip, zstd, xz and zip files begin.
+        const COMPRESSED: [&[u8]; 4] = [b"\x1F\x8B", b"\x28\xB5\x2F\xFD", b"\xFD7zXZ", b"PK\x03\x04"];
         let is_ours =
             |text: &[u8]| BEGINNINGS.iter().any(|ours| text.starts_with(ours) || ours.starts_with(text));
         let beginnings =
@@ -173,6 +179,9 @@ impl<R: Read> Reader<R> {
                 || text.starts_with(b"{\0") =>
             {
                 "the file is in UTF-16; save it as UTF-8".into()
+            }
+            _ if self.number == 1 && COMPRESSED.iter().any(|magic| text.starts_with(magic)) => {
+                "the file is compressed; unpack it first".into()
             }
             _ if text.starts_with(b"<<<<<<<") => "it is a merge conflict marker; resolve the conflict".into(),
             _ if self.session.is_empty() && self.number <= 2 => {

@@ -100,6 +100,12 @@ impl Staging {
         let dropped = Summary::of(&self.target).unwrap_or_default().dropped_by(&new);
         let failed = |cause| Error::Write { path: self.target.clone(), cause };
         if let Ok(metadata) = fs::metadata(&self.target) {
+            // Only root may, as in a container that records into a user's checkout.
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{MetadataExt, chown};
+                _ = chown(&self.path, Some(metadata.uid()), Some(metadata.gid()));
+            }
             fs::set_permissions(&self.path, metadata.permissions()).map_err(failed)?;
         }
         File::options().append(true).open(&self.path).and_then(|file| file.sync_all()).map_err(failed)?;

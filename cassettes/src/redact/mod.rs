@@ -1,5 +1,6 @@
 //! Puts placeholders where secrets were. `docs/redaction.md` has the rules in users' terms.
 
+mod arguments;
 mod headers;
 mod known;
 mod names;
@@ -16,6 +17,7 @@ use std::{
     sync::Arc,
 };
 
+pub use arguments::settings_in;
 use known::Known;
 use open::{By, Open};
 pub use rules::{Redaction, Rule, Var};

@@ -90,7 +90,7 @@ fn judge(name: &str, is_setting: bool) -> bool {
         "pass" => {
             matches!(before, "db" | "user" | "smtp" | "admin" | "auth") || (is_setting && !before.is_empty())
         }
-        "auth" | "pat" => is_setting,
+        "auth" | "bearer" | "pat" => is_setting,
         "authorization" | "cookie" | "credential" | "credentials" => true,
         _ => {
             ends(&[
@@ -162,7 +162,7 @@ mod tests {
         for name in plain.split_whitespace() {
             assert!(!is_secret_setting(name), "{name}");
         }
-        for name in ["STRIPE_KEY", "GITHUB_PAT", "--auth", "REDIS_PASS"] {
+        for name in ["STRIPE_KEY", "GITHUB_PAT", "--auth", "--oauth2Bearer", "REDIS_PASS"] {
             assert!(is_secret_setting(name) && !is_secret_key(name), "{name}");
         }
     }

@@ -159,7 +159,7 @@ fn credential(json: &[u8], scheme: Range<usize>) -> Option<Sighting> {
     let token = &json[scheme.end..end];
     let token = token.strip_suffix(b".").unwrap_or(token);
     // Prose speaks of "Bearer tokens" and "Basic information", so it takes more than the word.
-    let after_header = json[..scheme.start].ends_with(b"uthorization: ");
+    let after_header = json[..scheme.start].trim_ascii_end().ends_with(b"uthorization:");
     let looks_random =
         json[scheme.start + 1] == b'e' && token.len() >= 16 && token.iter().any(u8::is_ascii_digit);
     (token.len() >= 8 && (after_header || looks_random))
@@ -226,7 +226,6 @@ pub(super) fn named(
         [b'=', ..] if matches!(before, [.., b'?' | b'&'] | [.., b'0', b'0', b'2', b'6']) => {
             is_secret(text, false).then(|| bare_value(name.end + 1, b"&#)<>"))?
         }
-
         [b'=', ..] if is_setting || before.ends_with(b";") => {
             is_secret(text, is_setting).then(|| bare_value(name.end + 1, b";"))?
         }
@@ -238,6 +237,12 @@ pub(super) fn named(
         }
         [b':', b' ', ..] => {
             is_secret(text, false).then(|| bare_value(name.end + 2, b";,)"))?.filter(is_no_code)
+        }
+        // A header may go without the space, but `secret:name` is a part of an ARN, or an image and its tag.
+        [b':', ..]
+            if text.starts_with(|first: char| first.is_ascii_uppercase()) || text.starts_with("x-") =>
+        {
+            is_secret(text, false).then(|| bare_value(name.end + 1, b";,)"))?.filter(is_no_code)
         }
         [b' ', ..] if text.starts_with("--") => {
             is_secret(text, true).then(|| bare_value(name.end + 1, b";,)"))?.filter(is_no_code)

@@ -1,24 +1,23 @@
 //! The secrets among what a server is given: environment variables, flags, headers and its address.
 
-use super::{Redactor, Rule, SHORTEST_RECURRING, names};
+use super::{Redactor, Rule, SHORTEST_RECURRING, arguments, names};
 use crate::{
     Side,
-    placeholder::{Origin, is_name_byte},
+    json::{self, Json},
+    placeholder::Origin,
     text::shell_word,
 };
 
 impl Redactor {
-    /// Hides the word after a flag such as `--api-key`, which only its neighbour shows to be a secret.
+    /// Hides a value such as the word after `--api-key`, which only its name shows to be a secret.
     pub fn hide_flags(&mut self, command: &mut [String]) {
         for at in 1..command.len() {
-            let (flag, value) = (&command[at - 1], &command[at]);
-            self.look_at_query(value);
-            if flag.starts_with('-')
-                && flag.bytes().all(is_name_byte)
-                && !value.starts_with("--")
-                && let Some(index) = self.setting(flag, value)
-            {
-                command[at].clone_from(&self.placeholders[index]);
+            self.look_at_query(&command[at]);
+            let secret = arguments::readings(&command[..=at])
+                .find_map(|(name, value)| Some((self.setting(name, value)?, without_scheme(value).len())));
+            if let Some((index, length)) = secret {
+                let start = command[at].len() - length;
+                command[at].replace_range(start.., &self.placeholders[index]);
             }
         }
     }
@@ -26,9 +25,11 @@ impl Redactor {
     /// A command for a person to read and copy, without its secrets.
     pub fn command_line(&mut self, mut words: Vec<String>) -> String {
         self.hide_flags(&mut words);
-        let hide =
-            |word: String| if word.starts_with("{{") { word } else { self.string(Side::Client, &word) };
-        words.into_iter().map(hide).map(|word| shell_word(&word).into_owned()).collect::<Vec<_>>().join(" ")
+        let mut hide = |word: &String| {
+            let hidden = self.half_done(Side::Client, &json::quote(word));
+            shell_word(&String::from_utf8_lossy(&Json(&hidden).plain())).into_owned()
+        };
+        words.iter().map(&mut hide).collect::<Vec<_>>().join(" ")
     }
 
     /// Takes note of an environment variable, a flag or a header. If it is a secret, returns the
@@ -46,8 +47,7 @@ impl Redactor {
             self.look_inside(value);
             return None;
         }
-        let secret =
-            ["Bearer ", "Basic "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
+        let secret = without_scheme(value);
         (!self.is_exempt(secret.as_bytes())).then(|| self.learn(secret.as_bytes(), name, Origin::Secret))
     }
 
@@ -73,4 +73,8 @@ impl Redactor {
             }
         }
     }
+}
+
+fn without_scheme(value: &str) -> &str {
+    ["Bearer ", "Basic "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value)
 }

@@ -1,6 +1,6 @@
 //! Secrets go, and everything else stays.
 
-use mcpreel_cassettes::{Redaction, Redactor, Side, json::Json, placeholder};
+use mcpreel_cassettes::{Redaction, Redactor, Side, json::Json, placeholder, settings_in};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -219,4 +219,33 @@ fn a_plain_word_in_a_result_is_hidden_only_under_its_name() {
     let mut redactor = knowing(&[]);
     assert_eq!(logged(&mut redactor, r#"{"secret": "settings"}"#), r#"{"secret": "{{issued:secret}}"}"#);
     assert_eq!(logged(&mut redactor, "open settings"), "open settings");
+}
+
+#[test]
+fn a_command_loses_its_secrets_and_nothing_else() {
+    let cases: [(&[&str], &str); 9] = [
+        (&["--header", "X-Api-Key:abc"], "--header 'X-Api-Key:{{secret:X-Api-Key}}'"),
+        (&["-H", "Authorization:Basic YTpi"], "-H 'Authorization:Basic {{secret:Authorization}}'"),
+        (&["--header=Cookie: a=b; c=d"], "'--header=Cookie: {{secret:Cookie}}'"),
+        (&["--token", "QUJD=="], "--token '{{secret:token}}'"),
+        (&["-e", "PASSPHRASE=two words"], "-e 'PASSPHRASE={{secret:PASSPHRASE}}'"),
+        (&["-c", "API_KEY=inl1ne123456 exec serve"], "-c 'API_KEY={{secret:API_KEY}} exec serve'"),
+        (&["--header", "Authorization:${AUTH}"], "--header 'Authorization:${AUTH}'"),
+        (&["--header", "X-Tenant:acme", "token", "list"], "--header X-Tenant:acme token list"),
+        (&["run", "auth:server", "-v", "secret:/run"], "run auth:server -v secret:/run"),
+    ];
+    for (arguments, expected) in cases {
+        let command: Vec<_> = ["srv"].iter().chain(arguments).map(ToString::to_string).collect();
+        let mut redactor = knowing(&Vec::from_iter(settings_in(&command)));
+        assert_eq!(redactor.command_line(command), format!("srv {expected}"));
+    }
+}
+
+#[test]
+fn a_header_needs_no_space_after_its_colon() {
+    let log = |text| logged(&mut knowing(&[]), text);
+    assert_eq!(log("curl -H X-Api-Key:9f8e7d6c5b4a -v"), "curl -H X-Api-Key:{{issued:X-Api-Key}} -v");
+    assert_eq!(log("Authorization:Bearer zzzzyyyy"), "Authorization:Bearer {{issued:authorization}}");
+    let arn = "arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod/db-a1B2c3";
+    assert_eq!(log(arn), arn);
 }

@@ -42,7 +42,6 @@ pub struct Change {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) new: Option<Value>,
     /// Of the request in the older cassette.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) line: Option<usize>,
     /// In how many answers, or items of a list, the same change was seen.
     pub(super) times: usize,

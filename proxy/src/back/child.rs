@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, anyhow};
 use futures_executor::block_on;
-use mcpreel_cassettes::{End, Event, Frame, Lines};
+use mcpreel_cassettes::{End, Event, Frame, Lines, settings_in};
 use tokio::{process::Command, sync::mpsc};
 
 use crate::{
@@ -59,16 +59,7 @@ impl Program {
         let text = |text: &OsString| text.to_string_lossy().into_owned();
         let env = self.env.iter().filter_map(|(name, value)| Some((text(name), text(value.as_ref()?))));
         let words: Vec<_> = self.command.iter().map(text).collect();
-        let arguments = words.array_windows().map(|[before, word]| match word.split_once('=') {
-            Some((name, value)) if name.starts_with('-') || !name.contains(|c: char| c.is_lowercase()) => {
-                (name, value)
-            }
-            _ if before.starts_with('-') && !before.contains('=') && !word.starts_with("--") => {
-                (&**before, &**word)
-            }
-            _ => ("argument", &**word),
-        });
-        env.chain(arguments.map(|(name, value)| (name.into(), value.into()))).collect()
+        env.chain(settings_in(&words).map(|(name, value)| (name.into(), value.into()))).collect()
     }
 
     pub(super) fn start(&self) -> anyhow::Result<(Pipe, Child)> {

@@ -104,8 +104,10 @@ impl Explainer<'_> {
         let tape = self.tape;
         let at =
             |index: u32| format!("{}, line {}", text::printable(&tape.name()), tape.get(index).request.line);
-        let again =
-            |mode: &str| format!("`mcpreel replay {} --record {mode} -- SERVER`", shell_word(&tape.name()));
+        let again = |mode: &str| match tape.matching.how_to_record {
+            Some(advice) => advice.replace("MODE", mode),
+            None => format!("`mcpreel replay {} --record {mode} -- SERVER`", shell_word(&tape.name())),
+        };
         let status =
             |index: u32| Ok::<_, Error>(tape.response(index)?.and_then(|response| response.status()));
         let plain = |reason, nearest, what: String, remedy: String| Explanation {
@@ -232,15 +234,18 @@ impl Explainer<'_> {
             .collect();
         known.sort_unstable();
         known.dedup();
-        let known = if known.is_empty() { "none".into() } else { excerpt(&known.join(", "), 400) };
+        let listed = |what: &str| match known.is_empty() {
+            true => String::new(),
+            false => format!("; {what}: {}", excerpt(&known.join(", "), 400)),
+        };
         match is_call {
             true => (
                 "unknown_tool",
-                format!("{name} has no call of that tool; the tools called there are: {known}"),
+                format!("{name} has no call of that tool{}", listed("the tools called there are")),
             ),
             false => (
                 "unknown_method",
-                format!("{name} has no {} request; its methods are: {known}", excerpt(&method, 80)),
+                format!("{name} has no {} request{}", excerpt(&method, 80), listed("its methods are")),
             ),
         }
     }

@@ -27,6 +27,8 @@ pub struct Matching {
     pub pace: Option<f64>,
     /// Play only this session: its id, or its number counted from 1.
     pub session: Option<String>,
+    /// What a miss advises in place of `mcpreel replay --record`. `MODE` stands for the mode that would help.
+    pub how_to_record: Option<&'static str>,
 }
 
 pub struct Tape {

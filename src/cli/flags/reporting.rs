@@ -9,14 +9,16 @@ use std::{
 
 use anyhow::ensure;
 use serde::Serialize;
+use serde_json::json;
 
 use crate::{
-    junit::{self, Case},
+    junit::{self, Case, Outcome},
     output,
     process::status,
+    report,
 };
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Reports")]
 pub(crate) struct Reporting {
     /// Print the report as JSON
@@ -39,6 +41,20 @@ impl Reporting {
         }
     }
 
+    /// Runs a command that ends with [`Self::finish`], and finishes for it if it breaks off.
+    pub(crate) fn cover(
+        self,
+        command: &str,
+        work: impl FnOnce() -> anyhow::Result<ExitCode>,
+    ) -> anyhow::Result<ExitCode> {
+        work().inspect_err(|error| {
+            let outcome = Outcome::Failed(report::reason(error));
+            let case =
+                Case { suite: format!("mcpreel {command}"), name: command.into(), time: None, outcome };
+            _ = self.finish(command, false, report::failure(error), [case]);
+        })
+    }
+
     pub(crate) fn finish(
         &self,
         command: &str,
@@ -49,6 +65,9 @@ impl Reporting {
         let mut report = serde_json::to_value(report)?;
         report["version"] = 1.into();
         report["ok"] = ok.into();
+        if report["failures"].is_null() {
+            report["failures"] = json!([]);
+        }
         report.sort_all_objects();
         self.report.iter().try_for_each(|path| output::write_json(path, &report))?;
         if let Some(path) = &self.junit {

@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{anyhow, bail};
 use mcpreel_cassettes::End;
 use mcpreel_proxy::{Listener, platform::Signals, serve_stdio, tell};
 use mcpreel_replay::{Fault, Verdict};
@@ -15,7 +15,9 @@ use super::{Breaking, Limiting, Listening, Redacting, SettingsFile};
 use crate::{
     input::server_name,
     job::Job,
-    process::{TROUBLE, block_on, status},
+    output,
+    process::{block_on, status},
+    report,
     settings::Settings,
 };
 
@@ -43,12 +45,30 @@ pub(crate) struct Serving {
 }
 
 impl Serving {
-    /// The server's name, and all that holds for it. `flags` are the command's own.
-    pub(crate) fn settings(
-        &self,
+    /// Serves what `assemble` makes of the server's name and settings. `flags` are the command's own.
+    pub(crate) fn serve(
+        self,
         cassette: Option<&Path>,
         flags: Settings,
-    ) -> anyhow::Result<(String, Settings)> {
+        assemble: impl FnOnce(&str, Settings) -> anyhow::Result<Job>,
+    ) -> anyhow::Result<ExitCode> {
+        let (report, job) = match self.settings(cassette, flags) {
+            Ok((name, settings)) => (settings.report.clone(), assemble(&name, settings)),
+            Err(error) => (self.report.clone(), Err(error)),
+        };
+        let attended = job.and_then(|job| self.attend(job));
+        let (mut verdict, status) =
+            attended.inspect_err(|error| report::write_failure(report.as_deref(), error))?;
+        if let Err(error) = &status {
+            verdict.failures.push(report::reason(error));
+            verdict.ok = false;
+        }
+        report.iter().try_for_each(|path| output::write_json(path, &verdict))?;
+        status
+    }
+
+    /// The server's name, and all that holds for it.
+    fn settings(&self, cassette: Option<&Path>, flags: Settings) -> anyhow::Result<(String, Settings)> {
         let name = self.name.clone().or(cassette.map(server_name)).unwrap_or_else(|| "server".into());
         let flags = Settings { state: self.state.clone(), report: self.report.clone(), ..flags };
         let flags =
@@ -57,6 +77,7 @@ impl Serving {
             fault.check_server(&name).map_err(|why| anyhow!("{why}; change the selector or --name"))?;
         }
         let mut settings = self.file.load()?.resolve(Some(&name), &flags);
+        settings.report.as_deref().map(output::protect).transpose()?;
         settings.fault.retain(|fault| fault.is_for(&name));
         if let Some(fault) =
             settings.fault.iter().find(|fault| fault.needs_http() && self.listening.listen().is_none())
@@ -69,7 +90,8 @@ impl Serving {
         Ok((name, settings))
     }
 
-    pub(crate) fn serve(self, job: Job) -> anyhow::Result<ExitCode> {
+    /// There is a verdict even if serving broke off.
+    fn attend(&self, job: Job) -> anyhow::Result<(Verdict, anyhow::Result<ExitCode>)> {
         let pipeline = job.pipeline.clone();
         pipeline.check_faults()?;
         let served = block_on(async {
@@ -79,16 +101,25 @@ impl Serving {
             writeln!(std::io::stdout(), "{}", listener.url())?;
             listener.serve(async { _ = signals.stop().await }).await.map(|()| End::default())
         });
-        let has_lost_its_recording = job.has_lost_its_recording();
-        let verdict = job.finish()?;
-        verdict.failures().into_iter().for_each(tell);
-        let status = exit_status(served?, &verdict)?;
-        Ok(if has_lost_its_recording && status == ExitCode::SUCCESS { TROUBLE.into() } else { status })
+        let loss = match job.has_lost_its_recording() {
+            true => Some("the recording failed"),
+            // A listener's server may come up after it, so there a 502 is nothing to fail for.
+            false => (pipeline.has_lost_a_request() && self.listening.listen().is_none())
+                .then_some("a request could not be carried to the server and back"),
+        };
+        let verdict = job.finish(None)?;
+        verdict.failures.iter().for_each(tell);
+        let status = served.and_then(|end| exit_status(end, &verdict, loss));
+        Ok((verdict, status))
     }
 }
 
-/// Over stdio a server's own status is passed on. Where it is 0, the verdict decides.
-fn exit_status(end: End, verdict: &Verdict) -> anyhow::Result<ExitCode> {
-    ensure!(end.error.is_none(), end.error.unwrap_or_default());
-    Ok(if end.status() == 0 { status(verdict.ok) } else { end.status().into() })
+/// Over stdio a server's own status is passed on. Where it is 0, the verdict decides, and then any loss.
+fn exit_status(end: End, verdict: &Verdict, loss: Option<&str>) -> anyhow::Result<ExitCode> {
+    match (end.status(), end.error, loss) {
+        (_, Some(error), _) => bail!(error),
+        (0, _, Some(loss)) if verdict.ok => bail!("{loss}"),
+        (0, ..) => Ok(status(verdict.ok)),
+        (own, ..) => Ok(own.into()),
+    }
 }

@@ -228,5 +228,5 @@ fn one_file_does_not_take_both_reports() {
     dir.run(&["check", "c.jsonl", "--report", "out", "--junit", "out"])
         .exits(2)
         .says("give --junit another file");
-    assert_eq!(dir.json("out")["ok"], true);
+    assert_eq!(dir.json("out")["ok"], false);
 }

@@ -198,7 +198,17 @@ fn a_miss_fails_even_a_step_that_expects_an_error() {
     on_calls(&Dir::new(), &[call("a", json!({}), json!({}))], "- {call: b, error: true}", &[])
         .exits(1)
         .prints("ok      call b")
-        .prints("1 miss: tools/call b; if the scenario has changed");
+        .prints("1 miss: tools/call b")
+        .says("record it: play the scenario with --record all.")
+        .omits("mcpreel replay");
+}
+
+#[test]
+fn a_record_mode_without_cassettes_starts_no_live_server() {
+    let dir = Dir::new();
+    dir.write("s.yaml", "servers: {s: [touch, started]}\nsteps: [{call: a}]\n");
+    dir.run(&["drive", "s.yaml", "--record", "none"]).exits(2).says("--record needs --cassettes");
+    assert_eq!(dir.list(""), ["s.yaml"]);
 }
 
 #[test]
@@ -235,7 +245,7 @@ steps:
     assert_eq!(report["calls"][0]["arguments"]["title"], "{{var:tmp}} {{secret:API_TOKEN}}");
     assert_eq!(
         [0, 1, 2].map(|step| report["steps"][step]["status"].clone()),
-        ["passed", "failed", "skipped"]
+        ["passed", "failed", "not_reached"]
     );
     assert!(xml.contains("<failure") && xml.contains("<skipped"), "{xml}");
     assert!(!(dir.read("r.json") + &xml).contains("made-up-token"));

@@ -51,7 +51,7 @@ fn what_depends_on_a_skipped_write_is_no_drift_but_a_rename_is() {
     session(&dir, "live.jsonl", &[tools, call("all", json!({}), json!({"rows": [], "total_count": 0}))]);
     verify(&dir, &[]).exits(1).prints("total: renamed to total_count");
     let before = dir.read("c.jsonl");
-    verify(&dir, &["--update"]).exits(1).says("not updated");
+    verify(&dir, &["--update"]).exits(1).says("not updated, since it follows a skipped write");
     assert_eq!(dir.read("c.jsonl"), before);
 }
 
@@ -206,7 +206,10 @@ fn an_update_keeps_skipped_calls_and_never_writes_a_failure() {
     let before = dir.read("c.jsonl");
     let broken = ("tools/call", tool("b", json!({})), json!({"content": [], "isError": true}));
     session(&dir, "live.jsonl", &[tools, read("a", 2), broken]);
-    verify(&dir, &["--update"]).exits(1).prints("fails now").says("line 8: not updated");
+    verify(&dir, &["--update"])
+        .exits(1)
+        .prints("updated in part")
+        .says("line 8: not updated, since the call fails now");
     assert_eq!(dir.read("c.jsonl"), before.replace(r#"{\"n\":1}"#, r#"{\"n\":2}"#));
 }
 

@@ -208,3 +208,19 @@ fn a_wrong_url_or_header_is_refused_with_the_remedy() {
     refused(&[], "no server is given");
     assert!(!dir.path("c.jsonl").exists());
 }
+
+#[test]
+fn an_answer_past_the_limit_fails_its_call_and_in_the_end_the_run() {
+    let (dir, mock) = (Dir::new(), Mock::start());
+    let mut process =
+        dir.start(&["record", "c.jsonl", "--max-message=1KiB", "--report=r.json", "--url", &mock.url()]);
+    process.send(&call(1, "a"));
+    mock.next().answer(&[], text("0".repeat(2048)));
+    assert!(process.receive()["error"]["message"].as_str().unwrap().contains("--max-message"));
+    process.send(&call(2, "a"));
+    mock.next().answer(&[], text("short"));
+    assert_eq!(process.receive()["result"], text("short"));
+    process.finish().exits(2).says("a request could not be carried");
+    let report = dir.json("r.json");
+    assert_eq!((&report["ok"], report["calls"].as_array().unwrap().len()), (&json!(false), 2));
+}

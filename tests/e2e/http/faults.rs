@@ -208,5 +208,7 @@ fn the_control_route_refuses_a_fault_that_could_never_fire() {
         let mut refused = proxy.post("/_mcpreel/faults", &[], &json!({"fault": fault}));
         assert!(refused.status == 400 && refused.text().contains(why), "{fault}");
     }
+    assert_eq!(proxy.post("/_mcpreel/faults", &[], &json!({"fault": "hang", "tool": "a"})).status, 400);
+    assert_eq!(send(&proxy.address, "GET", "/_mcpreel/reset", &[], b"").unwrap().status, 405);
     proxy.stop().exits(0);
 }

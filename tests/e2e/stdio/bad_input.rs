@@ -6,6 +6,7 @@ use super::*;
 fn a_wrong_command_line_is_refused_before_anything_starts() {
     let dir = recorded(calls("a"));
     dir.write("notes.txt", "not a cassette\n");
+    dir.write("packed.jsonl", b"\x1F\x8B\x08\0\0\0\0\0\0\x03\x03\0\0\0\0\0\0\0\0\0");
     let cases = [
         ("record new.jsonl", "no server is given"),
         ("record new.jsonl -- no-such-server", "cannot start `no-such-server`"),
@@ -18,7 +19,10 @@ fn a_wrong_command_line_is_refused_before_anything_starts() {
         ("record new.jsonl --keep $[?match(@,'(')] -- sh echo.sh", "not a valid JSONPath"),
         ("record new.jsonl --max-message 1TB -- sh echo.sh", "up to 512MiB"),
         ("replay new.jsonl", "mcpreel record new.jsonl"),
-        ("replay .", "cannot read ."),
+        ("replay .", ". is a folder; give one cassette"),
+        ("replay packed.jsonl", "the file is compressed"),
+        ("replay c.jsonl --ignore $.arguments.id", "as $.params.arguments.id"),
+        ("replay c.jsonl --fault patch=$.content[0].text,remove", "as $.result.content[0].text"),
         ("replay c.jsonl --ignore params.id", "A path looks like"),
         ("replay c.jsonl --bind $.a..", "not a valid JSONPath"),
         ("replay c.jsonl --var DIR", "NAME=VALUE"),

@@ -114,6 +114,8 @@ fn the_report_has_these_fields_and_no_others() {
         "out_of_order": [{"method": "tools/call", "tool": "read", "line": 8}],
         "faults": [{"fault": "noise,nth=1", "method": "tools/call", "tool": "read"}],
         "unfired": ["hang,tool=x"], "seed": 0,
+        "failures": ["1 miss: tools/call write",
+                     "the fault `hang,tool=x` never fired, so nothing was tested against it; check its selectors"],
     });
     assert_eq!(report, expected);
 }

@@ -64,6 +64,11 @@ fn a_secret_on_the_command_line_is_hidden_wherever_it_recurs() {
         format!("https://example.com/?access_token={secret}"),
         format!("-e API_TOKEN={secret}"),
         format!("https://example.com/mcp?key={secret}"),
+        format!("--oauth2Bearer {secret}"),
+        format!("--header X-Api-Key:{secret}"),
+        format!("--header=Authorization:{secret}"),
+        format!("-H Cookie:sid={secret}"),
+        format!("--headers X-Api-Key {secret}"),
     ];
     for spelling in spellings {
         let (dir, command) = (folder(), format!("record out/c.jsonl -- sh echo.sh {spelling}"));

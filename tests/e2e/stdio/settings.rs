@@ -78,3 +78,10 @@ fn a_no_break_space_is_named() {
     let refused = dir.run(&words("replay c.jsonl")).exits(2).says("line 2 has a no-break space");
     assert!(!refused.stderr.contains("<input>"), "{}", refused.stderr);
 }
+
+#[test]
+fn the_file_may_end_in_yml() {
+    let dir = recorded(calls("a"));
+    dir.write("mcpreel.yml", "fault: [error]\n");
+    assert!(dir.pipe(&words("replay c.jsonl"), calls("a")).exits(0).messages()[0]["error"].is_object());
+}

@@ -249,7 +249,7 @@ fn a_session_reaches_its_server_only_with_a_message_and_a_handshake_is_one() {
     for mode in ["none", "all"] {
         let script = format!("call read srv a; echo '{opening}' | srv b");
         project.test(&["--record", mode, "--report", mode], &script).exits(0);
-        assert_eq!(project.json(mode)["unreached"], json!([]), "{mode}");
+        assert_eq!(project.json(mode)["not_reached"], json!([]), "{mode}");
     }
 }
 

@@ -151,7 +151,7 @@ fn a_server_that_nothing_reached_is_named_with_its_remedy() {
     for (name, remedy) in remedies {
         assert!(told(name).contains("not reached") && told(name).contains(remedy), "{}", done.stderr);
     }
-    assert_eq!(project.json("report.json")["unreached"].as_array().unwrap().len(), 5);
+    assert_eq!(project.json("report.json")["not_reached"].as_array().unwrap().len(), 5);
     project.test(&["--strict"], "call read srv a").exits(1).says("5 servers");
     project.test(&[], "true").exits(1).says("no server was reached");
 }

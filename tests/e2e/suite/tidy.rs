@@ -115,3 +115,29 @@ fn an_audit_file_in_a_folder_is_passed_over() {
     dir.run(&["tidy", "d", "--redact", "phone"]).exits(0).prints("log.jsonl is an audit file");
     assert!(!dir.read("d/crm.jsonl").contains("555") && dir.read("d/log.jsonl") == before);
 }
+
+#[test]
+fn a_report_prunes_only_the_cassette_that_it_tells_of() {
+    let dir = Dir::new();
+    let [used, unused] = ["a", "b"].map(|name| ("tools/call", tool(name, json!({})), text(1)));
+    dir.cassette("own/c.jsonl", &[used.clone(), unused.clone()]);
+    dir.cassette("other/c.jsonl", &[unused, used]);
+    let (other, call) = (dir.read("other/c.jsonl"), request(1, "tools/call", tool("a", json!({}))));
+    dir.pipe(&["replay", "own/c.jsonl", "--report", "r.json"], format!("{call}\n")).exits(0);
+    let prune = |folder| dir.run(&["tidy", folder, "--prune", "r.json"]);
+    prune("other").exits(2).says("the report tells of no replay of it");
+
+    // As with a report from another machine, only the name is left to go by.
+    std::fs::rename(dir.path("own"), dir.path("moved")).unwrap();
+    prune("other").exits(2).says("expects another request on line 4");
+    assert_eq!(dir.read("other/c.jsonl"), other);
+    prune("moved").exits(0).prints("line 4: tools/call b");
+}
+
+#[test]
+fn a_word_that_is_taken_for_a_name_gets_a_hint() {
+    let dir = Dir::new();
+    dir.cassette("c.jsonl", &[("tools/call", tool("t", json!({})), text("it is swordfish"))]);
+    dir.run(&["tidy", "c.jsonl", "--redact", "swordfish"]).exits(0).prints("--redact '(WORD)'");
+    dir.run(&["tidy", "c.jsonl", "--redact", "(swordfish)"]).exits(0).prints("redacted 1 line").omits("WORD");
+}

@@ -236,9 +236,12 @@ impl Verification {
             self.drifted.remove(&call.request.title());
         } else {
             self.drifted.insert(call.request.title());
-            match is_unsure || (fails && !failed) {
-                true => self.update.cannot_mend(call),
-                false => self.update.answer(call, answer),
+            if is_unsure {
+                self.update.cannot_mend(call, "it follows a skipped write; --all sends that too");
+            } else if fails && !failed {
+                self.update.cannot_mend(call, "the call fails now; if it should, record the cassette again");
+            } else {
+                self.update.answer(call, answer);
             }
         }
         self.comparison.report(call, found);
@@ -250,7 +253,7 @@ impl Verification {
         self.comparison.changes.add(&call.request.title(), Some(call.line), change);
         self.is_behind |= !self.is_read(&call.request);
         self.paging.remove(&*call.request.method());
-        self.update.cannot_mend(call);
+        self.update.cannot_mend(call, "no answer came");
     }
 
     /// The recorded reply to a request of the server. A question that was never asked gets none.
@@ -275,7 +278,7 @@ impl Verification {
                 format!("the server asks {} {params}, to which the cassette has no reply", request.title());
             let change = Change::new(Kind::Added, Impact::Breaking, message);
             self.comparison.changes.add(&call.request.title(), Some(call.line), change);
-            self.update.cannot_mend(call);
+            self.update.cannot_mend(call, "the server asks something new; record the cassette again");
         }
         reply
     }
@@ -309,7 +312,7 @@ impl Verification {
                         None,
                         Change::new(Kind::Removed, Impact::Breaking, "removed"),
                     );
-                    self.update.cannot_mend(call);
+                    self.update.cannot_mend(call, "the tool is gone; record the cassette again");
                 }
             }
         }

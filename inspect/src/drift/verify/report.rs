@@ -1,6 +1,6 @@
 //! What `verify` says of one cassette.
 
-use std::{fmt, path::PathBuf};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use mcpreel_cassettes::text::{count, printable};
 use serde::Serialize;
@@ -23,9 +23,9 @@ pub struct Verified {
     /// How many answers were compared by shape alone, since a write before them was skipped.
     pub(super) by_shape: usize,
     pub skipped: Vec<Skipped>,
-    /// The lines of the calls that have drifted in a way that an update does not write down.
+    /// The lines of the calls that have drifted in a way that an update does not write down, and why.
     #[serde(skip)]
-    pub unmendable: Vec<usize>,
+    pub unmendable: BTreeMap<usize, &'static str>,
     #[serde(flatten)]
     pub found: Changes,
 }
@@ -64,7 +64,11 @@ impl fmt::Display for Verified {
         } else {
             self.found.summary()
         };
-        let updated = if self.updated { "; updated" } else { "" };
+        let updated = match (self.updated, self.unmendable.is_empty()) {
+            (false, _) => "",
+            (true, true) => "; updated",
+            (true, false) => "; updated in part",
+        };
         writeln!(f, "{}: {summary} ({sent} sent, {} skipped){updated}", printable(&name), self.skipped.len())
     }
 }

@@ -1,7 +1,7 @@
 //! Puts live answers into a cassette. Every other byte stays, skipped calls included.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -23,7 +23,7 @@ pub(super) struct Update {
     listings: HashMap<Place, Option<Frame>>,
     /// The sessions that have not been shown to be true as a whole.
     stale: HashSet<Arc<str>>,
-    unmendable: BTreeSet<usize>,
+    unmendable: BTreeMap<usize, &'static str>,
 }
 
 fn place(line: usize, request: &Frame) -> Place {
@@ -61,17 +61,17 @@ impl Update {
     }
 
     /// The call has drifted, and its live answer is not one to keep.
-    pub(super) fn cannot_mend(&mut self, call: &Call) {
+    pub(super) fn cannot_mend(&mut self, call: &Call, why: &'static str) {
         self.mark_stale(call);
-        self.unmendable.insert(call.line);
+        self.unmendable.entry(call.line).or_insert(why);
     }
 
-    pub(super) fn unmendable(&self) -> Vec<usize> {
-        self.unmendable.iter().copied().collect()
+    pub(super) fn unmendable(&self) -> BTreeMap<usize, &'static str> {
+        self.unmendable.clone()
     }
 
     pub(super) fn apply(self, cassette: &Cassette, now: Timestamp) -> Option<Vec<u8>> {
-        let mendable = self.answers.into_iter().filter(|((line, _), _)| !self.unmendable.contains(line));
+        let mendable = self.answers.into_iter().filter(|((line, _), _)| !self.unmendable.contains_key(line));
         let mut changed: HashMap<_, _> =
             mendable.map(|(place, answer)| (place, Some(answer))).chain(self.listings).collect();
         let (mut edits, mut pending) = (Vec::new(), HashMap::<_, Pending<_>>::new());

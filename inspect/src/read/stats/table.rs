@@ -46,7 +46,7 @@ impl fmt::Display for Stats {
             table.add_row(values("total".into(), &server.total));
             writeln!(f, "{}\n{}\n", server.heading(), render(table))?;
         }
-        f.write_str(if self.servers.is_empty() { "Nothing has been recorded." } else { FOOTNOTE })
+        f.write_str(if self.servers.is_empty() { "There is nothing to count." } else { FOOTNOTE })
     }
 }
 

@@ -3,7 +3,7 @@
 use hyper::{Method, StatusCode};
 use mcpreel_cassettes::SyntaxError;
 use mcpreel_replay::{Entry, Fault};
-use serde_json::json;
+use serde_json::{Map, json};
 
 use super::routes::{Outcome, Refusal, Visit};
 use crate::http::{self, JSON};
@@ -34,6 +34,9 @@ pub(super) fn serve(visit: &Visit) -> Outcome {
             format!(r#"{{"version":1,"calls":{}}}"#, to_json(&pipeline.verdict()?.calls)?)
         }
         (&Method::GET, "/_mcpreel/report") => to_json(&pipeline.verdict()?)?,
+        (_, "/_mcpreel/faults" | "/_mcpreel/reset" | "/_mcpreel/calls" | "/_mcpreel/report") => {
+            return Err((StatusCode::METHOD_NOT_ALLOWED, ROUTES).into());
+        }
         _ => return Err((StatusCode::NOT_FOUND, ROUTES).into()),
     };
     Ok(http::respond(StatusCode::OK, JSON, http::whole(body)))
@@ -45,10 +48,9 @@ fn to_json(value: &impl serde::Serialize) -> anyhow::Result<String> {
 }
 
 fn fault_in(visit: &Visit) -> Result<Fault, SyntaxError> {
-    let body: Option<serde_json::Value> = serde_json::from_slice(&visit.body).ok();
-    let spec = body.as_ref().and_then(|body| body["fault"].as_str());
-    let fault: Fault = spec
-        .ok_or(SyntaxError(r#"the body must be JSON such as {"fault":"delay=2s,tool=search"}"#.into()))?
-        .parse()?;
+    const FORM: &str = r#"the body must be JSON with one key, as in {"fault":"delay=2s,tool=search"}"#;
+    let body: Option<Map<_, _>> = serde_json::from_slice(&visit.body).ok();
+    let spec = body.as_ref().filter(|body| body.len() == 1).and_then(|body| body.get("fault")?.as_str());
+    let fault: Fault = spec.ok_or(SyntaxError(FORM.into()))?.parse()?;
     visit.site.pipeline.check(&fault).map(|()| fault)
 }

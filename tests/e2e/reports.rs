@@ -1,0 +1,77 @@
+//! What holds for the report of every command.
+
+use crate::support::*;
+
+const CONFIG: &str = r#"{"mcpServers": {"c": {"command": "srv"}}}"#;
+
+fn with_report(command: &str, report: &str) -> Vec<String> {
+    let mut words: Vec<_> = command.split(' ').map(String::from).collect();
+    words.insert(1, format!("--report={report}"));
+    words
+}
+
+fn run(dir: &Dir, words: &[String]) -> Finished {
+    dir.run(&Vec::from_iter(words.iter().map(String::as_str)))
+}
+
+#[test]
+fn a_command_that_breaks_off_leaves_no_earlier_report_standing() {
+    let dir = Dir::new();
+    dir.write(".mcp.json", CONFIG);
+    let serving = [
+        "replay gone.jsonl",
+        "replay gone.jsonl --settings gone.yaml",
+        "record c.jsonl -- gone",
+        "proxy -- gone",
+        "run --config gone.json -- true",
+        "run --config .mcp.json --cassettes tapes -- gone",
+    ];
+    let checking = [
+        "check gone.jsonl --junit j.xml --json",
+        "diff gone.jsonl gone.jsonl --junit j.xml --json",
+        "verify gone.jsonl --junit j.xml --json -- true",
+        "drive gone.yaml --junit j.xml --json",
+        "sweep --config gone.json --junit j.xml --json -- true",
+    ];
+    for command in serving.into_iter().chain(checking) {
+        dir.write("r.json", r#"{"version": 1, "ok": true}"#);
+        dir.write("j.xml", "<testsuites/>");
+        let done = run(&dir, &with_report(command, "r.json")).exits(2);
+        let report = dir.json("r.json");
+        assert_eq!((&report["version"], &report["ok"]), (&json!(1), &json!(false)), "{command}");
+        assert!(report["failures"][0].as_str().unwrap().contains("gone"), "{command}: {report}");
+        if checking.contains(&command) {
+            assert_eq!(done.report(), report, "{command}");
+            assert!(dir.read("j.xml").contains("<failure"), "{command}");
+        }
+    }
+}
+
+#[test]
+fn an_error_that_quotes_a_file_brings_no_secret_into_the_report() {
+    let dir = Dir::new();
+    dir.write("s.yaml", "vars: {a: DB_PASSWORD=Zq9xW7vKZq9xW7vK }\nstpes: []\n");
+    dir.run(&["drive", "s.yaml", "--report", "out/r.json", "--junit", "out/j.xml"]).exits(2).says("Zq9xW7vK");
+    assert_eq!(dir.list("out").len(), 2);
+    dir.assert_nowhere_in("out", "Zq9xW7vK");
+}
+
+#[test]
+fn no_report_is_written_over_a_file_that_a_person_wrote() {
+    let dir = Dir::new();
+    let files = [
+        (".mcp.json", CONFIG),
+        ("mcpreel.yaml", "config: .mcp.json\ncassettes: tapes\n"),
+        ("s.yaml", "servers: {s: [touch, started]}\nsteps: [{call: a}]\n"),
+        ("tapes/c.jsonl", r#"{"client": {"jsonrpc": "2.0", "id": 1, "method": "ping"}}"#),
+    ];
+    files.iter().for_each(|(name, content)| dir.write(name, content));
+    for command in ["run -- touch started", "drive s.yaml", "proxy -- touch started", "replay gone.jsonl"] {
+        for (name, content) in files {
+            run(&dir, &with_report(command, name)).exits(2).says("would destroy it");
+            assert_eq!(dir.read(name), content, "{command}");
+        }
+        run(&dir, &with_report(command, "tapes")).exits(2).says("tapes is a folder");
+    }
+    assert!(!dir.path("started").exists());
+}
