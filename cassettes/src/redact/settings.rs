@@ -25,11 +25,11 @@ impl Redactor {
     /// A command for a person to read and copy, without its secrets.
     pub fn command_line(&mut self, mut words: Vec<String>) -> String {
         self.hide_flags(&mut words);
-        let mut hide = |word: &String| {
+        let hide = |word: &String| {
             let hidden = self.half_done(Side::Client, &json::quote(word));
             shell_word(&String::from_utf8_lossy(&Json(&hidden).plain())).into_owned()
         };
-        words.iter().map(&mut hide).collect::<Vec<_>>().join(" ")
+        words.iter().map(hide).collect::<Vec<_>>().join(" ")
     }
 
     /// Takes note of an environment variable, a flag or a header. If it is a secret, returns the

@@ -40,7 +40,9 @@ fn a_swallowed_miss_fails_the_run_and_the_tests_own_status_comes_first() {
     let project = Project::of_two();
     project.test(&[], BOTH).exits(0);
     let missed = project.test(&["--report", "out/report.json"], "call other srv a; call read srv b; true");
-    missed.exits(1).says("no recorded answer for tools/call other").says("the tests passed, but");
+    let missed =
+        missed.exits(1).says("no recorded answer for tools/call other").says("the tests passed, but");
+    missed.says("`mcpreel run --record new -- TESTS`").omits("mcpreel replay");
     let report = project.json("out/report.json");
     assert_eq!(
         (&report["version"], &report["ok"], &report["tests_status"]),
