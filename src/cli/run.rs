@@ -38,11 +38,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let named = args.report.clone();
-    let suite = args.suite().inspect_err(|error| report::write_failure(named.as_deref(), error))?;
-    let path = suite.settings(None).report;
+    let path = args.report.clone().or_else(|| args.testing.file.load().ok()?.report);
     path.as_deref().map(output::protect).transpose()?;
     let outcome = block_on(async {
+        let suite = args.suite()?;
         // From here on a signal leaves no temporary folder behind.
         let mut signals = Signals::new()?;
         suite.run(&Settings::default(), async |tests| in_foreground(tests, &mut signals).await).await
@@ -58,7 +57,7 @@ impl Args {
         if let Some(file) = &self.ca_cert {
             File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
         }
-        let flags = Settings { report: self.report, ca_cert: self.ca_cert, ..Settings::default() };
+        let flags = Settings { ca_cert: self.ca_cert, ..Settings::default() };
         self.testing.suite(self.auditing.onto(self.breaking.onto(self.replaying.onto(flags))))
     }
 }

@@ -2,8 +2,6 @@
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
-use serde_json::json;
-
 use super::flags::{Loosening, Reporting, Testing, time};
 use crate::{
     process::block_on,
@@ -64,13 +62,7 @@ fn sweep(args: Args) -> anyhow::Result<ExitCode> {
         must_pass: args.require.is_some(),
         output: args.output,
     };
-    let results = match block_on(sweep.run())? {
-        Ok(results) => results,
-        Err(status) => {
-            let report = json!({"failures": ["the sweep was interrupted"]});
-            return args.reporting.finish("sweep", false, report, []).map(|_| status.into());
-        }
-    };
+    let results = block_on(sweep.run())?;
     args.reporting.say(format_args!("{results}\n"));
     args.reporting.finish("sweep", results.ok, &results, results.cases())
 }

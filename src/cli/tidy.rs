@@ -53,7 +53,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         let unpruned = |why: Option<&'static str>| tidy(&Unused::default()).map(|tidied| (path, tidied, why));
         all.push(match args.prune.as_deref().map(|report| Unused::read(report, path)).transpose()? {
             None => unpruned(None)?,
-            Some(None) => unpruned(Some("the report tells of no replay of it"))?,
+            Some(None) => unpruned(Some("the report tells of no replay of it, at this path"))?,
             Some(Some(unused)) => match tidy(&unused)? {
                 tidied if tidied.pruned.is_empty() || tidied.has_calls() => (path, tidied, None),
                 _ => unpruned(Some(

@@ -17,7 +17,7 @@ use crate::{
     clients::Config,
     input::{read_cassette, server_name},
     junit::{Outcome, case},
-    process::{TROUBLE, block_on},
+    process::{Interrupted, TROUBLE, block_on},
     scenario,
     settings::Settings,
 };
@@ -110,7 +110,7 @@ fn verify(args: Args) -> anyhow::Result<ExitCode> {
                 );
                 all.push(verified);
             }
-            Err(error) if error.is::<scenario::Interrupted>() => return Err(error),
+            Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => {
                 cases.push(case(&cassette, "verify", Outcome::Failed(format!("{error:#}"))));
                 failures.push(format!("{error:#}"));

@@ -29,7 +29,7 @@ pub(crate) use recorder::Recorder;
 use variables::Variables;
 
 /// Where clients keep their servers.
-const ROOTS: [&[&str]; 5] =
+pub(crate) const ROOTS: [&[&str]; 5] =
     [&["mcpServers"], &["servers"], &["mcp_servers"], &["context_servers"], &["mcp", "servers"]];
 
 /// A client's configuration file, found valid.

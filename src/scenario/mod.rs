@@ -22,7 +22,7 @@ pub(crate) use report::Status;
 pub(crate) use resend::resend;
 use tokio::task::LocalSet;
 
-use crate::settings::Settings;
+use crate::{process::Interrupted, settings::Settings};
 
 /// What the command line adds to a scenario.
 pub(crate) struct Options {
@@ -35,23 +35,12 @@ pub(crate) struct Options {
     pub(crate) repeat: usize,
 }
 
-#[derive(Debug)]
-pub(crate) struct Interrupted;
-
-impl std::fmt::Display for Interrupted {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("interrupted")
-    }
-}
-
-impl std::error::Error for Interrupted {}
-
 /// Runs `work` until it ends or a signal comes, and then waits until its clients' servers are gone.
 async fn with_clients<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let (mut signals, clients) = (Signals::new()?, LocalSet::new());
     let outcome = tokio::select! {
         outcome = clients.run_until(work) => outcome,
-        _ = signals.stop() => Err(Interrupted.into()),
+        signal = signals.stop() => Err(Interrupted(signal).into()),
     };
     clients.await;
     outcome

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{assignment::Role, member::Member, supervise::Ending};
 use crate::{
-    process::CHECK_FAILED,
+    process::{CHECK_FAILED, Interrupted},
     settings::{Mode, Settings},
 };
 
@@ -89,6 +89,9 @@ impl Report {
             report
                 .accounts
                 .push((member.server.name.clone(), account + &member.warnings() + &report.misses(member)));
+        }
+        if let Ending::Interrupted(signal) = ending {
+            report.failures.push(Interrupted(signal).to_string());
         }
         report.ok = report.tests_status == 0 && report.failures.is_empty();
         Ok(report)

@@ -10,7 +10,7 @@ use anyhow::Context;
 use mcpreel_proxy::platform::{Signal, Signals, Tree};
 use tokio::sync::SetOnce;
 
-use crate::platform;
+use crate::{platform, process::Interrupted};
 
 /// How the tests ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,10 +25,7 @@ impl Ending {
     pub(crate) fn status(self) -> u8 {
         match self {
             Self::Exited(status) => status,
-            Self::Interrupted(Signal::Hangup) => 129,
-            Self::Interrupted(Signal::Interrupt) => 130,
-            Self::Interrupted(Signal::Quit) => 131,
-            Self::Interrupted(_) => 143,
+            Self::Interrupted(signal) => Interrupted(signal).status(),
             Self::TimedOut => 124,
         }
     }

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use mcpreel_cassettes::Frame;
 use serde::Deserialize;
 
@@ -65,7 +65,11 @@ impl Unused {
                 Err(_) => played.file_name() == cassette.file_name(),
             })
         };
-        let Some(verdict) = verdicts.find(is_about) else { return Ok(None) };
+        let Some(verdict) = verdicts.find(is_about) else {
+            let is_empty = report.cassette.is_none() && report.servers.is_empty();
+            ensure!(!is_empty, "{shown} tells of no replay at all; prune after a clean run");
+            return Ok(None);
+        };
         if report.tests_status != 0 || !verdict.misses.is_empty() || !verdict.faults.is_empty() {
             bail!(
                 "{shown} tells of failed tests, misses or faults, which leave good calls unused; prune after a clean run"

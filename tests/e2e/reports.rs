@@ -61,6 +61,7 @@ fn no_report_is_written_over_a_file_that_a_person_wrote() {
     let dir = Dir::new();
     let files = [
         (".mcp.json", CONFIG),
+        ("broken.json", "// mine\n{\"mcpServers\": {"),
         ("mcpreel.yaml", "config: .mcp.json\ncassettes: tapes\n"),
         ("s.yaml", "servers: {s: [touch, started]}\nsteps: [{call: a}]\n"),
         ("tapes/c.jsonl", r#"{"client": {"jsonrpc": "2.0", "id": 1, "method": "ping"}}"#),
@@ -74,4 +75,27 @@ fn no_report_is_written_over_a_file_that_a_person_wrote() {
         run(&dir, &with_report(command, "tapes")).exits(2).says("tapes is a folder");
     }
     assert!(!dir.path("started").exists());
+}
+
+#[test]
+fn a_report_that_the_settings_name_tells_of_a_wrong_flag_too() {
+    let dir = Dir::new();
+    dir.write(".mcp.json", CONFIG);
+    dir.write("mcpreel.yaml", "config: .mcp.json\ncassettes: tapes\nreport: r.json\n");
+    for command in ["replay", "run"] {
+        dir.write("r.json", r#"{"version": 1, "ok": true}"#);
+        let rest: &[_] = if command == "run" { &["--", "true"] } else { &["c.jsonl"] };
+        dir.run(&[&[command, "--fault=error,server=other"], rest].concat()).exits(2);
+        assert_eq!(dir.json("r.json")["ok"], false, "{command}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_report_to_stdout_is_added_to_a_log() {
+    let dir = Dir::new();
+    dir.cassette("c.jsonl", &[("tools/call", tool("a", json!({})), text(1))]);
+    dir.write("log", "before\n");
+    dir.start_after("exec >> log", &["check", "c.jsonl", "--report", "/dev/stdout"]).finish().exits(0);
+    assert!(dir.read("log").starts_with("before\n") && dir.read("log").contains(r#""ok": true"#));
 }

@@ -1,11 +1,14 @@
 //! What a cassette says, without its times, its ids and the order of independent calls.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+};
 
 use sha2::{Digest, Sha256};
 
 use super::{Error, Reader};
-use crate::{Calls, Event, Kind, Side, json::Json, mcp, text};
+use crate::{Calls, Event, Kind, Side, json::Json, mcp, placeholder, text};
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -13,6 +16,8 @@ pub(super) struct Summary {
     calls: HashMap<[u8; 32], Answers>,
     /// Everything else that either side said, sorted.
     rest: Vec<[u8; 32]>,
+    /// The placeholders outside the messages. Where one is new, the older file has a secret in the clear.
+    hidden: BTreeSet<Vec<u8>>,
     /// The server answered a real call. An HTTP error page is no answer.
     pub(super) has_answer: bool,
 }
@@ -50,16 +55,27 @@ impl Summary {
             }
         }
         for line in Reader::open(path)? {
-            if let Event::Message(Side::Server, frame) = line?.event
-                && frame.kind() == Kind::Notification
-            {
-                let without_id =
-                    frame.progress_of().or(frame.cancels()).map(|id| frame.replace(id, Json::NULL));
-                summary.rest.push(digest(&without_id.unwrap_or(frame).key()));
+            match line?.event {
+                Event::Message(Side::Server, frame) if frame.kind() == Kind::Notification => {
+                    let without_id =
+                        frame.progress_of().or(frame.cancels()).map(|id| frame.replace(id, Json::NULL));
+                    summary.rest.push(digest(&without_id.unwrap_or(frame).key()));
+                }
+                Event::Start(header) => header
+                    .command
+                    .iter()
+                    .chain(&header.url)
+                    .for_each(|text| summary.note_hidden(text.as_ref())),
+                Event::Stderr(text) => summary.note_hidden(text.as_ref()),
+                _ => {}
             }
         }
         summary.rest.sort_unstable();
         Ok(summary)
+    }
+
+    fn note_hidden(&mut self, text: &[u8]) {
+        self.hidden.extend(placeholder::marks(text).map(|(span, _)| text[span].to_vec()));
     }
 
     pub(super) fn has_calls(&self) -> bool {
@@ -79,6 +95,8 @@ impl PartialEq for Summary {
     fn eq(&self, other: &Self) -> bool {
         let agrees =
             |(key, own): (_, &Answers)| other.calls.get(key).is_some_and(|its| its.outcomes == own.outcomes);
-        self.rest == other.rest && self.calls.len() == other.calls.len() && self.calls.iter().all(agrees)
+        (&self.rest, &self.hidden) == (&other.rest, &other.hidden)
+            && self.calls.len() == other.calls.len()
+            && self.calls.iter().all(agrees)
     }
 }

@@ -1,5 +1,7 @@
 //! Which names announce a secret.
 
+use crate::placeholder::is_name_byte;
+
 /// Every name that [`is_secret_key`] or [`is_secret_setting`] accepts holds one of these, in one of
 /// its usual spellings. The scan looks for them by case, which is three times as fast as without.
 pub(super) const HINTS: [&str; 21] = [
@@ -37,6 +39,15 @@ pub(super) fn is_secret_setting(name: &str) -> bool {
     judge(name, true)
 }
 
+/// Whether a setting holds a secret, though its name could as well stand before a field's or a header's name.
+pub(super) fn is_secret_by_value(name: &str, value: &str) -> bool {
+    let is_doubtful = || {
+        name == "--key"
+            || matches!(&words(name)[..], [.., before, last] if before.starts_with("auth") && last == "header")
+    };
+    value.len() >= 12 && value.contains(|c: char| c.is_ascii_digit() || c == ' ') && is_doubtful()
+}
+
 /// Whether even a number under this key is a secret, and no counter.
 pub(super) fn is_password(name: &str) -> bool {
     name.to_ascii_lowercase().contains("passw")
@@ -47,14 +58,25 @@ pub(super) fn is_signature(name: &str) -> bool {
     name == "sig" || name.to_ascii_lowercase().ends_with("signature")
 }
 
-/// Whether a value is a switch, a small number or a version, and so no secret whatever its name.
+/// Whether a value is a switch, a small number, a version or a path, and so no secret whatever its name.
 pub(super) fn is_trivial(name: &str, value: &[u8]) -> bool {
-    const WORDS: &str = "true false yes no on off null none 0 1 same-origin include omit required optional";
+    const WORDS: &str = "true false yes no on off null none 0 1 same-origin include omit required optional \
+                         enabled disabled oauth oauth2 interactive";
     let number = value.strip_prefix(b"^").or(value.strip_prefix(b"~")).unwrap_or(value);
     let is_number = number.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.')
         && number.split(|&byte| byte == b'.').all(|digits| (1..=5).contains(&digits.len()));
     let is_pin = || ["pass", "pwd"].iter().any(|part| name.to_ascii_lowercase().contains(part));
-    WORDS.split(' ').any(|word| value.eq_ignore_ascii_case(word.as_bytes())) || (is_number && !is_pin())
+    WORDS.split(' ').any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
+        || ((is_number || is_path(value)) && !is_pin())
+}
+
+/// Base64 may start with a slash too, but has capitals and no dot.
+fn is_path(value: &[u8]) -> bool {
+    let Some(rest) = [&b"/"[..], b"./", b"~/"].iter().find_map(|root| value.strip_prefix(*root)) else {
+        return false;
+    };
+    rest.iter().all(|&byte| is_name_byte(byte) || byte == b'/')
+        && (rest.contains(&b'.') || (rest.contains(&b'/') && !rest.iter().any(u8::is_ascii_uppercase)))
 }
 
 /// Whether what stands under a secret's name in a message is plainly something else, such as

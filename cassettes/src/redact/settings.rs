@@ -1,6 +1,10 @@
 //! The secrets among what a server is given: environment variables, flags, headers and its address.
 
-use super::{Redactor, Rule, SHORTEST_RECURRING, arguments, names};
+use super::{
+    Redactor, Rule, SHORTEST_RECURRING,
+    arguments::{readings, settings_in},
+    names,
+};
 use crate::{
     Side,
     json::{self, Json},
@@ -11,9 +15,10 @@ use crate::{
 impl Redactor {
     /// Hides a value such as the word after `--api-key`, which only its name shows to be a secret.
     pub fn hide_flags(&mut self, command: &mut [String]) {
+        settings_in(command).for_each(|(name, value)| _ = self.setting(name, value));
         for at in 1..command.len() {
-            self.look_at_query(&command[at]);
-            let secret = arguments::readings(&command[..=at])
+            let secret = readings(command[..=at].iter().map(String::as_str))
+                .into_iter()
                 .find_map(|(name, value)| Some((self.setting(name, value)?, without_scheme(value).len())));
             if let Some((index, length)) = secret {
                 let start = command[at].len() - length;
@@ -41,8 +46,9 @@ impl Redactor {
         }
         // `GOOGLE_APPLICATION_CREDENTIALS` and `--ssh-key` name a file, and the name is no secret.
         let is_path = || value.contains(['/', '\\']) && std::path::Path::new(value).exists();
+        let is_secret = names::is_secret_setting(name) || names::is_secret_by_value(name, value);
         if !is_named(&self.rules.redact)
-            && (!names::is_secret_setting(name) || names::is_trivial(name, value.as_bytes()) || is_path())
+            && (!is_secret || names::is_trivial(name, value.as_bytes()) || is_path())
         {
             self.look_inside(value);
             return None;

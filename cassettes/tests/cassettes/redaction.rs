@@ -1,6 +1,6 @@
 //! Secrets go, and everything else stays.
 
-use mcpreel_cassettes::{Redaction, Redactor, Side, json::Json, placeholder, settings_in};
+use mcpreel_cassettes::{Redaction, Redactor, Side, json::Json, placeholder};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -223,21 +223,45 @@ fn a_plain_word_in_a_result_is_hidden_only_under_its_name() {
 
 #[test]
 fn a_command_loses_its_secrets_and_nothing_else() {
-    let cases: [(&[&str], &str); 9] = [
+    let cases: [(&[&str], &str); 19] = [
         (&["--header", "X-Api-Key:abc"], "--header 'X-Api-Key:{{secret:X-Api-Key}}'"),
         (&["-H", "Authorization:Basic YTpi"], "-H 'Authorization:Basic {{secret:Authorization}}'"),
         (&["--header=Cookie: a=b; c=d"], "'--header=Cookie: {{secret:Cookie}}'"),
         (&["--token", "QUJD=="], "--token '{{secret:token}}'"),
         (&["-e", "PASSPHRASE=two words"], "-e 'PASSPHRASE={{secret:PASSPHRASE}}'"),
         (&["-c", "API_KEY=inl1ne123456 exec serve"], "-c 'API_KEY={{secret:API_KEY}} exec serve'"),
+        (
+            &["-c", r#"GITHUB_PAT=Zq8vLm3X serve --auth "Zq8vLm4X""#],
+            r#"-c 'GITHUB_PAT={{secret:GITHUB_PAT}} serve --auth "{{secret:auth}}"'"#,
+        ),
+        (
+            &["--env=github_pat=abc", "-HCookie:a=b"],
+            "'--env=github_pat={{secret:github_pat}}' '-HCookie:{{secret:Cookie}}'",
+        ),
+        (&["--key", "0b1e6f52-7c1d-4a55"], "--key '{{secret:key}}'"),
+        (&["--auth-header", "Basic YWRhOmNvcnJlY3Q="], "--auth-header 'Basic {{secret:auth-header}}'"),
+        (&["--api-key", "/Zq8vLm3X/r7Tk2Wp9"], "--api-key '{{secret:api-key}}'"),
+        (
+            &["--key", "customer_name", "--auth-header", "X-Company-Auth"],
+            "--key customer_name --auth-header X-Company-Auth",
+        ),
+        (
+            &["-e", "SSH_KEY=/root/.ssh/id_rsa", "-v", "Credentials:/app/data1"],
+            "-e SSH_KEY=/root/.ssh/id_rsa -v Credentials:/app/data1",
+        ),
+        (&["--no-auth", "projects", "--auth=interactive"], "--no-auth projects --auth=interactive"),
+        (&["-c", "serve --token $TOKEN"], "-c 'serve --token $TOKEN'"),
+        (
+            &["-c", r#"curl -H "Authorization: Bearer zzzzyyyy""#],
+            r#"-c 'curl -H "Authorization: Bearer {{secret:authorization}}"'"#,
+        ),
         (&["--header", "Authorization:${AUTH}"], "--header 'Authorization:${AUTH}'"),
         (&["--header", "X-Tenant:acme", "token", "list"], "--header X-Tenant:acme token list"),
         (&["run", "auth:server", "-v", "secret:/run"], "run auth:server -v secret:/run"),
     ];
     for (arguments, expected) in cases {
         let command: Vec<_> = ["srv"].iter().chain(arguments).map(ToString::to_string).collect();
-        let mut redactor = knowing(&Vec::from_iter(settings_in(&command)));
-        assert_eq!(redactor.command_line(command), format!("srv {expected}"));
+        assert_eq!(knowing(&[]).command_line(command), format!("srv {expected}"));
     }
 }
 

@@ -52,11 +52,17 @@ impl Serving {
         flags: Settings,
         assemble: impl FnOnce(&str, Settings) -> anyhow::Result<Job>,
     ) -> anyhow::Result<ExitCode> {
-        let (report, job) = match self.settings(cassette, flags) {
-            Ok((name, settings)) => (settings.report.clone(), assemble(&name, settings)),
-            Err(error) => (self.report.clone(), Err(error)),
-        };
-        let attended = job.and_then(|job| self.attend(job));
+        let name = self.name.clone().or(cassette.map(server_name)).unwrap_or_else(|| "server".into());
+        let flags = Settings { state: self.state.clone(), report: self.report.clone(), ..flags };
+        let flags =
+            self.redacting.clone().onto(self.breaking.clone().onto(self.limiting.clone().onto(flags)));
+        let settings = self.file.load().map(|file| file.resolve(Some(&name), &flags));
+        let report = settings.as_ref().unwrap_or(&flags).report.clone();
+        let attended = settings.and_then(|mut settings| {
+            report.as_deref().map(output::protect).transpose()?;
+            self.select_faults(&name, &flags, &mut settings)?;
+            self.attend(assemble(&name, settings)?)
+        });
         let (mut verdict, status) =
             attended.inspect_err(|error| report::write_failure(report.as_deref(), error))?;
         if let Err(error) = &status {
@@ -67,18 +73,12 @@ impl Serving {
         status
     }
 
-    /// The server's name, and all that holds for it.
-    fn settings(&self, cassette: Option<&Path>, flags: Settings) -> anyhow::Result<(String, Settings)> {
-        let name = self.name.clone().or(cassette.map(server_name)).unwrap_or_else(|| "server".into());
-        let flags = Settings { state: self.state.clone(), report: self.report.clone(), ..flags };
-        let flags =
-            self.redacting.clone().onto(self.breaking.clone().onto(self.limiting.clone().onto(flags)));
+    /// Keeps the faults that are for this server, and refuses one that could never fire.
+    fn select_faults(&self, name: &str, flags: &Settings, settings: &mut Settings) -> anyhow::Result<()> {
         for fault in &flags.fault {
-            fault.check_server(&name).map_err(|why| anyhow!("{why}; change the selector or --name"))?;
+            fault.check_server(name).map_err(|why| anyhow!("{why}; change the selector or --name"))?;
         }
-        let mut settings = self.file.load()?.resolve(Some(&name), &flags);
-        settings.report.as_deref().map(output::protect).transpose()?;
-        settings.fault.retain(|fault| fault.is_for(&name));
+        settings.fault.retain(|fault| fault.is_for(name));
         if let Some(fault) =
             settings.fault.iter().find(|fault| fault.needs_http() && self.listening.listen().is_none())
         {
@@ -87,7 +87,7 @@ impl Serving {
         if settings.fault.iter().any(Fault::is_random) {
             tell(format_args!("faults are drawn with --seed {}", settings.seed.unwrap_or(0)));
         }
-        Ok((name, settings))
+        Ok(())
     }
 
     /// There is a verdict even if serving broke off.
@@ -105,7 +105,7 @@ impl Serving {
             true => Some("the recording failed"),
             // A listener's server may come up after it, so there a 502 is nothing to fail for.
             false => (pipeline.has_lost_a_request() && self.listening.listen().is_none())
-                .then_some("a request could not be carried to the server and back"),
+                .then_some("a message to or from the server was lost"),
         };
         let verdict = job.finish(None)?;
         verdict.failures.iter().for_each(tell);
@@ -116,10 +116,10 @@ impl Serving {
 
 /// Over stdio a server's own status is passed on. Where it is 0, the verdict decides, and then any loss.
 fn exit_status(end: End, verdict: &Verdict, loss: Option<&str>) -> anyhow::Result<ExitCode> {
-    match (end.status(), end.error, loss) {
-        (_, Some(error), _) => bail!(error),
-        (0, _, Some(loss)) if verdict.ok => bail!("{loss}"),
-        (0, ..) => Ok(status(verdict.ok)),
-        (own, ..) => Ok(own.into()),
+    let (own, has_own) = (end.status(), end.exit.or(end.signal).is_some_and(|status| status != 0));
+    match (end.error, loss) {
+        (Some(error), _) => bail!(error),
+        (_, Some(loss)) if verdict.ok && !has_own => bail!("{loss}"),
+        _ => Ok(if own == 0 { status(verdict.ok) } else { own.into() }),
     }
 }

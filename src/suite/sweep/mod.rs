@@ -33,7 +33,10 @@ use super::{
     Report, Suite,
     supervise::{Ending, in_background},
 };
-use crate::settings::{Mode, Settings};
+use crate::{
+    process::Interrupted,
+    settings::{Mode, Settings},
+};
 
 pub(crate) struct Sweep {
     pub(crate) suite: Suite,
@@ -48,8 +51,7 @@ pub(crate) struct Sweep {
 }
 
 impl Sweep {
-    /// `Err` within is the exit status of a sweep that was interrupted.
-    pub(crate) async fn run(&self) -> anyhow::Result<Result<Results, u8>> {
+    pub(crate) async fn run(&self) -> anyhow::Result<Results> {
         let (mut signals, interruption) = (Signals::new()?, SetOnce::new());
         let listen = async {
             _ = interruption.set(signals.stop().await);
@@ -59,13 +61,7 @@ impl Sweep {
             swept = self.sweep(&interruption) => swept?,
             never = listen => never,
         };
-        Ok(match interruption.get() {
-            Some(signal) => {
-                tell("the sweep was interrupted");
-                Err(Ending::Interrupted(*signal).status())
-            }
-            None => Ok(swept),
-        })
+        interruption.get().map_or(Ok(swept), |signal| Err(Interrupted(*signal).into()))
     }
 
     async fn sweep(&self, interruption: &SetOnce<Signal>) -> anyhow::Result<Results> {

@@ -260,7 +260,7 @@ fn an_interruption_takes_the_servers_along() {
         dir.start(&["drive", "s.yaml", "--", "sh", "-c", "echo up >&2; cat >/dev/null; touch closed"]);
     drive.hear("up");
     drive.signal(rustix::process::Signal::INT);
-    drive.wait().exits(2).says("interrupted");
+    drive.wait().exits(130).says("interrupted");
     assert!(dir.path("closed").exists());
 }
 

@@ -220,7 +220,37 @@ fn an_answer_past_the_limit_fails_its_call_and_in_the_end_the_run() {
     process.send(&call(2, "a"));
     mock.next().answer(&[], text("short"));
     assert_eq!(process.receive()["result"], text("short"));
-    process.finish().exits(2).says("a request could not be carried");
+    process.finish().exits(2).says("a message to or from the server was lost");
     let report = dir.json("r.json");
     assert_eq!((&report["ok"], report["calls"].as_array().unwrap().len()), (&json!(false), 2));
+}
+
+#[test]
+fn a_connection_that_closes_on_a_request_fails_the_run_on_every_transport() {
+    let dir = Dir::new();
+    dir.cassette("c.jsonl", &[("tools/call", tool("a", json!({})), text(1))]);
+    let server = Listening::start(&dir, "replay c.jsonl --fault disconnect,tool=a");
+    for url in ["http://AT/mcp", "http://AT/sse", "ws://AT/mcp"] {
+        let mut process =
+            dir.start(&["proxy", "--report=r.json", "--url", &url.replace("AT", &server.address)]);
+        process.send(&initialize());
+        process.receive();
+        process.send(&call(1, "a"));
+        process.finish().exits(2);
+        assert_eq!(dir.json("r.json")["ok"], false, "{url}");
+    }
+}
+
+#[test]
+fn a_cancelled_request_needs_no_answer() {
+    let (dir, mock) = (Dir::new(), Mock::start());
+    let mut process = opened(&dir, &mock);
+    process.send(&call(1, "a"));
+    let call = mock.next().begin_stream();
+    process.send(&json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}));
+    mock.next().reply(202, &[], "");
+    drop(call);
+    let finishing = std::thread::spawn(|| process.finish());
+    mock.next().reply(200, &[], "");
+    assert_eq!(finishing.join().unwrap().exits(0).stdout, "");
 }

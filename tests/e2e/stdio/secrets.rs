@@ -230,3 +230,14 @@ fn a_flag_with_one_dash_gives_a_secret_too() {
         "{cassette}"
     );
 }
+
+#[test]
+fn recording_again_replaces_a_cassette_that_differs_only_in_a_leak() {
+    let (dir, input) = (folder(), lines(&[call(1, "a", json!({}))]));
+    let record =
+        |flags| dir.pipe(&words(&format!("record out/c.jsonl {flags} -- sh echo.sh --token {MARK}")), &input);
+    record("--no-redact").exits(0);
+    record("--overwrite").exits(0).says("was written");
+    dir.assert_nowhere_in("out", MARK);
+    record("--overwrite").exits(0).says("is unchanged");
+}

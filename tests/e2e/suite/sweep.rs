@@ -125,10 +125,11 @@ fn a_signal_ends_the_cells_under_way() {
         "call read srv a | grep -q args= || { echo $$ > stuck; mkfifo never; read -r line < never; }";
     let project = recorded(script);
     assert!(std::process::Command::new("mkfifo").arg(project.path("stuck")).status().unwrap().success());
-    let sweep = Process::start(&mut project.with_tests(&["sweep", "--fault", "error"], script));
+    let sweep = Process::start(&mut project.with_tests(&["sweep", "--fault=error", "--junit=j.xml"], script));
     let tests = rustix::process::Pid::from_raw(project.read("stuck").trim().parse().unwrap()).unwrap();
     sweep.signal(Signal::INT);
     sweep.wait().exits(130);
+    assert!(project.read("j.xml").contains(r#"<failure message="interrupted">"#));
     assert!(rustix::process::test_kill_process(tests).is_err() && project.list("tmp").is_empty());
 }
 

@@ -32,6 +32,13 @@ impl Owed {
         }
     }
 
+    /// Forgets a frame's requests, and says whether the client had cancelled them all.
+    pub(super) fn forget(&mut self, frame: &Frame) -> bool {
+        let mut own = Self::default();
+        own.handle_client(frame);
+        !own.0.is_empty() && own.0.iter().filter(|id| self.0.remove(id)).count() == 0
+    }
+
     pub(super) fn handle_server(&mut self, frame: &Frame) {
         for response in frame.messages().filter(|message| message.kind() == Kind::Response) {
             response.id().into_iter().for_each(|id| _ = self.0.remove(&id.into()));
@@ -69,6 +76,9 @@ pub(super) async fn run(
             pass_on(frame).await;
         }
         crate::tell(format_args!("{} has closed the connection", pool.remote));
+        if !owed.borrow().0.is_empty() {
+            session.pipeline.note_lost_request();
+        }
         anyhow::Ok(())
     };
     let outcome = tokio::select! {

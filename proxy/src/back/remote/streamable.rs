@@ -34,6 +34,8 @@ struct Client {
     /// The session id and the version that the handshake settled.
     standing: Mutex<HeaderMap>,
     param_headers: Mutex<ParamHeaders>,
+    /// The requests under way that have not been cancelled.
+    awaited: Mutex<Owed>,
 }
 
 type Posting = BoxFuture<'static, anyhow::Result<Reply>>;
@@ -46,8 +48,13 @@ enum Begun {
 
 pub(super) async fn run(bridge: &mut Bridge) -> anyhow::Result<()> {
     let (pool, session, stop) = (bridge.pool.clone(), bridge.session.clone(), bridge.stop.clone());
-    let client =
-        Arc::new(Client { pool, session, standing: Mutex::default(), param_headers: Mutex::default() });
+    let client = Arc::new(Client {
+        pool,
+        session,
+        standing: Mutex::default(),
+        param_headers: Mutex::default(),
+        awaited: Mutex::default(),
+    });
     let outcome = tokio::select! {
         outcome = client.serve(bridge) => outcome,
         _ = stop.wait() => Ok(()),
@@ -80,6 +87,7 @@ impl Client {
         while let Some(frame) = bridge.frames.recv().await {
             stateless.retain(|_, call| !call.is_finished());
             while calls.try_join_next().or(streams.try_join_next()).is_some() {}
+            lock(&self.awaited).handle_client(&frame);
             // With no session, closing the response is the only way to cancel.
             if let Some(call) = frame.cancels().and_then(|id| stateless.remove(&id.into())) {
                 call.abort();
@@ -162,7 +170,10 @@ impl Client {
     }
 
     async fn exchange(self: Arc<Self>, frame: Frame, reply: Posting) {
-        if let Err(error) = self.try_exchange(&frame, reply).await {
+        let outcome = self.try_exchange(&frame, reply).await;
+        // A server may well end the response to a cancelled request without an answer.
+        let is_cancelled = lock(&self.awaited).forget(&frame);
+        if let Some(error) = outcome.err().filter(|_| !is_cancelled) {
             tell(format_args!("{error:#}"));
             fail(&self.session, &frame, &error).await;
         }
