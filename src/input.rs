@@ -8,9 +8,10 @@ use std::{
 use anyhow::{Context, anyhow, bail, ensure};
 use mcpreel_inspect::drift::Cassette;
 
-/// The file of this name in `folder`, or in the nearest folder above it.
-pub(crate) fn nearest(name: impl AsRef<Path>, folder: &Path) -> Option<PathBuf> {
-    folder.ancestors().map(|folder| folder.join(&name)).find(|path| path.is_file())
+/// A file with one of these names in `folder`, or in the nearest folder above it.
+pub(crate) fn nearest(names: &[impl AsRef<Path>], folder: &Path) -> Option<PathBuf> {
+    let mut paths = folder.ancestors().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    paths.find(|path| path.is_file())
 }
 
 /// The cassettes in a folder, or else the path itself.

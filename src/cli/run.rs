@@ -38,10 +38,11 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let path = args.report.clone().or_else(|| args.testing.file.load().ok()?.report);
+    let file = args.testing.file.load();
+    let path = args.report.clone().or_else(|| file.as_ref().ok()?.report.clone());
     path.as_deref().map(output::protect).transpose()?;
     let outcome = block_on(async {
-        let suite = args.suite()?;
+        let suite = args.suite(file?)?;
         // From here on a signal leaves no temporary folder behind.
         let mut signals = Signals::new()?;
         suite.run(&Settings::default(), async |tests| in_foreground(tests, &mut signals).await).await
@@ -53,11 +54,11 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Args {
-    fn suite(self) -> anyhow::Result<Suite> {
+    fn suite(self, file: Settings) -> anyhow::Result<Suite> {
         if let Some(file) = &self.ca_cert {
             File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
         }
         let flags = Settings { ca_cert: self.ca_cert, ..Settings::default() };
-        self.testing.suite(self.auditing.onto(self.breaking.onto(self.replaying.onto(flags))))
+        self.testing.suite(file, self.auditing.onto(self.breaking.onto(self.replaying.onto(flags))))
     }
 }

@@ -51,10 +51,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn sweep(args: Args) -> anyhow::Result<ExitCode> {
-    let flags = Settings { seed: args.seed, ..Settings::default() };
+    let (file, flags) = (args.testing.file.load()?, Settings { seed: args.seed, ..Settings::default() });
     let sweep = Sweep {
         settings_file: args.testing.file.settings.clone(),
-        suite: args.testing.suite(args.loosening.onto(flags))?,
+        suite: args.testing.suite(file, args.loosening.onto(flags))?,
         faults: if args.fault.is_empty() { Column::defaults()? } else { args.fault },
         timeout: args.timeout,
         jobs: args.jobs.into(),

@@ -13,7 +13,7 @@ use mcpreel_replay::Fault;
 use serde::{Deserialize, Serialize};
 pub(crate) use values::{Mode, Pace, Size};
 
-use crate::input::read_yaml;
+use crate::input::{self, read_yaml};
 
 /// Settings at one level: the file's top, one of its servers, or the command line.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -73,8 +73,7 @@ impl Settings {
 
     /// The file that holds for `folder`.
     pub(crate) fn nearest(folder: &Path) -> Option<PathBuf> {
-        let candidates = |folder: &Path| ["mcpreel.yaml", "mcpreel.yml"].map(|name| folder.join(name));
-        folder.ancestors().flat_map(candidates).find(|path| path.is_file())
+        input::nearest(&["mcpreel.yaml", "mcpreel.yml"], folder)
     }
 
     /// Paths in the file are relative to the file.

@@ -32,7 +32,7 @@ impl Redactor {
         self.hide_flags(&mut words);
         let hide = |word: &String| {
             let hidden = self.half_done(Side::Client, &json::quote(word));
-            shell_word(&String::from_utf8_lossy(&Json(&hidden).plain())).into_owned()
+            shell_word(&Json(&hidden).plain_string()).into_owned()
         };
         words.iter().map(hide).collect::<Vec<_>>().join(" ")
     }

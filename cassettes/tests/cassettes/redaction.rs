@@ -246,8 +246,8 @@ fn a_command_loses_its_secrets_and_nothing_else() {
             "--key customer_name --auth-header X-Company-Auth",
         ),
         (
-            &["-e", "SSH_KEY=/root/.ssh/id_rsa", "-v", "Credentials:/app/data1"],
-            "-e SSH_KEY=/root/.ssh/id_rsa -v Credentials:/app/data1",
+            &["-e", "SSH_KEY=/keys/.ssh/id_rsa", "-v", "Credentials:/app/data1"],
+            "-e SSH_KEY=/keys/.ssh/id_rsa -v Credentials:/app/data1",
         ),
         (&["--no-auth", "projects", "--auth=interactive"], "--no-auth projects --auth=interactive"),
         (&["-c", "serve --token $TOKEN"], "-c 'serve --token $TOKEN'"),

@@ -114,7 +114,7 @@ impl Serving {
     }
 }
 
-/// Over stdio a server's own status is passed on. Where it is 0, the verdict decides, and then any loss.
+/// Over stdio a server's own status is passed on. Where it has none but 0, the verdict decides, and then any loss.
 fn exit_status(end: End, verdict: &Verdict, loss: Option<&str>) -> anyhow::Result<ExitCode> {
     let (own, has_own) = (end.status(), end.exit.or(end.signal).is_some_and(|status| status != 0));
     match (end.error, loss) {

@@ -25,8 +25,9 @@ pub(crate) struct Testing {
 }
 
 impl Testing {
-    pub(crate) fn suite(self, flags: Settings) -> anyhow::Result<Suite> {
+    /// `file` is what [`Self::file`] holds.
+    pub(crate) fn suite(self, file: Settings, flags: Settings) -> anyhow::Result<Suite> {
         let flags = Settings { config: self.config, cassettes: self.cassettes, ..flags };
-        Suite::new(self.file.load()?, self.redacting.onto(self.limiting.onto(flags)), self.tests)
+        Suite::new(file, self.redacting.onto(self.limiting.onto(flags)), self.tests)
     }
 }
