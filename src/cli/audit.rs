@@ -72,7 +72,7 @@ struct Checked {
 pub(super) fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Keygen { file } => keygen(&file),
-        Command::Verify(args) => verify(args),
+        Command::Verify(args) => args.reporting.clone().cover("audit verify", || verify(args)),
     }
 }
 

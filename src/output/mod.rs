@@ -24,7 +24,8 @@ pub(crate) fn write(path: &Path, content: &[u8]) -> anyhow::Result<()> {
     protect(path)?;
     // These must not be renamed over. /dev/stdout may lead to a log, which must not be emptied either.
     if path.exists() && !path.is_file() || path.is_symlink() {
-        let is_stream = path.starts_with("/dev");
+        let is_stream =
+            path.parent().is_some_and(|parent| ["/dev", "/dev/fd"].map(Path::new).contains(&parent));
         let file = File::options().write(true).create(true).append(is_stream).truncate(!is_stream).open(path);
         let written = file.and_then(|mut file| file.write_all(content));
         return written.with_context(|| format!("cannot write {}", path.display()));

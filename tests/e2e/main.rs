@@ -12,3 +12,4 @@ mod reports;
 mod stdio;
 mod suite;
 mod support;
+mod variants;

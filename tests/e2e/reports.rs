@@ -6,7 +6,7 @@ const CONFIG: &str = r#"{"mcpServers": {"c": {"command": "srv"}}}"#;
 
 fn with_report(command: &str, report: &str) -> Vec<String> {
     let mut words: Vec<_> = command.split(' ').map(String::from).collect();
-    words.insert(1, format!("--report={report}"));
+    words.insert(if command.starts_with("audit") { 2 } else { 1 }, format!("--report={report}"));
     words
 }
 
@@ -30,6 +30,7 @@ fn a_command_that_breaks_off_leaves_no_earlier_report_standing() {
         "check gone.jsonl --junit j.xml --json",
         "diff gone.jsonl gone.jsonl --junit j.xml --json",
         "verify gone.jsonl --junit j.xml --json -- true",
+        "audit verify gone.jsonl --junit j.xml --json",
         "drive gone.yaml --junit j.xml --json",
         "sweep --config gone.json --junit j.xml --json -- true",
     ];

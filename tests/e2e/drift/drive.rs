@@ -195,12 +195,12 @@ fn a_server_at_a_url_is_waited_for() {
 
 #[test]
 fn a_miss_fails_even_a_step_that_expects_an_error() {
-    on_calls(&Dir::new(), &[call("a", json!({}), json!({}))], "- {call: b, error: true}", &[])
+    let missed = on_calls(&Dir::new(), &[call("a", json!({}), json!({}))], "- {call: b, error: true}", &[])
         .exits(1)
         .prints("ok      call b")
         .prints("1 miss: tools/call b")
-        .says("record it: play the scenario with --record all.")
-        .omits("mcpreel replay");
+        .says("record it: play the scenario with --record all.");
+    assert!(!missed.stderr.contains("mcpreel replay"), "{}", missed.stderr);
 }
 
 #[test]

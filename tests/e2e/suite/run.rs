@@ -42,7 +42,7 @@ fn a_swallowed_miss_fails_the_run_and_the_tests_own_status_comes_first() {
     let missed = project.test(&["--report", "out/report.json"], "call other srv a; call read srv b; true");
     let missed =
         missed.exits(1).says("no recorded answer for tools/call other").says("the tests passed, but");
-    missed.says("`mcpreel run --record new -- TESTS`").omits("mcpreel replay");
+    assert!(!missed.says("`mcpreel run --record new -- TESTS`").stderr.contains("mcpreel replay"));
     let report = project.json("out/report.json");
     assert_eq!(
         (&report["version"], &report["ok"], &report["tests_status"]),
