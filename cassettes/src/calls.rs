@@ -31,7 +31,8 @@ impl<T> Pending<T> {
     /// Takes out the request that `response` answers. Stateless HTTP clients share ids, so the
     /// exchange decides between equals, and then age.
     pub fn close(&mut self, response: &Frame) -> Option<T> {
-        let Entry::Occupied(mut equals) = self.waiting.entry(response.id()?.into()) else { return None };
+        let id = Id::meant_by(response.id()?).find(|id| self.waiting.contains_key(id))?;
+        let Entry::Occupied(mut equals) = self.waiting.entry(id) else { return None };
         let index = equals.get().iter().position(|(exchange, _)| *exchange == response.exchange);
         let closed = equals.get_mut().remove(index.unwrap_or(0));
         if equals.get().is_empty() {

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use crate::json::{Json, scan};
+use crate::json::{
+    Json,
+    scan::{self, Grammar},
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Kind {
@@ -46,13 +49,29 @@ impl Part {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Envelope {
     pub(crate) kind: Kind,
+    /// It holds `NaN` or `Infinity`, and so is no standard JSON.
+    pub(crate) has_nan: bool,
     /// The start and end of each part; equal for one that is absent. Small, since frames move a lot.
     spans: [[u32; 2]; Part::Task as usize + 1],
 }
 
 impl Envelope {
+    /// The envelope of the message that runs from `start` to the end of `bytes`.
+    pub(crate) fn of(bytes: &[u8], start: usize) -> Self {
+        for grammar in [Grammar::Standard, Grammar::WithNan] {
+            let mut envelope = Self { has_nan: grammar == Grammar::WithNan, ..Self::default() };
+            if envelope
+                .scan(grammar, bytes, start)
+                .is_ok_and(|end| scan::skip_space(bytes, end) == bytes.len())
+            {
+                return envelope;
+            }
+        }
+        Self::default()
+    }
+
     /// Scans the message at `start`, and returns where it ends.
-    pub(crate) fn scan(&mut self, bytes: &[u8], start: usize) -> scan::Scanned {
+    pub(crate) fn scan(&mut self, grammar: Grammar, bytes: &[u8], start: usize) -> scan::Scanned {
         // No limit lets a message come near this length.
         let bytes = &bytes[..bytes.len().min(u32::MAX as usize)];
         let end = match bytes.get(start) {
@@ -60,19 +79,28 @@ impl Envelope {
                 let part = match (&*Json(key).plain(), bytes.get(at)) {
                     (b"id", _) => Part::Id,
                     (b"method", Some(b'"')) => Part::Method,
-                    (b"params", _) => return self.scan_params(bytes, at),
+                    (b"params", _) => return self.scan_params(grammar, bytes, at),
                     (b"result", _) => Part::Result,
                     (b"error", first) if first != Some(&b'n') => Part::Error,
-                    _ => return scan::value(bytes, at),
+                    _ => return scan::value_in(grammar, bytes, at),
                 };
-                scan::value(bytes, at).inspect(|&end| self.set(part, at..end))
+                let end = scan::value_in(grammar, bytes, at)?;
+                self.set(part, at..end);
+                Ok(end)
             }),
-            _ => scan::value(bytes, start),
+            _ => scan::value_in(grammar, bytes, start),
         }?;
         self.set(Part::Whole, start..end);
         self.kind = match bytes[start] {
             b'[' if bytes[scan::skip_space(bytes, start + 1)] == b'{' => Kind::Batch,
             _ if self.has(Part::Method) && !self.has(Part::Id) => Kind::Notification,
+            // Some servers write every member, set or not, and the Python client accepts that.
+            _ if bytes[self.span(Part::Id)] == *b"null"
+                && bytes[self.span(Part::Method)].starts_with(b"\"notifications/") =>
+            {
+                self.set(Part::Id, 0..0);
+                Kind::Notification
+            }
             _ if self.has(Part::Method) => Kind::Request,
             _ if self.has(Part::Result) || self.has(Part::Error) => Kind::Response,
             _ => Kind::Stray,
@@ -80,16 +108,19 @@ impl Envelope {
         Ok(end)
     }
 
-    fn scan_params(&mut self, bytes: &[u8], start: usize) -> scan::Scanned {
+    fn scan_params(&mut self, grammar: Grammar, bytes: &[u8], start: usize) -> scan::Scanned {
         // The message may have had other params before these.
         self.spans[Part::Meta as usize..].fill([0, 0]);
         let end = match bytes.get(start) {
             Some(b'{') => scan::object(bytes, start, |key, at| {
                 let part = Part::of_params(&Json(key).plain()).filter(|&part| !self.has(part));
-                scan::value(bytes, at)
-                    .inspect(|&end| part.into_iter().for_each(|part| self.set(part, at..end)))
+                let end = scan::value_in(grammar, bytes, at)?;
+                if let Some(part) = part {
+                    self.set(part, at..end);
+                }
+                Ok(end)
             }),
-            _ => scan::value(bytes, start),
+            _ => scan::value_in(grammar, bytes, start),
         }?;
         self.set(Part::Params, start..end);
         Ok(end)

@@ -36,6 +36,8 @@ pub struct Line {
     pub number: usize,
     /// The bytes of the file that hold it.
     pub span: Range<u64>,
+    /// Of those bytes, to tell within this process that they have not changed.
+    pub checksum: u32,
     pub session: Arc<str>,
     /// Since the session started. A line that gives no time has that of the line before it.
     pub ms: f64,

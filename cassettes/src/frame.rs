@@ -12,22 +12,6 @@ use crate::{
 
 pub(crate) const BOM: &[u8] = b"\xEF\xBB\xBF";
 
-/// A request id or a progress token, however it is spelt. `"1"` is not `1`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Id {
-    Number(u64),
-    Other(Box<[u8]>),
-}
-
-impl From<Json<'_>> for Id {
-    fn from(json: Json) -> Self {
-        json.as_number().map(Self::Number).unwrap_or_else(|| {
-            let canonical = json.canonical();
-            Json(&canonical).as_number().map_or_else(|| Self::Other(canonical.into()), Self::Number)
-        })
-    }
-}
-
 /// What HTTP said beside a message.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -61,10 +45,7 @@ impl Frame {
     pub fn new(bytes: impl Into<Bytes>) -> Self {
         let bytes = bytes.into();
         let start = scan::skip_space(&bytes, if bytes.starts_with(BOM) { BOM.len() } else { 0 });
-        let mut envelope = Envelope::default();
-        if !envelope.scan(&bytes, start).is_ok_and(|end| scan::skip_space(&bytes, end) == bytes.len()) {
-            envelope = Envelope::default();
-        }
+        let envelope = Envelope::of(&bytes, start);
         Self { bytes, envelope, is_line: false, exchange: None, http: None }
     }
 
@@ -129,9 +110,14 @@ impl Frame {
         if self.is_line { self.body() } else { self.bytes.clone() }
     }
 
+    /// Whether it is standard JSON. A message with a `NaN` in it is not, and yet has a kind.
+    pub fn is_json(&self) -> bool {
+        self.kind() != Kind::Junk && !self.envelope.has_nan
+    }
+
     /// Whether anything but JSON and white space is there, which most peers would trip on.
     pub fn is_unclean(&self) -> bool {
-        self.kind() == Kind::Junk || self.bytes.starts_with(BOM)
+        !self.is_json() || self.bytes.starts_with(BOM)
     }
 
     #[inline]

@@ -7,10 +7,13 @@
 
 pub mod audit;
 mod calls;
+mod encoded;
 mod envelope;
 mod event;
 mod file;
 mod frame;
+mod id;
+mod ignore;
 pub mod import;
 pub mod json;
 mod lines;
@@ -18,18 +21,27 @@ pub mod mcp;
 mod period;
 pub mod placeholder;
 mod redact;
+mod secret_argument;
 mod selector;
 pub mod sse;
 mod syntax;
 pub mod text;
 
 pub use calls::{Call, Calls, Pending};
+pub use encoded::Encoded;
 pub use envelope::Kind;
 pub use event::{End, Event, FaultNote, Header, Line, Side};
-pub use file::{Appender, Commit, Error, Reader, Recorder, Staging, Store, Torn, open};
-pub use frame::{Frame, Http, Id};
+pub use file::{Appender, Commit, Error, Reader, Recorder, Row, Staging, Store, Torn, open, rescan};
+pub use frame::{Frame, Http};
+pub use id::Id;
 pub use lines::{Lines, TooLong};
 pub use period::Period;
 pub use redact::{Redaction, Redactor, Rule, Var, settings_in};
+pub use secret_argument::SecretArgument;
 pub use selector::Selector;
 pub use syntax::SyntaxError;
+
+/// Locks a mutex, even if a thread panicked while it held it.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

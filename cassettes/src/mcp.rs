@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Frame, Kind, Selector, envelope::Part, json::Json, text::excerpt};
+use crate::{Frame, Id, Kind, Selector, envelope::Part, json::Json, text::excerpt};
 
 /// The revisions that open with a handshake, oldest first.
 pub const HANDSHAKE_REVISIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
@@ -98,6 +98,22 @@ impl Frame {
     /// The token that a progress notification reports on.
     pub fn progress_of(&self) -> Option<Json<'_>> {
         (self.method() == "notifications/progress").then(|| self.param("progressToken"))?
+    }
+
+    /// Whether this is a response with that request's id.
+    pub fn answers(&self, request: &Frame) -> bool {
+        let ids = self.id().zip(request.id()).filter(|_| self.kind() == Kind::Response);
+        ids.is_some_and(|(own, its)| Id::meant_by(own).any(|id| id == its.into()))
+    }
+
+    /// This request as a server sees it that takes each id and progress token for a string.
+    pub fn with_quoted_ids(&self) -> Frame {
+        let quote = |frame: &Frame, id: Option<Json>| match id {
+            Some(id) => frame.replace(id, Json(&Id::quoted(id))),
+            None => frame.clone(),
+        };
+        let request = quote(self, self.id());
+        quote(&request, request.meta("progressToken"))
     }
 
     /// This response, progress or event of a subscription, made to name `request`. `None` if that has no

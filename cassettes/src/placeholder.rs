@@ -6,7 +6,13 @@ use std::{fmt, ops::Range, sync::LazyLock};
 
 use memchr::memmem::Finder;
 
-use crate::json::{self, Json};
+use crate::{
+    Encoded,
+    json::{self, Json},
+};
+
+/// Ends the name of a placeholder that stands for an object, an array, a boolean or `null`.
+pub const ANY_JSON: &str = ".json";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
@@ -39,6 +45,16 @@ pub struct Placeholder {
 impl fmt::Display for Placeholder {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}{}}}}}", self.origin.opening(), self.name)
+    }
+}
+
+impl Placeholder {
+    /// The name of the variable, flag or key where the value was first seen.
+    pub fn source(&self) -> &str {
+        let name = self.name.strip_suffix(ANY_JSON).unwrap_or(&self.name);
+        // Further values from one source are numbered.
+        let numbered = name.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok());
+        numbered.map_or(name, |(source, _)| source)
     }
 }
 
@@ -78,6 +94,24 @@ pub fn marks(text: &[u8]) -> impl Iterator<Item = (Range<usize>, Mark)> {
     })
 }
 
+/// The placeholders in stored text, in order.
+pub fn all(text: &[u8]) -> impl Iterator<Item = Placeholder> {
+    marks(text).filter_map(|(_, mark)| match mark {
+        Mark::Placeholder(placeholder) => Some(placeholder),
+        Mark::Escape => None,
+    })
+}
+
+/// Each stretch of base64 in stored text that has a `{{secret:…}}` in it.
+pub fn in_base64(text: &[u8]) -> Vec<Encoded> {
+    // `{{secret:` without its first 0, 1 and 2 bytes.
+    static OPENINGS: LazyLock<[Finder; 3]> =
+        LazyLock::new(|| ["e3tzZWNyZXQ6", "e3NlY3Jl", "c2VjcmV0"].map(Finder::new));
+    let mut found = Encoded::around_all(text, OPENINGS.iter().flat_map(|it| it.find_iter(text)).collect());
+    found.retain(|encoded| all(&encoded.content).next().is_some());
+    found
+}
+
 /// A client takes an issued placeholder for the secret itself, and so may encode it for a URL. This
 /// undoes that.
 pub fn decode_issued(text: Vec<u8>) -> Vec<u8> {
@@ -99,14 +133,23 @@ pub fn substitute(
     stored: Json,
     mut value_of: impl FnMut(&Placeholder) -> Option<Vec<u8>>,
 ) -> Option<Vec<u8>> {
-    marks(stored.bytes()).next()?;
-    json::rewrite(stored, &mut |_, scalar| {
-        let text = scalar.text()?;
+    if marks(stored.bytes()).next().is_none() && in_base64(stored.bytes()).is_empty() {
+        return None;
+    }
+    let mut edits_of = |text: &[u8]| -> Vec<_> {
         let replace = |(span, mark)| match mark {
             Mark::Escape => Some((span, Vec::new())),
             Mark::Placeholder(placeholder) => Some((span, value_of(&placeholder)?)),
         };
-        let edits: Vec<_> = marks(&text).filter_map(replace).collect();
+        marks(text).filter_map(replace).collect()
+    };
+    json::rewrite(stored, &mut |_, scalar| {
+        let text = scalar.text()?;
+        let mut edits = edits_of(&text);
+        for encoded in in_base64(&text) {
+            let content = json::splice(&encoded.content, edits_of(&encoded.content));
+            edits.push((encoded.span.clone(), encoded.encode(&content)));
+        }
         (!edits.is_empty()).then(|| json::quote(json::splice(&text, edits)))
     })
 }

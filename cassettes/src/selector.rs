@@ -58,6 +58,12 @@ impl Selector {
         found
     }
 
+    /// Whether its last step is an index or a slice, and no filter or wildcard.
+    pub(crate) fn ends_in_position(&self) -> bool {
+        let inside = self.source.trim_end().strip_suffix(']').and_then(|start| start.rsplit_once('['));
+        inside.is_some_and(|(_, last)| last.chars().all(|c| c.is_ascii_digit() || "-:, ".contains(c)))
+    }
+
     /// The JSON text of every value that the path selects.
     pub fn values(&self, message: Json) -> Vec<Vec<u8>> {
         self.select(message).iter().filter_map(|location| location.get(message)).collect()

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
 
-use crate::{TooLong, frame::BOM};
+use crate::{TooLong, frame::BOM, json::Json};
 
 /// One server-sent event. A comment or a bare `id` gives one with no data.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -73,6 +73,12 @@ impl Events {
             }
             self.field(line);
         }
+    }
+
+    /// At the end of the body: the last event, if it lacks only its blank line. Some clients take it.
+    pub fn finish(&mut self) -> Option<Event> {
+        self.push(b"\n\n\n");
+        self.pop().ok()?.filter(|event| Json::parse(&event.data).is_some())
     }
 
     fn field(&mut self, mut value: BytesMut) {

@@ -15,22 +15,15 @@ pub mod platform;
 mod session;
 mod state;
 
-use std::{
-    fmt::Display,
-    io::Write,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::{fmt::Display, io::Write};
 
 pub use back::{Program, Remote, Server};
 pub use front::{Address, Connection, Guard, Listen, Listener, serve_stdio};
+use mcpreel_cassettes::lock;
 pub use pipeline::{DEFAULT_MAX_MESSAGE, Pipeline, Plan};
 pub use state::State;
 
 /// Says something to the user on stderr, in one write, and does not mind if nobody listens.
 pub fn tell(message: impl Display) {
     _ = std::io::stderr().write_all(format!("mcpreel: {message}\n").as_bytes());
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

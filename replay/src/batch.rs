@@ -32,7 +32,8 @@ impl Batches {
     pub fn handle_server(&mut self, delivery: Delivery) -> Option<Delivery> {
         if !self.0.is_empty()
             && let Delivery::Message { frame, answers: 1 } = &delivery
-            && let Some(index) = frame.id().and_then(|id| self.stop_waiting(id.into()))
+            && let Some(index) =
+                frame.id().and_then(|id| Id::meant_by(id).find_map(|id| self.stop_waiting(id)))
         {
             self.0[index].answers.push(frame.clone());
             return self.complete(index);

@@ -1,8 +1,8 @@
 //! How a run went, as data. `docs/report.md` describes each field.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
-use mcpreel_cassettes::{Frame, json::Json, mcp, text};
+use mcpreel_cassettes::{Frame, SecretArgument, json::Json, mcp, text};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -25,6 +25,9 @@ pub struct Verdict {
     pub synthesised: Vec<Note>,
     pub unused: Vec<Note>,
     pub out_of_order: Vec<Note>,
+    /// The arguments of `calls` that are stored as secrets, and so match any value.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub secret_arguments: BTreeSet<SecretArgument>,
     pub faults: Vec<Fired>,
     /// The faults that were set and never fired.
     pub unfired: Vec<String>,
@@ -71,9 +74,20 @@ pub(crate) fn milliseconds(time: Time) -> f64 {
 }
 
 impl Call {
+    fn secret_arguments(&self) -> Vec<SecretArgument> {
+        if !SecretArgument::may_be_in(self.params.get().as_bytes()) {
+            return Vec::new();
+        }
+        let method = serde_json::Value::from(&*self.method);
+        SecretArgument::all_in(&Frame::new(format!(
+            r#"{{"id":0,"method":{method},"params":{}}}"#,
+            self.params
+        )))
+    }
+
     pub(crate) fn new(request: &Frame, line: Option<u32>, now: Time) -> Self {
         let params =
-            RawValue::from_string(request.params().unwrap_or(Json::NULL).to_string()).unwrap_or_default();
+            RawValue::from_string(request.params().unwrap_or(Json::NULL).to_standard()).unwrap_or_default();
         let (method, tool) = (request.method().into(), request.tool().map(Into::into));
         Self { time_ms: milliseconds(now), method, tool, params, line }
     }
@@ -139,6 +153,7 @@ impl Verdict {
             synthesised: all(&ledger.synthesised),
             unused: unused.collect(),
             out_of_order: all(&ledger.out_of_order),
+            secret_arguments: ledger.calls.notes.iter().flat_map(Call::secret_arguments).collect(),
             faults: all(&ledger.fired),
             unfired: unfired.collect(),
             seed: faults.seed,

@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 use mcpreel_cassettes::Period;
+use mcpreel_cassettes::text::shell_word;
 use mcpreel_inspect::drift::{Check, Checks, Contract, draft};
 use serde_json::json;
 
@@ -66,6 +67,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn check(args: Args) -> anyhow::Result<ExitCode> {
+    let mut tidy_flags = args.redacting.rules_as_flags();
+    if let Some(file) = &args.settings.settings {
+        tidy_flags += &format!(" --settings {}", shell_word(&file.to_string_lossy()));
+    }
     let (file, flags) = (args.settings.load()?, args.redacting.onto(args.judging.onto(Settings::default())));
     let settings = |cassette: &Path| file.resolve(Some(&server_name(cassette)), &flags);
     let cassettes = some_cassettes(&args.paths)?;
@@ -95,18 +100,25 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
     });
     let contracts = contracts.collect::<anyhow::Result<Vec<_>>>()?;
 
-    let (mut all, mut cases) = (Vec::new(), Vec::new());
+    let (mut all, mut cases, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
     for (cassette, contract) in cassettes.iter().zip(&contracts) {
         let settings = settings(cassette);
         let checks = Checks {
             skip: &args.skip,
             redaction: settings.redaction(),
+            tidy_flags: &tidy_flags,
             error_when: &settings.error_when,
             max_age: args.max_age,
             now: jiff::Timestamp::now(),
             contract: contract.as_ref(),
         };
-        let checked = checks.run(&read_cassette(cassette)?);
+        let checked = match read_cassette(cassette) {
+            Ok(cassette) => checks.run(&cassette),
+            Err(error) => {
+                unreadable.push(format!("{error:#}"));
+                continue;
+            }
+        };
         ensure!(!checked.checks.is_empty(), "--skip leaves no check to make");
         args.reporting.say(&checked);
         cases.extend(checked.checks.iter().map(|&check| {
@@ -114,6 +126,7 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
         }));
         all.push(checked);
     }
+    ensure!(unreadable.is_empty(), unreadable.join("\nmcpreel: "));
     let passed = all.iter().all(|checked| checked.ok);
     args.reporting.finish("check", passed, json!({"cassettes": serde_json::to_value(all)?}), cases)
 }

@@ -38,6 +38,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             || settings.mode().records(&cassette)
             || !cassette.exists()
             || (settings.mode() != Mode::None && settings.state.is_some());
+        settings.start = reaching.clone().server(&mut settings.clone()).ok().map(|server| server.header());
         let server = (must_record || (reaching.is_given() && may_record))
             .then(|| reaching.server(&mut settings))
             .transpose()?;

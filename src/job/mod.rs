@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use mcpreel_cassettes::{Appender, Redaction, Store};
+use mcpreel_cassettes::{Appender, Redaction, Rule, Staging, Store, text::shell_word};
 use mcpreel_proxy::{DEFAULT_MAX_MESSAGE, Pipeline, Plan, Server, State, tell};
 use mcpreel_replay::{Faults, Ledger, Matching, Tape, Verdict};
 use replacement::Replacement;
@@ -68,7 +68,11 @@ impl Parts {
         settings: &Settings,
         state: &State,
     ) -> anyhow::Result<Self> {
+        let start = server.as_ref().map(Server::header).or(settings.start.clone());
         let mode = if server.is_some() { settings.mode() } else { Mode::None };
+        if mode != Mode::New && (mode == Mode::All || !cassette.exists()) {
+            recover(&cassette, mode)?;
+        }
         // A process that cannot play must not decide for those that come later.
         let store = (mode == Mode::None).then(|| open(&cassette, server.is_some())).transpose()?;
         let (records, length) =
@@ -88,7 +92,11 @@ impl Parts {
             "{} has been replaced since the --state folder was begun; use a new folder",
             cassette.display()
         );
-        let tape = Tape::new(store, if records { u64::MAX } else { length }, matching(settings))?;
+        let tape = Tape::new(
+            store,
+            if records { u64::MAX } else { length },
+            Matching { start, ..matching(settings) },
+        )?;
         tape.torn().iter().for_each(tell);
         let behind = live.map(|server| Self::appending(cassette, server)).unwrap_or_default();
         Ok(Self { tape: Some(Arc::new(tape)), ..behind })
@@ -148,6 +156,21 @@ impl Job {
     }
 }
 
+/// Some clients kill each server, so that its recording is never committed.
+fn recover(cassette: &Path, mode: Mode) -> anyhow::Result<()> {
+    let Some(left) = Staging::left_by_kill(cassette) else { return Ok(()) };
+    let [cassette_name, left_name] =
+        [cassette, left.path()].map(|path| shell_word(&path.to_string_lossy()).into_owned());
+    if mode == Mode::Once {
+        tell(format_args!("{cassette_name} {}, from what a killed recorder left", left.commit()?));
+    } else {
+        tell(format_args!(
+            "a recorder was killed, as some clients do; keep what it recorded with `mv {left_name} {cassette_name}`"
+        ));
+    }
+    Ok(())
+}
+
 fn state_file(name: &str, kind: &str, settings: &Settings) -> Option<PathBuf> {
     let name: String = name
         .chars()
@@ -191,6 +214,8 @@ fn matching(settings: &Settings) -> Matching {
         ignore: settings.ignore.clone(),
         bind: settings.bind.clone(),
         vars: settings.var.clone(),
+        redact: settings.redact.iter().filter_map(Rule::path).cloned().collect(),
+        start: None,
         reuse: settings.reuse.unwrap_or(false),
         pace: settings.pace.map(|pace| pace.0),
         session: settings.session.clone(),

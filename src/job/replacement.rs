@@ -41,8 +41,8 @@ impl Replacement {
             copy().with_context(|| format!("cannot write {}", self.staging.path().display()))?;
         }
         match (trouble, self.is_spoilt_by_faults) {
-            (Some(trouble), _) => tell(format_args!("{trouble}, so {}", self.staging.abandoned())),
-            (_, true) => tell(format_args!("faults were set, so {}", self.staging.abandoned())),
+            (Some(trouble), _) => tell(format_args!("{trouble}, so {}", self.staging.abandon())),
+            (_, true) => tell(format_args!("faults were set, so {}", self.staging.abandon())),
             _ => tell(format_args!("{} {}", self.cassette.display(), self.staging.commit()?)),
         }
         Ok(())

@@ -49,6 +49,9 @@ pub(crate) struct Settings {
     /// What a miss advises: see [`mcpreel_replay::Matching::how_to_record`]. Not a key of the file.
     #[serde(skip)]
     pub(crate) how_to_record: Option<&'static str>,
+    /// See [`mcpreel_replay::Matching::start`]. Not a key of the file.
+    #[serde(skip)]
+    pub(crate) start: Option<mcpreel_cassettes::Header>,
 }
 
 impl Settings {
@@ -128,6 +131,7 @@ impl Settings {
             keep: [self.keep, top.keep].concat(),
             no_redact: top.no_redact.or(self.no_redact),
             error_when: [self.error_when, top.error_when].concat(),
+            start: top.start.or(self.start),
             servers: BTreeMap::new(),
             environment: [self.environment, top.environment].concat(),
             how_to_record: top.how_to_record.or(self.how_to_record),

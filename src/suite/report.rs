@@ -79,11 +79,11 @@ impl Report {
             if let Some(staging) = member.staging.as_ref().filter(|_| member.is_reached.get()) {
                 match is_sound.then(|| staging.commit()) {
                     Some(Ok(commit)) => account += &format!("; {} {commit}", member.cassette.display()),
-                    Some(Err(error)) => report.failures.push(format!("{error}; {}", staging.abandoned())),
+                    Some(Err(error)) => report.failures.push(format!("{error}; {}", staging.abandon())),
                     None if faults.is_empty() => {
-                        account += &format!("; the run failed, so {}", staging.abandoned())
+                        account += &format!("; the run failed, so {}", staging.abandon())
                     }
-                    None => account += &format!("; faults were set, so {}", staging.abandoned()),
+                    None => account += &format!("; faults were set, so {}", staging.abandon()),
                 }
             }
             report

@@ -286,3 +286,11 @@ fn the_cassette_is_neither_the_source_nor_a_folder() {
     }
     assert_eq!(dir.read("in/old"), source);
 }
+
+#[test]
+fn a_counter_that_another_tool_hid_becomes_a_number_or_is_named() {
+    let counters = json!({"maxTokens": "REDACTED", "total_tokens": "REDACTED"});
+    let (dir, finished) = imported(pypi(&[handshake(), call(1, "ask", counters, "in")].concat(), None));
+    finished.exits(0).says("`total_tokens`, which is no secret; put it back on line 5");
+    assert!(dir.read("new.jsonl").lines().nth(4).unwrap().contains(r#""maxTokens":4096,"total_tokens":"{{"#));
+}

@@ -6,7 +6,7 @@ use std::{
     io::{self, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
     thread,
@@ -20,7 +20,7 @@ use super::{
     key,
     link::{self, Hash, Hex, Opening},
 };
-use crate::{Error, file::Sink};
+use crate::{Error, file::Sink, lock};
 
 /// A session is sealed after this many lines, and within this long of any line.
 const SEAL_AFTER_LINES: usize = 1000;
@@ -252,10 +252,6 @@ fn end_of_links(file: &File, mut end: u64) -> io::Result<Option<u64>> {
         }
     }
     Ok(Some(end))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -1,60 +1,94 @@
 //! The end of a cassette, which several sessions and processes may write to at once.
 
 use std::{
+    collections::BTreeSet,
     fs::File,
     io::{self, Read, Seek, SeekFrom, Write},
     path::Path,
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
-use super::{Error, MAX_LINE, Reader, Sink};
-use crate::audit::{self, Chain};
+use super::{Error, MAX_LINE, Reader, Sink, staging};
+use crate::{
+    SecretArgument,
+    audit::{self, Chain},
+    lock,
+};
 
 pub struct Appender {
-    sink: Arc<Sink>,
+    /// The file that was at the path when a session last looked.
+    sink: Mutex<Arc<Sink>>,
+    had_content: bool,
     chain: Option<Arc<Chain>>,
+    told: Mutex<BTreeSet<SecretArgument>>,
 }
 
 impl Appender {
     /// Opens or creates the cassette, and its folder. An audit file, or one that is no cassette, is
     /// left alone.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let sink = Sink::open(path)?;
-        if sink.had_content {
-            audit::refuse(path, "; add to it with --audit, or record to another file")?;
-            Reader::new(path, &sink.file).next().transpose()?;
-            sink.attempt(end_torn_line)?;
-        }
-        Ok(Self { sink: Arc::new(sink), chain: None })
+        Ok(Self::new(open_plain(path)?, None))
     }
 
     /// Opens or creates an audit file, whose seals are signed with the private key in the file `key`.
     /// With `sync`, a line is on the disk when its write returns.
     pub fn open_audit(path: &Path, key: Option<&Path>, sync: bool) -> Result<Self, Error> {
         let chain = Chain::open(path, key, sync)?;
-        Ok(Self { sink: chain.sink(), chain: Some(chain) })
+        Ok(Self::new(chain.sink(), Some(chain)))
     }
 
-    pub fn path(&self) -> &Path {
-        &self.sink.path
+    fn new(sink: Arc<Sink>, chain: Option<Arc<Chain>>) -> Self {
+        Self { had_content: sink.had_content, sink: Mutex::new(sink), chain, told: Mutex::default() }
     }
 
     /// Whether there were sessions before ours.
     pub fn had_content(&self) -> bool {
-        self.sink.had_content
+        self.had_content
     }
 
     pub(super) fn is_audit(&self) -> bool {
         self.chain.is_some()
     }
 
+    pub(super) fn sink(&self) -> Arc<Sink> {
+        lock(&self.sink).clone()
+    }
+
+    /// The file that is at the path now.
+    pub(super) fn reopen(&self) -> Result<Arc<Sink>, Error> {
+        let mut sink = lock(&self.sink);
+        if self.is_audit() {
+            let why = "was removed or replaced while it was being recorded to, and a chain cannot move to another file; \
+                       start the recorder again, and keep the file out of git's way";
+            return Err(Error::Refused { path: sink.path.clone(), why: why.into() });
+        }
+        if !sink.is_at_its_path() {
+            *sink = open_plain(&sink.path)?;
+        }
+        Ok(sink.clone())
+    }
+
+    /// A sentence for each of these that no other session has had.
+    pub(super) fn not_yet_told(&self, arguments: BTreeSet<SecretArgument>) -> Vec<String> {
+        let mut told = lock(&self.told);
+        let new: Vec<_> = arguments.difference(&told).map(ToString::to_string).collect();
+        told.extend(arguments);
+        new
+    }
+
     /// Ends `line` and writes it in one call, which the system keeps whole and which outlives this
     /// process from the moment it returns.
-    pub(super) fn append(&self, session: &[u8], line: &mut Vec<u8>, is_last: bool) -> Result<(), Error> {
+    pub(super) fn append(
+        &self,
+        sink: &Sink,
+        session: &[u8],
+        line: &mut Vec<u8>,
+        is_last: bool,
+    ) -> Result<(), Error> {
         const ROOM_FOR_CHAIN: usize = 256;
         if line.len() > MAX_LINE - ROOM_FOR_CHAIN {
             return Err(Error::Refused {
-                path: self.path().to_owned(),
+                path: sink.path.clone(),
                 why: "cannot hold a line of 1 GiB".into(),
             });
         }
@@ -62,8 +96,19 @@ impl Appender {
             return chain.append(session, line, is_last);
         }
         line.push(b'\n');
-        self.sink.write(line)
+        sink.write(line)
     }
+}
+
+fn open_plain(path: &Path) -> Result<Arc<Sink>, Error> {
+    let sink = Sink::open(path)?;
+    if sink.had_content {
+        audit::refuse(path, "; add to it with --audit, or record to another file")?;
+        Reader::new(path, &sink.file).next().transpose()?;
+        sink.attempt(end_torn_line)?;
+    }
+    staging::mark_in_use(&sink);
+    Ok(Arc::new(sink))
 }
 
 fn end_torn_line(mut file: &File) -> io::Result<()> {

@@ -7,9 +7,12 @@ use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Event, Frame, Kind, Redactor, Side,
+    Event, Frame, Redactor, Side,
     envelope::Envelope,
-    json::{Json, quote, scan},
+    json::{
+        Json, quote,
+        scan::{self, Grammar},
+    },
 };
 
 const VERSION: u64 = 1;
@@ -21,13 +24,48 @@ pub(super) const BEGINNINGS: [&[u8]; 2] = [b"{\"session\":\"", b"{\"mcpreel\":"]
 /// the redactor here, and there is no other way into a cassette.
 pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Redactor, line: &mut Vec<u8>) {
     if let Event::Start(header) = event {
-        let mut header = header.clone();
-        redactor.hide_flags(&mut header.command);
         line.extend(format!("{{\"mcpreel\":{VERSION},\"session\":").bytes().chain(session.iter().copied()));
-        let members = redactor.half_done(Side::Client, &to_json(&header));
-        line.extend((members.len() > 2).then_some(b','));
-        return line.extend(&members[1..]);
+        // The command's flags may show a secret that is in the other fields too.
+        redactor.hide_flags(&mut header.command.clone());
+        for (name, value) in Json(&to_json(header)).members() {
+            push_field(line, &name.plain(), &redactor.field(Side::Client, &name.plain(), value));
+        }
+        return line.push(b'}');
     }
+    begin_line(session, ms, line);
+    if let Event::Message(side, Frame { http: Some(http), .. }) = event {
+        // A secret in the headers may recur in the message, and one in the message in the headers.
+        redactor.http(*side, http);
+    }
+    let mut field = |side: Side, name: &str, value: &[u8]| {
+        push_field(line, name.as_bytes(), &redactor.field(side, name.as_bytes(), Json(value)));
+    };
+    match event {
+        Event::Start(_) => {}
+        Event::Message(side, frame) => {
+            let (body, name) = (frame.compact(), side.name());
+            match (str::from_utf8(&body).is_ok(), frame.is_json()) {
+                (true, true) => field(*side, name, &body),
+                (true, false) => field(*side, &format!("{name}_text"), &quote(&body)),
+                (false, _) => field(*side, &format!("{name}_base64"), &quote(BASE64_STANDARD.encode(&body))),
+            }
+            if let Some(exchange) = frame.exchange {
+                push_field(line, b"exchange", itoa::Buffer::new().format(exchange).as_bytes());
+            }
+            let http = frame.http.as_ref().map(|http| redactor.http(*side, http));
+            if let Some(http) = http.filter(|http| **http != *b"{}") {
+                push_field(line, b"http", &http);
+            }
+        }
+        Event::Stderr(text) => field(Side::Server, "stderr", &quote(text)),
+        Event::Fault(note) => field(Side::Server, "fault", &to_json(note)),
+        Event::End(end) => field(Side::Server, "end", &to_json(end)),
+    }
+    line.push(b'}');
+}
+
+/// Writes a line as far as its time.
+pub(super) fn begin_line(session: &[u8], ms: f64, line: &mut Vec<u8>) {
     line.extend_from_slice(b"{\"session\":");
     line.extend_from_slice(session);
     let micros = (ms * 1000.0).round() as u64;
@@ -35,48 +73,13 @@ pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Reda
     line.extend_from_slice(itoa::Buffer::new().format(micros / 1000).as_bytes());
     line.push(b'.');
     line.extend([100, 10, 1].map(|unit| b'0' + (micros / unit % 10) as u8));
-    let mut member = |name: &[&str], json: &[u8]| {
-        line.extend_from_slice(b",\"");
-        name.iter().for_each(|part| line.extend_from_slice(part.as_bytes()));
-        line.extend_from_slice(b"\":");
-        line.extend_from_slice(json);
-    };
-    match event {
-        Event::Start(_) => {}
-        Event::Message(side, frame) => {
-            // A secret in the headers may recur in the message, and one in the message in the headers.
-            frame.http.iter().for_each(|http| _ = redactor.http(*side, http));
-            let body = frame.compact();
-            let is_json = frame.kind() != Kind::Junk;
-            let stored =
-                if is_json { redactor.message(*side, Json(&body)) } else { redactor.text(*side, &body) };
-            match (is_json, str::from_utf8(&stored).is_ok()) {
-                (true, true) => member(&[side.name()], &stored),
-                (false, true) => member(&[side.name(), "_text"], &quote(&stored)),
-                (_, false) => member(&[side.name(), "_base64"], &quote(BASE64_STANDARD.encode(&stored))),
-            }
-            if let Some(exchange) = frame.exchange {
-                member(&["exchange"], itoa::Buffer::new().format(exchange).as_bytes());
-            }
-            let http = frame.http.as_ref().map(|http| redactor.http(*side, http));
-            if let Some(http) = http.filter(|http| **http != *b"{}") {
-                member(&["http"], &http);
-            }
-        }
-        Event::Stderr(text) => member(&["stderr"], &quote(redactor.text(Side::Server, text.as_bytes()))),
-        Event::Fault(note) => {
-            // A copy of an answer is a message too, in which the user's paths apply.
-            let mut note = note.clone();
-            for text in &mut note.delivered {
-                if let Some(message) = Json::parse(text.as_bytes()) {
-                    *text = String::from_utf8_lossy(&redactor.message(Side::Server, message)).into_owned();
-                }
-            }
-            member(&["fault"], &redactor.half_done(Side::Server, &to_json(&note)));
-        }
-        Event::End(end) => member(&["end"], &redactor.json(Side::Server, Json(&to_json(end)))),
+}
+
+#[inline]
+pub(super) fn push_field(line: &mut Vec<u8>, name: &[u8], json: &[u8]) {
+    for part in [b",\"", name, b"\":", json] {
+        line.extend_from_slice(part);
     }
-    line.push(b'}');
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Vec<u8> {
@@ -123,7 +126,11 @@ impl<'a> Fields<'a> {
         let name = &key[1..key.len() - 1];
         if let b"client" | b"server" = name {
             self.events += 1;
-            return self.message.insert((side_of(name), Envelope::default())).1.scan(line, at);
+            return self.message.insert((side_of(name), Envelope::default())).1.scan(
+                Grammar::Standard,
+                line,
+                at,
+            );
         }
         let end = scan::value(line, at)?;
         let value = Json(&line[at..end]);

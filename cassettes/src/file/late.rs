@@ -1,73 +1,97 @@
-//! Looks back for values that were written before anything showed them to be secrets.
+//! Values that were written before anything showed them to be secrets.
+//!
+//! Only the recorder knows such a value, and it only appends. So it leaves a note of what must change in
+//! each line, which `tidy` carries out.
 
 use std::{
-    collections::BTreeSet,
     fs::File,
-    io::{BufRead, BufReader},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
+    path::Path,
 };
 
-use super::Appender;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
 use crate::{
     Redactor,
-    json::{self, Json, Location},
-    text::{printable, shell_word},
+    json::{self, Json},
+    text::hex,
 };
 
-/// Names those of a session's first `lines` that hold what `redactor` knows by now, and the remedy.
-pub(super) fn warning(
-    appender: &Appender,
-    session: &[u8],
-    lines: usize,
-    redactor: &Redactor,
-) -> Option<String> {
-    let path = appender.path();
-    let file = (lines > 0 && path.is_file()).then(|| File::open(path).ok())??;
-    let (mut numbers, mut places) = (Vec::new(), BTreeSet::new());
-    for (line, number) in lines_of(session, file).take(lines) {
-        let Some(line) = Json::parse(&line).filter(|line| redactor.finds_known(*line)) else { continue };
-        numbers.push(number.to_string());
-        let message = line.get("client").or(line.get("server"));
-        let place = message.filter(|json| json.is_object() && holds_secret(*json, redactor));
-        // Outside a message no path reaches, but a pattern for the value does.
-        places.insert(
-            place.map_or("(VALUE)".into(), |json| locate(json, Location::default(), redactor).to_string()),
-        );
-    }
-    let path = path.to_string_lossy();
-    let remedy = if appender.is_audit() {
-        "an audit file is never rewritten, so treat that secret as exposed".into()
-    } else {
-        let flags = places.iter().take(8).map(|place| format!(" --redact {}", shell_word(&printable(place))));
-        format!("remove it with `mcpreel tidy {}{}`", shell_word(&path), flags.collect::<String>())
-    };
-    let plural = if numbers.len() == 1 { "" } else { "s" };
-    (!numbers.is_empty()).then(|| {
-        format!(
-            "{path}, line{plural} {}: a value there proved to be a secret only later; {remedy}",
-            numbers.join(", ")
-        )
-    })
+#[derive(Serialize, Deserialize)]
+pub(super) struct Note {
+    /// The time of the line that it is about.
+    pub(super) ms: f64,
+    /// Where each value starts and ends in that line, and what takes its place.
+    edits: Vec<(usize, usize, String)>,
+    /// The start of the SHA-256 of the edited line, so that no other line is ever edited.
+    check: String,
 }
 
-/// The events of one session, each with its line's number.
-fn lines_of(session: &[u8], file: File) -> impl Iterator<Item = (Vec<u8>, usize)> {
+impl Note {
+    /// The line without its secrets, if this note is about that very line.
+    pub(super) fn apply(&self, line: &[u8]) -> Option<Vec<u8>> {
+        let edits =
+            self.edits.iter().map(|(start, end, text)| line.get(*start..*end).map(|_| (*start..*end, text)));
+        Some(json::splice(line, edits.collect::<Option<_>>()?))
+            .filter(|edited| check(edited) == self.check && edited != line)
+    }
+}
+
+fn check(line: &[u8]) -> String {
+    hex(&Sha256::digest(line)[..8])
+}
+
+/// A note for each of a session's first `count` lines in which `redactor` now finds a secret, with the
+/// line's number. The session starts at byte `start` or later.
+pub(super) fn notes(
+    path: &Path,
+    session: &[u8],
+    start: u64,
+    count: usize,
+    redactor: &mut Redactor,
+) -> io::Result<Vec<(usize, Note)>> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(start))?;
+    let mut notes = Vec::new();
+    for (index, line) in lines_of(session, &file).take(count) {
+        let Some(json) = Json::parse(&line) else { continue };
+        let edits = redactor.line(json);
+        if !edits.is_empty() {
+            let check = check(&json::splice(json.bytes(), edits.clone()));
+            let edits = edits
+                .into_iter()
+                .map(|(span, text)| (span.start, span.end, String::from_utf8_lossy(&text).into()));
+            notes.push((index + 1, Note { ms: time_of(json), edits: edits.collect(), check }));
+        }
+    }
+    if !notes.is_empty() {
+        file.rewind()?;
+        let earlier = BufReader::new(file.take(start)).split(b'\n').count();
+        for (number, _) in &mut notes {
+            *number += earlier;
+        }
+    }
+    Ok(notes)
+}
+
+pub(super) fn time_of(line: Json) -> f64 {
+    line.get("ms").and_then(Json::as_number).unwrap_or(0.0)
+}
+
+/// The events that a recorder wrote for one session, each with the index of its line.
+pub(super) fn lines_of(session: &[u8], file: impl Read) -> impl Iterator<Item = (usize, Vec<u8>)> {
     let mark = [b"\"session\":", session].concat();
     let seal = [b"{", &*mark, b",\"seal\":"].concat();
-    BufReader::new(file).split(b'\n').map_while(Result::ok).zip(1..).filter(move |(line, _)| {
+    BufReader::new(file).split(b'\n').map_while(Result::ok).enumerate().filter(move |(_, line)| {
         memchr::memmem::find(&line[..line.len().min(mark.len() + 16)], &mark).is_some()
             && !line.starts_with(&seal)
     })
 }
 
-fn holds_secret(json: Json, redactor: &Redactor) -> bool {
-    redactor.finds_known(Json(&json::object([(Json(b"\"\""), json)])))
-}
-
-/// The first value within `json`, which is `at`, that holds a secret.
-fn locate(json: Json, at: Location, redactor: &Redactor) -> Location {
-    let text = json.text();
-    let json = text.as_deref().and_then(Json::parse_embedded).unwrap_or(json);
-    let mut children = json.children().filter(|_| at.0.len() < json::MAX_DEPTH);
-    let found = children.find(|(.., child)| holds_secret(*child, redactor));
-    found.map_or_else(|| at.clone(), |(step, _, child)| locate(child, at.join(step), redactor))
+/// Whether a file has a note in it.
+pub(super) fn is_noted(path: &Path) -> bool {
+    let has_note =
+        |line: Vec<u8>| memchr::memmem::find(&line[..line.len().min(64)], b",\"late\":{").is_some();
+    File::open(path).is_ok_and(|file| BufReader::new(file).split(b'\n').map_while(Result::ok).any(has_note))
 }

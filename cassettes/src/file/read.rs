@@ -3,6 +3,7 @@
 use std::{
     fmt,
     fs::File,
+    hash::BuildHasher,
     io::{self, Read},
     path::{Path, PathBuf},
     sync::Arc,
@@ -57,6 +58,10 @@ pub fn open(path: &Path) -> Result<File, Error> {
         io::ErrorKind::NotFound => Error::Missing(path.to_owned()),
         _ => Error::Read { path: path.to_owned(), cause },
     })
+}
+
+pub(super) fn checksum(line: &[u8]) -> u32 {
+    foldhash::fast::FixedState::default().hash_one(line) as u32
 }
 
 impl Reader<File> {
@@ -139,7 +144,7 @@ impl<R: Read> Reader<R> {
         self.ms = decoded.ms.unwrap_or(self.ms);
         let span = start..start + text.len() as u64;
         let (number, session, ms) = (self.number, self.session.clone(), self.ms);
-        Ok(decoded.event.map(|event| Line { number, span, session, ms, event }))
+        Ok(decoded.event.map(|event| Line { number, span, checksum: checksum(text), session, ms, event }))
     }
 
     /// Accepts a torn line, and returns where another writer's whole line begins behind it, if one does.

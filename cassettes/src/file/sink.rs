@@ -2,12 +2,15 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io::{self, Read, Write},
     path::{Path, PathBuf},
     sync::OnceLock,
 };
 
-use crate::Error;
+use same_file::Handle;
+
+use super::{late, store::FileAt};
+use crate::{Error, json::Json};
 
 /// A file that takes no more once a write has failed. That write may have torn a line, and readers
 /// accept a torn line only as its session's last.
@@ -15,6 +18,8 @@ pub(crate) struct Sink {
     pub(crate) path: PathBuf,
     pub(crate) file: File,
     pub(crate) had_content: bool,
+    /// Holds on to the file's identity, and to its path in case the working folder changes.
+    identity: (Handle, PathBuf),
     failure: OnceLock<String>,
 }
 
@@ -26,7 +31,34 @@ impl Sink {
         }
         let file = File::options().read(true).append(true).create(true).open(path).map_err(failed)?;
         let had_content = file.metadata().map_err(failed)?.len() > 0;
-        Ok(Self { path: path.to_owned(), file, had_content, failure: OnceLock::new() })
+        let identity = (
+            file.try_clone().and_then(Handle::from_file).map_err(failed)?,
+            std::path::absolute(path).map_err(failed)?,
+        );
+        Ok(Self { path: path.to_owned(), file, had_content, identity, failure: OnceLock::new() })
+    }
+
+    pub(crate) fn is_at_its_path(&self) -> bool {
+        let (own, path) = &self.identity;
+        match Handle::from_path(path) {
+            Ok(there) => there == *own,
+            Err(error) => error.kind() != io::ErrorKind::NotFound,
+        }
+    }
+
+    /// Appends the lines that a session has in `old`, from where this file's lines of it end.
+    pub(crate) fn take_over(&self, old: &Self, session: &[u8]) -> Result<(), Error> {
+        let time = |line: &[u8]| Json::parse(line).map(late::time_of);
+        let last = late::lines_of(session, self.reader()).filter_map(|(_, line)| time(&line)).last();
+        for (_, mut line) in late::lines_of(session, old.reader()).filter(|(_, line)| time(line) > last) {
+            line.push(b'\n');
+            self.write(&line)?;
+        }
+        Ok(())
+    }
+
+    fn reader(&self) -> impl Read {
+        FileAt { file: &self.file, offset: 0 }
     }
 
     pub(crate) fn write(&self, bytes: &[u8]) -> Result<(), Error> {

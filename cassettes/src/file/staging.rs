@@ -6,8 +6,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Error, summary::Summary};
-use crate::{audit, text};
+use sha2::{Digest, Sha256};
+
+use super::{Error, Reader, Row, Sink, late, rescan, summary::Summary};
+use crate::{Calls, Event, Redaction, Redactor, audit, text};
+
+const EXTENSION: &str = "staging";
 
 /// A file beside a cassette, which collects what may replace it.
 #[derive(Clone, Debug)]
@@ -38,7 +42,34 @@ impl Staging {
         // A link keeps pointing at the cassette.
         let target =
             target.is_symlink().then(|| target.canonicalize().ok()).flatten().unwrap_or(target.to_owned());
-        Self { path: target.with_added_extension(format!("{tag}.staging")), target }
+        Self { path: target.with_file_name(format!("{}.{tag}.{EXTENSION}", stem(&target))), target }
+    }
+
+    /// The newest recording for this cassette whose recorder was killed while all was going well: every
+    /// call in it was answered. Some clients end each server so.
+    pub fn left_by_kill(target: &Path) -> Option<Self> {
+        let target = Self::beside(target).target;
+        let (folder, stem) = (std::path::absolute(&target).ok()?.parent()?.to_owned(), stem(&target));
+        let own = folder.read_dir().ok()?.flatten().filter_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            let tag =
+                name.strip_prefix(&stem)?.strip_prefix('.')?.strip_suffix(EXTENSION)?.strip_suffix('.')?;
+            Some((entry.metadata().ok()?.modified().ok()?, Self::tagged(&target, tag)))
+        });
+        own.filter(|(_, it)| !is_in_use(&it.path) && it.is_whole_but_for_its_end())
+            .max_by_key(|(time, _)| *time)
+            .map(|(_, it)| it)
+    }
+
+    fn is_whole_but_for_its_end(&self) -> bool {
+        let (Ok(mut lines), Ok(mut calls)) =
+            (Reader::open(&self.path), Reader::open(&self.path).map(Calls::new))
+        else {
+            return false;
+        };
+        lines.all(|line| line.is_ok_and(|line| !matches!(line.event, Event::End(_) | Event::Fault(_))))
+            && calls.all(|call| call.is_ok_and(|call| call.response.is_some() || call.request.is_listening()))
+            && self.summary().is_ok_and(|summary| summary.has_answer)
     }
 
     pub fn path(&self) -> &Path {
@@ -56,6 +87,7 @@ impl Staging {
     /// Puts a recording that ended cleanly in the cassette's place, if it is worth it.
     pub fn commit(&self) -> Result<Commit, Error> {
         self.check()?;
+        self.hide_late_secrets()?;
         let new = self.summary()?;
         let kept = if self.target.exists() && Summary::of(&self.target).is_ok_and(|old| old == new) {
             Commit::Unchanged
@@ -113,6 +145,18 @@ impl Staging {
         Ok(Commit::Replaced { dropped })
     }
 
+    /// Carries out the recorder's notes, as `tidy` would.
+    fn hide_late_secrets(&self) -> Result<(), Error> {
+        if !late::is_noted(&self.path) {
+            return Ok(());
+        }
+        let content = fs::read(&self.path).map_err(|cause| Error::Read { path: self.path.clone(), cause })?;
+        let mut only_notes = Redactor::new(Redaction { off: true, ..Redaction::default() });
+        let cleaned: Vec<_> =
+            rescan(&self.path, &content, &mut only_notes)?.iter().flat_map(Row::to_bytes).collect();
+        fs::write(&self.path, cleaned).map_err(|cause| Error::Write { path: self.path.clone(), cause })
+    }
+
     fn summary(&self) -> Result<Summary, Error> {
         if self.path.exists() { Summary::of(&self.path) } else { Ok(Summary::default()) }
     }
@@ -121,8 +165,9 @@ impl Staging {
         _ = fs::remove_file(&self.path);
     }
 
-    /// Tells the user what became of a recording that failed.
-    pub fn abandoned(&self) -> String {
+    /// Leaves a recording that failed where it is, and returns what to tell the user.
+    pub fn abandon(&self) -> String {
+        _ = self.hide_late_secrets();
         let (target, path) = (self.target.display(), self.path.display());
         let fate = if self.target.exists() { "is unchanged" } else { "was not written" };
         if self.path.exists() {
@@ -131,6 +176,33 @@ impl Staging {
             format!("{target} {fate}")
         }
     }
+}
+
+pub(super) fn is_staging(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == EXTENSION)
+}
+
+/// As much of a cassette's name as leaves room for a tag, in the 255 bytes that file systems allow.
+fn stem(target: &Path) -> String {
+    let name = target.file_name().unwrap_or_default().to_string_lossy();
+    if name.len() <= 200 {
+        return name.into();
+    }
+    format!("{}-{}", &name[..name.floor_char_boundary(180)], text::hex(&Sha256::digest(&*name)[..8]))
+}
+
+/// Shows, for as long as the file is open, that its recorder lives. On Windows being open shows that.
+pub(super) fn mark_in_use(sink: &Sink) {
+    if cfg!(unix) && is_staging(&sink.path) {
+        _ = sink.file.try_lock_shared();
+    }
+}
+
+fn is_in_use(path: &Path) -> bool {
+    let mut options = File::options();
+    #[cfg(windows)]
+    std::os::windows::fs::OpenOptionsExt::share_mode(&mut options, 0);
+    !options.read(true).open(path).is_ok_and(|file| file.try_lock().is_ok())
 }
 
 impl fmt::Display for Commit {

@@ -52,7 +52,7 @@ impl Store {
     }
 
     pub fn reader(&self) -> Reader<impl Read> {
-        Reader::new(&self.path, Cursor { content: &self.content, offset: 0 })
+        Reader::new(&self.path, self.content.starting_at(0))
     }
 
     /// Shows `each` the lines within the first `length` bytes, and returns the torn ones. Another thread
@@ -80,34 +80,42 @@ impl Store {
         })
     }
 
-    /// The frame on a line whose span the reader gave.
-    pub fn frame(&self, span: Range<u64>) -> Result<Frame, Error> {
+    /// The frame on a line whose span and checksum the reader gave. Fails if other bytes are there now.
+    pub fn frame(&self, span: Range<u64>, checksum: u32) -> Result<Frame, Error> {
         let mut text = vec![0; (span.end - span.start) as usize];
-        let read = Cursor { content: &self.content, offset: span.start }.read_exact(&mut text);
-        match read.ok().and_then(|()| format::decode(&text.into()).ok()?.event) {
-            Some(Event::Message(_, frame)) => Ok(frame),
+        let read = self.content.starting_at(span.start).read_exact(&mut text);
+        let is_unchanged = read.is_ok() && read::checksum(&text) == checksum;
+        match format::decode(&text.into()).ok().and_then(|line| line.event) {
+            Some(Event::Message(_, frame)) if is_unchanged => Ok(frame),
             _ => Err(Error::Refused {
                 path: self.path.clone(),
-                why: "was changed while it was being replayed".into(),
+                why: "was changed while it was being replayed; start the replay again".into(),
             }),
         }
     }
 }
 
-struct Cursor<'a> {
-    content: &'a Content,
-    offset: u64,
+impl Content {
+    fn starting_at(&self, offset: u64) -> Box<dyn Read + Send + '_> {
+        match self {
+            Self::File(file) => Box::new(FileAt { file, offset }),
+            Self::Memory(bytes) => Box::new(bytes.get(offset as usize..).unwrap_or_default()),
+        }
+    }
 }
 
-impl Read for Cursor<'_> {
+/// Reads a file from an offset on, whatever position its other readers have.
+pub(super) struct FileAt<'a> {
+    pub(super) file: &'a File,
+    pub(super) offset: u64,
+}
+
+impl Read for FileAt<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = match self.content {
-            Content::Memory(bytes) => bytes.get(self.offset as usize..).unwrap_or_default().read(buffer)?,
-            #[cfg(unix)]
-            Content::File(file) => std::os::unix::fs::FileExt::read_at(file, buffer, self.offset)?,
-            #[cfg(windows)]
-            Content::File(file) => std::os::windows::fs::FileExt::seek_read(file, buffer, self.offset)?,
-        };
+        #[cfg(unix)]
+        let count = std::os::unix::fs::FileExt::read_at(self.file, buffer, self.offset)?;
+        #[cfg(windows)]
+        let count = std::os::windows::fs::FileExt::seek_read(self.file, buffer, self.offset)?;
         self.offset += count as u64;
         Ok(count)
     }

@@ -55,6 +55,7 @@ pub fn import(file: &Path, cassette: &Path, mut redaction: Redaction) -> Result<
     if commit == Commit::NoCalls {
         return Err(Error::Refused { path: file.to_owned(), why: "holds no call to import".into() });
     }
+    warnings.extend(marks::lost_values(cassette)?);
     Ok(Imported { format, sessions: sessions.len(), calls, commit, warnings })
 }
 

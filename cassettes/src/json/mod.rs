@@ -65,7 +65,7 @@ impl<'a> Json<'a> {
     }
 
     pub fn is_number(self) -> bool {
-        matches!(self.0.first(), Some(b'-' | b'0'..=b'9'))
+        matches!(self.0, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..])
     }
 
     pub fn is_true(self) -> bool {
@@ -141,6 +141,15 @@ impl<'a> Json<'a> {
 
     pub fn as_number<T: std::str::FromStr>(self) -> Option<T> {
         str::from_utf8(self.0).ok().filter(|_| self.is_number())?.parse().ok()
+    }
+
+    /// This value for readers of standard JSON: each `NaN` or `Infinity` is put in quotes.
+    pub fn to_standard(self) -> String {
+        let non_finite = tokens(self).filter_map(|token| match token {
+            Token::Scalar(value) => Some((value.span_in(self.0), quote(scan::non_finite(value.0)?))),
+            _ => None,
+        });
+        String::from_utf8_lossy(&splice(self.0, non_finite.collect())).into_owned()
     }
 
     /// A tree, for libraries that need one. What a tree cannot hold (huge numbers, the deepest

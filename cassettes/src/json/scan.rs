@@ -1,7 +1,8 @@
 //! Finds where JSON values end, checking the grammar and nothing else.
 //!
 //! Unlike a parser it accepts lone surrogates, bytes that are not UTF-8 inside strings, numbers of
-//! any size and nesting of any depth, because a proxy must carry whatever its peers accept.
+//! any size, `NaN` and `Infinity`, and nesting of any depth, because a proxy must carry whatever its
+//! peers accept.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Invalid {
@@ -34,14 +35,26 @@ fn expect(bytes: &[u8], at: usize, wanted: u8) -> Scanned {
 /// Scans the value that starts at `at`.
 #[inline]
 pub(crate) fn value(bytes: &[u8], at: usize) -> Scanned {
+    value_in(Grammar::WithNan, bytes, at)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Grammar {
+    Standard,
+    /// Also takes `NaN`, `Infinity` and `-Infinity`, which Python reads and writes.
+    WithNan,
+}
+
+#[inline]
+pub(crate) fn value_in(grammar: Grammar, bytes: &[u8], at: usize) -> Scanned {
     match peek(bytes, at)? {
         b'"' => string(bytes, at),
-        b'{' | b'[' => container(bytes, at),
-        _ => literal(bytes, at),
+        b'{' | b'[' => container(grammar, bytes, at),
+        _ => literal(grammar, bytes, at),
     }
 }
 
-fn container(bytes: &[u8], mut at: usize) -> Scanned {
+fn container(grammar: Grammar, bytes: &[u8], mut at: usize) -> Scanned {
     let mut open = Nesting::default();
     loop {
         at = match peek(bytes, at)? {
@@ -58,7 +71,7 @@ fn container(bytes: &[u8], mut at: usize) -> Scanned {
                 }
                 at + 1
             }
-            _ => literal(bytes, at)?,
+            _ => literal(grammar, bytes, at)?,
         };
         loop {
             let Some(in_object) = open.last() else { return Ok(at) };
@@ -152,13 +165,20 @@ fn plain_run(bytes: &[u8], mut at: usize) -> usize {
     at + bytes.iter().skip(at).take_while(|&&byte| !special(byte)).count()
 }
 
-fn literal(bytes: &[u8], at: usize) -> Scanned {
+fn literal(grammar: Grammar, bytes: &[u8], at: usize) -> Scanned {
     match peek(bytes, at)? {
         b't' => word(bytes, at, b"true"),
         b'f' => word(bytes, at, b"false"),
         b'n' => word(bytes, at, b"null"),
-        _ => number(bytes, at),
+        _ => number(bytes, at).or_else(|invalid| match non_finite(&bytes[at..]) {
+            Some(word) if grammar == Grammar::WithNan => Ok(at + word.len()),
+            _ => Err(invalid),
+        }),
     }
+}
+
+pub(super) fn non_finite(text: &[u8]) -> Option<&'static str> {
+    ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| text.starts_with(word.as_bytes()))
 }
 
 fn escape(bytes: &[u8], at: usize) -> Scanned {

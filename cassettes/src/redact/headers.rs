@@ -27,8 +27,10 @@ impl Redactor {
         {
             return last.redacted.clone();
         }
-        http.private.iter().for_each(|(name, value)| _ = self.setting(name, value));
-        let redacted: Arc<[u8]> = self.json(side, Json(&crate::file::to_json(&**http))).into();
+        for (name, value) in &http.private {
+            self.setting(name, value);
+        }
+        let redacted: Arc<[u8]> = self.field(side, b"http", Json(&crate::file::to_json(&**http))).into();
         self.last_http[side as usize] =
             Some(Last { http: http.clone(), known: self.known(), redacted: redacted.clone() });
         redacted

@@ -1,12 +1,20 @@
 //! Finds values that are known already, however they have been encoded since.
 
-use std::{collections::HashSet, ops::Range};
+use std::{
+    collections::{BTreeSet, HashSet},
+    ops::Range,
+};
 
-use aho_corasick::{AhoCorasick, MatchKind};
-use memchr::memmem::Finder;
+use base64::{
+    Engine,
+    prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD},
+};
 
-use super::recognise::{backslashes_before, is_word_byte, starts_token};
-use crate::json::decode_escape;
+use super::{
+    escaped::{backslashes_before, is_word_byte, starts_token},
+    needles::Needles,
+};
+use crate::{encoded::Encoded, json::decode_escape};
 
 /// How many times a value may have been escaped: a string, JSON text in it, and so on.
 const MOST_ESCAPES: usize = 4;
@@ -23,6 +31,8 @@ pub(super) struct Known {
     anchors: Needles,
     /// The placeholders of values that are found inside longer words too, as in `/bot123456:AAF…`.
     unmistakable: HashSet<usize>,
+    /// Of each secret, the ends of its base64, in each of the three ways that it can be aligned.
+    in_base64: Needles,
 }
 
 impl Known {
@@ -39,8 +49,19 @@ impl Known {
         }
     }
 
-    /// Lets a secret be found inside longer words, if it is too long and odd to be there by chance.
+    /// Lets a secret be found in base64, and inside longer words if it is too long and odd to be there by chance.
     pub(super) fn widen(&mut self, value: &[u8], placeholder: usize) {
+        const PIECE: usize = 9;
+        for skipped in 0..3 {
+            let groups = value.get(skipped..).map_or(&[][..], |rest| &rest[..rest.len() / 3 * 3]);
+            // A line break may fall into one end of a long secret, but not into both.
+            let ends = [&groups[..groups.len().min(PIECE)], &groups[groups.len().saturating_sub(PIECE)..]];
+            let engines = [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD];
+            let needles: BTreeSet<_> = engines.iter().flat_map(|it| ends.map(|end| it.encode(end))).collect();
+            for needle in needles {
+                self.in_base64.add(needle.as_bytes(), placeholder);
+            }
+        }
         if value.len() >= UNMISTAKABLE
             && value.iter().any(u8::is_ascii_digit)
             && value.iter().any(u8::is_ascii_alphabetic)
@@ -59,6 +80,16 @@ impl Known {
             [span.start, span.end].iter().all(|&at| backslashes_before(json, at).is_multiple_of(2))
         });
         found
+    }
+
+    /// Each stretch of base64 in which a secret may be.
+    pub(super) fn find_base64(&self, json: &[u8]) -> Vec<Encoded> {
+        Encoded::around_all(json, self.in_base64.find(json).map(|(span, _)| span.start).collect())
+    }
+
+    /// Where a value stands in bytes that are not JSON, whatever is beside it.
+    pub(super) fn find_anywhere(&self, bytes: &[u8]) -> Found {
+        self.values.find(bytes).collect()
     }
 
     fn find_plain(&self, text: &[u8]) -> Found {
@@ -90,36 +121,6 @@ fn is_whole_token(text: &[u8], span: &Range<usize>) -> bool {
     let is_number = text[..span.start].trim_ascii_end().ends_with(b"\":")
         && text[span.clone()].iter().all(u8::is_ascii_digit);
     starts_token(text, span.start) && !runs_on && !is_number
-}
-
-/// A set of texts to search for, which is cheap to add to.
-#[derive(Clone, Default)]
-struct Needles {
-    all: Vec<(Finder<'static>, usize)>,
-    /// Searches for the older ones at once. Building it for each new one would be quadratic.
-    older: Option<AhoCorasick>,
-}
-
-impl Needles {
-    fn add(&mut self, needle: &[u8], label: usize) {
-        self.all.push((Finder::new(needle).into_owned(), label));
-        if self.all.len() > self.indexed() + (self.indexed() / 8).max(32) {
-            let needles = self.all.iter().map(|(finder, _)| finder.needle());
-            self.older = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(needles).ok();
-        }
-    }
-
-    fn indexed(&self) -> usize {
-        self.older.as_ref().map_or(0, AhoCorasick::patterns_len)
-    }
-
-    fn find(&self, text: &[u8]) -> impl Iterator<Item = (Range<usize>, usize)> {
-        let older = self.older.iter().flat_map(move |older| older.find_iter(text));
-        let older = older.map(|found| (found.range(), self.all[found.pattern().as_usize()].1));
-        older.chain(self.all[self.indexed()..].iter().flat_map(move |(finder, label)| {
-            finder.find_iter(text).map(|at| (at..at + finder.needle().len(), *label))
-        }))
-    }
 }
 
 /// Text with one layer of encoding taken off.

@@ -1,14 +1,23 @@
 //! Puts placeholders where secrets were. `docs/redaction.md` has the rules in users' terms.
 
 mod arguments;
+mod assignment;
+mod escaped;
 mod headers;
 mod known;
+mod labelled;
+mod line;
 mod names;
+mod needles;
 mod open;
 mod recognise;
 mod rules;
 mod settings;
+mod shapes;
 mod sightings;
+mod tokens;
+mod values;
+mod words;
 
 use std::{
     borrow::Cow,
@@ -19,13 +28,15 @@ use std::{
 
 pub use arguments::settings_in;
 use known::Known;
+pub(crate) use names::is_secret_name;
 use open::{By, Open};
+use recognise::Sighting;
 pub use rules::{Redaction, Rule, Var};
 
 use crate::{
     Side,
     json::{self, Json},
-    placeholder::{self, Mark, Origin, Placeholder, is_name_byte},
+    placeholder::{self, ANY_JSON, Origin, Placeholder, is_name_byte},
 };
 
 /// A shorter secret is hidden only where it is recognised: elsewhere it may well be something else.
@@ -49,7 +60,8 @@ pub struct Redactor {
     last_http: [Option<headers::Last>; 2],
 }
 
-type Edits = Vec<(Range<usize>, Vec<u8>)>;
+/// Spans of a text, each with what takes its place.
+pub(crate) type Edits = Vec<(Range<usize>, Vec<u8>)>;
 
 impl Redactor {
     pub fn new(rules: Redaction) -> Self {
@@ -66,7 +78,7 @@ impl Redactor {
             last_http: [None, None],
         };
         for Var { name, value } in &rules.vars {
-            let origin = if names::is_secret_setting(name) { Origin::Secret } else { Origin::Var };
+            let origin = if is_secret_name(name) { Origin::Secret } else { Origin::Var };
             let index = redactor.learn(value.as_bytes(), name, origin);
             // The user has named it, so it recurs however short it is.
             if (1..SHORTEST_RECURRING).contains(&value.len()) {
@@ -92,10 +104,8 @@ impl Redactor {
     /// placeholder takes the name of one that is there.
     pub fn reserve(&mut self, stored: &[u8]) {
         self.expect_placeholders();
-        for (_, mark) in placeholder::marks(stored) {
-            if let Mark::Placeholder(Placeholder { name, .. }) = mark {
-                self.names.entry(name).or_insert(1);
-            }
+        for Placeholder { name, .. } in placeholder::all(stored) {
+            self.names.entry(name).or_insert(1);
         }
     }
 
@@ -109,6 +119,20 @@ impl Redactor {
     /// How many values have been learnt.
     pub fn known(&self) -> usize {
         self.recurs.len()
+    }
+
+    pub(crate) fn has_placeholders(&self) -> bool {
+        !self.placeholders.is_empty()
+    }
+
+    /// Whether the user has asked for values of this name to be hidden, with `--var` or `--redact`.
+    pub(crate) fn is_asked_for(&self, name: &str) -> bool {
+        let is_its_rule = |rule: &Rule| match rule {
+            Rule::Path(path) => path.to_string().contains(name),
+            Rule::Name(_) => rule.names(name),
+            Rule::Pattern(_) => name == sightings::PATTERN,
+        };
+        self.rules.vars.iter().any(|var| var.name == name) || self.rules.redact.iter().any(is_its_rule)
     }
 
     /// Redacts a message or a batch, in which the user's paths apply.
@@ -136,9 +160,10 @@ impl Redactor {
 
     /// Redacts what a peer sent, be it JSON or not.
     pub fn message_or_text<'a>(&mut self, side: Side, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        match Json::parse(bytes) {
-            Some(message) => self.message(side, message),
-            None => self.text(side, bytes),
+        let Some(message) = Json::parse(bytes) else { return self.text(side, bytes) };
+        match self.message(side, message) {
+            Cow::Borrowed(_) => Cow::Borrowed(bytes),
+            redacted => redacted,
         }
     }
 
@@ -150,68 +175,67 @@ impl Redactor {
         redacted
     }
 
-    /// Whether a value that is known by now stands in the clear in a stored line.
-    pub(crate) fn finds_known(&self, line: Json) -> bool {
-        line.members().any(|(_, json)| {
-            let found = self.known.find(json.0);
-            !found.is_empty() && {
-                let open = Open::of(json);
-                found.iter().any(|(span, _)| open.admits(json.0, span, By::Value))
-            }
-        })
+    fn redact<'a>(&mut self, side: Side, json: Json<'a>, is_message: bool) -> Cow<'a, [u8]> {
+        let edits = self.edits(side, json, is_message);
+        if edits.is_empty() { Cow::Borrowed(json.0) } else { Cow::Owned(json::splice(json.0, edits)) }
     }
 
-    fn redact<'a>(&mut self, side: Side, json: Json<'a>, is_message: bool) -> Cow<'a, [u8]> {
+    fn edits(&mut self, side: Side, json: Json, is_message: bool) -> Edits {
         let rules = self.rules.clone();
-        let sightings = sightings::find(&rules, json, is_message);
-        let mut recurring = self.known.find(json.0);
+        let sightings = sightings::find(&rules, side, json, is_message);
+        let (mut recurring, mut encoded) = (self.known.find(json.0), self.known.find_base64(json.0));
         let mut edits = if is_message { Edits::new() } else { self.hide_copies(side, json) };
         if !self.is_stored {
-            edits.extend(
-                placeholder::openings(json.0).map(|(opening, _)| (opening.end..opening.end, b":".to_vec())),
-            );
+            let look_alikes = placeholder::openings(json.0);
+            edits.extend(look_alikes.map(|(opening, _)| (opening.end..opening.end, b":".to_vec())));
         }
-        if !sightings.is_empty() || !recurring.is_empty() {
-            let open = Open::of(json);
-            let mut spared = sightings::kept(&rules, json, is_message);
-            if self.is_stored {
-                spared.extend(placeholder::marks(json.0).map(|(span, _)| span));
-            }
-            let is_spared =
-                |span: &Range<usize>| spared.iter().any(|it| it.start < span.end && span.start < it.end);
-            let origin = if side == Side::Client { Origin::Secret } else { Origin::Issued };
-            let known = self.known();
-            for (sighting, by) in sightings {
-                let value = sighting.value(json.0);
-                let is_admitted = by.is_none_or(|by| open.admits(json.0, &sighting.span, by));
-                if is_admitted && !is_spared(&sighting.span) && !self.is_exempt(&value) {
-                    // An ordinary word under a secret's name in a result, as in source code, means something
-                    // else in other places.
-                    let is_word = side == Side::Server
-                        && by == Some(By::Context)
-                        && names::is_plain_word(&value)
-                        && !rules.redact.iter().any(|rule| rule.names(&sighting.name));
-                    let index = match is_word {
-                        true => self.name(&value, &sighting.name, origin),
-                        false => self.learn(&value, &sighting.name, origin),
-                    };
-                    edits.push((
-                        sighting.span,
-                        [&sighting.quote, self.placeholders[index].as_bytes(), &sighting.quote].concat(),
-                    ));
-                }
-            }
-            if self.known() > known {
-                recurring = self.known.find(json.0);
-            }
-            recurring.retain(|(span, _)| open.admits(json.0, span, By::Value) && !is_spared(span));
-            edits.extend(
-                recurring
-                    .into_iter()
-                    .map(|(span, index)| (span, self.placeholders[index].clone().into_bytes())),
-            );
+        if sightings.is_empty() && recurring.is_empty() && encoded.is_empty() {
+            return edits;
         }
-        if edits.is_empty() { Cow::Borrowed(json.0) } else { Cow::Owned(json::splice(json.0, edits)) }
+        let open = Open::of(json);
+        let mut spared = sightings::kept(&rules, json, is_message);
+        if self.is_stored {
+            spared.extend(placeholder::marks(json.0).map(|(span, _)| span));
+        }
+        let is_spared =
+            |span: &Range<usize>| spared.iter().any(|it| it.start < span.end && span.start < it.end);
+        let known = self.known();
+        for (sighting, by) in sightings {
+            let (value, Sighting { span, name, quote, .. }) = (sighting.value(json.0), sighting);
+            let is_admitted = by.is_none_or(|by| open.admits(json.0, &span, by));
+            if is_admitted && !is_spared(&span) && !self.is_exempt(&value) {
+                let index = self.placeholder_for(side, &value, &name, by);
+                edits.push((span, [&quote, self.placeholders[index].as_bytes(), &quote].concat()));
+            }
+        }
+        if self.known() > known {
+            (recurring, encoded) = (self.known.find(json.0), self.known.find_base64(json.0));
+        }
+        let is_open = |span: &Range<usize>| open.admits(json.0, span, By::Value) && !is_spared(span);
+        let recurring = recurring.into_iter().filter(|(span, _)| is_open(span));
+        edits.extend(recurring.map(|(span, index)| (span, self.placeholders[index].clone().into_bytes())));
+        for encoded in encoded.into_iter().filter(|encoded| is_open(&encoded.span)) {
+            let inside = self.known.find_anywhere(&encoded.content).into_iter();
+            let inside: Vec<_> = inside.map(|(span, index)| (span, &self.placeholders[index])).collect();
+            if !inside.is_empty() {
+                edits.push((encoded.span.clone(), encoded.encode(&json::splice(&encoded.content, inside))));
+            }
+        }
+        edits
+    }
+
+    /// The index of the placeholder for a value that has been recognised in a message.
+    fn placeholder_for(&mut self, side: Side, value: &[u8], source: &str, by: Option<By>) -> usize {
+        let origin = if side == Side::Client { Origin::Secret } else { Origin::Issued };
+        // Elsewhere a word has its ordinary meaning. So may several, in the source code that a server returns.
+        let is_ordinary =
+            words::is_ordinary_word(value) || (side == Side::Server && words::is_plain_name(value));
+        if is_ordinary && by == Some(By::Context) && !self.rules.redact.iter().any(|rule| rule.names(source))
+        {
+            self.name(value, source, origin)
+        } else {
+            self.learn(value, source, origin)
+        }
     }
 
     fn is_exempt(&self, value: &[u8]) -> bool {
@@ -241,7 +265,7 @@ impl Redactor {
         if !self.recurs.insert(index) {
             return index;
         }
-        if origin != Origin::Var {
+        if origin != Origin::Var && value.len() >= SHORTEST_RECURRING {
             self.known.widen(value, index);
         }
         let decoded = Cow::from(percent_encoding::percent_decode(value));
@@ -254,6 +278,7 @@ impl Redactor {
             (!["path", "domain", "expires", "max-age", "samesite"].into_iter().any(is_attribute))
                 .then(|| &value[1..])
         });
+        let cookies = cookies.filter(|value| !words::is_plain_name(value));
         // A log is stored by the line, so a private key in it is never whole.
         let lines =
             value.split(|&byte| byte == b'\n').filter(|_| value.contains(&b'\n')).map(<[u8]>::trim_ascii);
@@ -269,14 +294,16 @@ impl Redactor {
     }
 
     fn unused_name(&mut self, source: &str) -> String {
+        let (source, ending) =
+            source.strip_suffix(ANY_JSON).map_or((source, ""), |source| (source, ANY_JSON));
         let letters = source.trim_start_matches('-').bytes().take(64);
         let base: String = letters.map(|byte| if is_name_byte(byte) { byte.into() } else { '_' }).collect();
         let base = if base.is_empty() { "value".to_owned() } else { base };
-        let mut name = base.clone();
+        let mut name = format!("{base}{ending}");
         while self.names.contains_key(&name) {
             let number = self.names.entry(base.clone()).or_insert(1);
             *number += 1;
-            name = format!("{base}_{number}");
+            name = format!("{base}_{number}{ending}");
         }
         self.names.insert(name.clone(), 1);
         name

@@ -1,10 +1,8 @@
 //! Which names announce a secret.
 
-use crate::placeholder::is_name_byte;
-
-/// Every name that [`is_secret_key`] or [`is_secret_setting`] accepts holds one of these, in one of
-/// its usual spellings. The scan looks for them by case, which is three times as fast as without.
-pub(super) const HINTS: [&str; 21] = [
+/// Every name that [`kind`] knows holds one of these, in one of its usual spellings. The scan looks for
+/// them by case, which is three times as fast as without.
+pub(super) const HINTS: [&str; 23] = [
     "sig=",
     "ignature=",
     "pass",
@@ -20,150 +18,152 @@ pub(super) const HINTS: [&str; 21] = [
     "key",
     "Key",
     "KEY",
-    "uthorization",
+    "auth",
+    "Auth",
     "AUTH",
     "ookie",
     "OOKIE",
     "redential",
     "REDENTIAL",
+    "_PAT",
 ];
 
-/// Whether a key in a message or in a URL's query holds a secret.
-pub(super) fn is_secret_key(name: &str) -> bool {
-    judge(name, false)
+/// How sure a name makes it that its value is a secret, the least sure first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    /// Only as the name of a setting: `STRIPE_KEY` holds a secret, while `issue_key` in a message does not.
+    Setting,
+    /// It has other meanings too: `token`, `cookie`, `secret`.
+    Vague,
+    /// `api_key`, `client_secret`, `access_token`.
+    Credential,
+    /// Its value may be anything, even a word or a number.
+    Password,
 }
 
-/// Whether an environment variable, a flag or a header holds a secret. Here `STRIPE_KEY` does, while
-/// in a message `issue_key` does not.
-pub(super) fn is_secret_setting(name: &str) -> bool {
-    judge(name, true)
+pub(super) fn kind(name: &str) -> Option<Kind> {
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    let mut words = words_backwards(name);
+    let (last, before) = (words.next()?, words.next().unwrap_or_default());
+    let ends = |endings: &str| endings.split(' ').any(|ending| strip_suffix(last, ending).is_some());
+    let token = |before: &str| match before {
+        _ if is_position(before) => None,
+        _ if is_among(before, "access refresh auth api bearer bot oauth session private secret") => {
+            Some(Kind::Credential)
+        }
+        _ => Some(Kind::Vague),
+    };
+    let is = |names: &str| is_among(last, names);
+    if is("token") {
+        token(before)
+    } else if is("key") {
+        match before {
+            _ if is_among(
+                before,
+                "api secret private access auth signing encryption license master subscription",
+            ) =>
+            {
+                Some(Kind::Credential)
+            }
+            "" => None,
+            _ if is_among(
+                before,
+                "idempotency public publishable primary foreign sort partition cache project issue object",
+            ) =>
+            {
+                None
+            }
+            _ => Some(Kind::Setting),
+        }
+    } else if is("pwd") {
+        // `PWD` is the working directory.
+        (!before.is_empty() && !is_among(before, "old init")).then_some(Kind::Password)
+    } else if is("pass") {
+        // A test may `pass`.
+        match before {
+            "" => None,
+            _ if is_among(before, "db user smtp admin auth") => Some(Kind::Password),
+            _ => Some(Kind::Setting),
+        }
+    } else if is("pat") && is_among(before, "github gh gitlab devops ado azure airtable") {
+        Some(Kind::Credential)
+    } else if is("auth bearer pat") {
+        Some(Kind::Setting)
+    } else if is("authorization cookie credential credentials") || (is("secret") && before.is_empty()) {
+        Some(Kind::Vague)
+    } else if ends("password passwd passphrase passcode requirepass") {
+        Some(Kind::Password)
+    } else if ends("secret apikey secretkey privatekey") {
+        Some(Kind::Credential)
+    } else {
+        token(strip_suffix(last, "token")?)
+    }
+}
+
+/// Whether an environment variable, a flag or a header holds a secret.
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    kind(name).is_some()
+}
+
+/// Whether a name of [`Kind::Setting`] stands for a secret in configuration files too, in any case.
+pub(super) fn is_configured(name: &str) -> bool {
+    let mut words = words_backwards(name);
+    words.next().is_some_and(|last| is_among(last, "auth pass"))
+        || words.next().is_some_and(|before| {
+            is_among(before, "account app application client consumer admin service role jwt hmac write")
+        })
 }
 
 /// Whether a setting holds a secret, though its name could as well stand before a field's or a header's name.
 pub(super) fn is_secret_by_value(name: &str, value: &str) -> bool {
     let is_doubtful = || {
+        let mut words = words_backwards(name);
+        let is_header = words.next().is_some_and(|last| is_among(last, "header"));
         name == "--key"
-            || matches!(&words(name)[..], [.., before, last] if before.starts_with("auth") && last == "header")
+            || (is_header
+                && words.next().is_some_and(|before| is_among(before, "auth authorization authentication")))
     };
     value.len() >= 12 && value.contains(|c: char| c.is_ascii_digit() || c == ' ') && is_doubtful()
 }
 
-/// Whether even a number under this key is a secret, and no counter.
-pub(super) fn is_password(name: &str) -> bool {
-    name.to_ascii_lowercase().contains("passw")
-}
-
 /// Whether a URL's query has a signature under this name, which lets anyone in.
 pub(super) fn is_signature(name: &str) -> bool {
-    name == "sig" || name.to_ascii_lowercase().ends_with("signature")
+    name == "sig" || strip_suffix(name, "signature").is_some()
 }
 
-/// Whether a value is a switch, a small number, a version or a path, and so no secret whatever its name.
-pub(super) fn is_trivial(name: &str, value: &[u8]) -> bool {
-    const WORDS: &str = "true false yes no on off null none 0 1 same-origin include omit required optional \
-                         enabled disabled oauth oauth2 interactive";
-    let number = value.strip_prefix(b"^").or(value.strip_prefix(b"~")).unwrap_or(value);
-    let is_number = number.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.')
-        && number.split(|&byte| byte == b'.').all(|digits| (1..=5).contains(&digits.len()));
-    let is_pin = || ["pass", "pwd"].iter().any(|part| name.to_ascii_lowercase().contains(part));
-    WORDS.split(' ').any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
-        || ((is_number || is_path(value)) && !is_pin())
-}
-
-/// Base64 may start with a slash too, but has capitals and no dot.
-fn is_path(value: &[u8]) -> bool {
-    let Some(rest) = [&b"/"[..], b"./", b"~/"].iter().find_map(|root| value.strip_prefix(*root)) else {
-        return false;
-    };
-    rest.iter().all(|&byte| is_name_byte(byte) || byte == b'/')
-        && (rest.contains(&b'.') || (rest.contains(&b'/') && !rest.iter().any(u8::is_ascii_uppercase)))
-}
-
-/// Whether what stands under a secret's name in a message is plainly something else, such as
-/// `"token": "ETH"` or `STORAGE_KEY="settings"`.
-pub(super) fn is_harmless(name: &str, value: &[u8]) -> bool {
-    let is_proper_name = matches!(value, [b'A'..=b'Z', rest @ ..] if rest.len() < 12 && rest.iter().all(u8::is_ascii_lowercase));
-    let is_symbol =
-        name == "token" && (is_proper_name || (value.len() < 8 && value.iter().all(u8::is_ascii_alphabetic)));
-    let is_biscuit = name == "cookie"
-        && value.iter().all(|byte| byte.is_ascii_alphabetic() || *byte == b' ')
-        && value.contains(&b' ');
-    let is_constant = name.ends_with("_KEY") && !is_secret_key(name) && is_plain_word(value);
-    is_trivial(name, value) || is_symbol || is_biscuit || is_constant
-}
-
-pub(super) fn is_plain_word(value: &[u8]) -> bool {
-    value.len() <= 16 && value.iter().all(|byte| byte.is_ascii_lowercase() || matches!(byte, b'_' | b'-'))
-}
-
-fn judge(name: &str, is_setting: bool) -> bool {
-    let words = words(name);
-    let (before, last) = match &words[..] {
-        [.., before, last] => (before.as_str(), last.as_str()),
-        [last] => ("", last.as_str()),
-        [] => return false,
-    };
-    let ends = |endings: &[&str]| endings.iter().any(|ending| last.ends_with(ending));
-    match last {
-        "token" => !is_position(before),
-        "key" => names_credential(before) || (is_setting && !before.is_empty() && !names_plain_key(before)),
-        // `PWD` is the working directory, and a test may `pass`.
-        "pwd" => !matches!(before, "" | "old" | "init"),
-        "pass" => {
-            matches!(before, "db" | "user" | "smtp" | "admin" | "auth") || (is_setting && !before.is_empty())
-        }
-        "auth" | "bearer" | "pat" => is_setting,
-        "authorization" | "cookie" | "credential" | "credentials" => true,
-        _ => {
-            ends(&[
-                "password",
-                "passwd",
-                "passphrase",
-                "passcode",
-                "secret",
-                "apikey",
-                "secretkey",
-                "privatekey",
-            ]) || last.strip_suffix("token").is_some_and(|before| !is_position(before))
-        }
-    }
-}
-
-/// Tokens that say where one is in a listing, or that are a language model's.
+/// Tokens that say where one is in a listing or a history, or that are a language model's.
 fn is_position(word: &str) -> bool {
-    const POSITIONS: &str = "progress page paging pagination next prev previous continuation continue cursor \
-                             sync resume resumption cancellation idempotency start end stop eos bos pad per first last";
-    POSITIONS.split(' ').any(|position| word == position) || word.ends_with("page")
+    const POSITIONS: &str = "progress paging pagination next prev previous continuation continue cursor sync resume \
+                             resumption cancellation idempotency start starting end stop eos bos pad unk cls sep mask \
+                             per first last input output lock change creation";
+    is_among(word, POSITIONS) || strip_suffix(word, "page").is_some()
 }
 
-fn names_credential(word: &str) -> bool {
-    const CREDENTIALS: &str = "api secret private access auth signing encryption license master subscription";
-    CREDENTIALS.split(' ').any(|credential| word == credential)
+/// Whether a word is in a list that spaces separate, in any case.
+pub(super) fn is_among(word: impl AsRef<[u8]>, list: &str) -> bool {
+    list.as_bytes().split(|&byte| byte == b' ').any(|listed| word.as_ref().eq_ignore_ascii_case(listed))
 }
 
-fn names_plain_key(word: &str) -> bool {
-    const PLAIN: &str =
-        "idempotency public publishable primary foreign sort partition cache project issue object";
-    PLAIN.split(' ').any(|plain| word == plain)
+fn strip_suffix<'a>(word: &'a str, ending: &str) -> Option<&'a str> {
+    let (start, end) = word.split_at_checked(word.len().checked_sub(ending.len())?)?;
+    end.eq_ignore_ascii_case(ending).then_some(start)
 }
 
-/// Splits `x-api-key`, `API_KEY`, `apiKey` and `APIKey` alike, into lower case, dropping a last number.
-fn words(name: &str) -> Vec<String> {
-    let letters = name.trim_end_matches(|c: char| c.is_ascii_digit()).as_bytes();
-    let mut words = vec![String::new()];
-    for (at, letter) in letters.iter().enumerate() {
-        let is_lower = |at: usize| letters.get(at).is_some_and(u8::is_ascii_lowercase);
-        if !letter.is_ascii_alphanumeric()
-            || (letter.is_ascii_uppercase() && at > 0 && (is_lower(at - 1) || is_lower(at + 1)))
-        {
-            words.push(String::new());
-        }
-        if let Some(word) = words.last_mut().filter(|_| letter.is_ascii_alphanumeric()) {
-            word.push(letter.to_ascii_lowercase().into());
-        }
-    }
-    words.retain(|word| !word.is_empty());
-    words
+/// Splits `x-api-key`, `API_KEY`, `apiKey` and `APIKey` alike, the last word first.
+pub(super) fn words_backwards(mut name: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        name = name.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+        let bytes = name.as_bytes();
+        let is_lower = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_lowercase);
+        let starts_word = |&at: &usize| {
+            at == 0
+                || !bytes[at - 1].is_ascii_alphanumeric()
+                || (bytes[at].is_ascii_uppercase() && (is_lower(at - 1) || is_lower(at + 1)))
+        };
+        let word;
+        (name, word) = name.split_at((0..bytes.len()).rfind(starts_word)?);
+        Some(word)
+    })
 }
 
 #[cfg(test)]
@@ -176,16 +176,16 @@ mod tests {
                        apiKey APIKey x-api-key client_secret AWS_SECRET_ACCESS_KEY Authorization Set-Cookie DB_PWD \
                        password2 privateKey";
         for name in secrets.split_whitespace() {
-            assert!(is_secret_key(name), "{name}");
+            assert!(kind(name) > Some(Kind::Setting), "{name}");
             assert!(HINTS.iter().any(|hint| name.contains(hint)), "{name}");
         }
         let plain = "key idempotency_key PWD OLDPWD GIT_AUTHOR_NAME progressToken page_token nextPageToken \
                      max_tokens token_count token_type SSH_AUTH_SOCK keyboard pass bypass monkey PATH";
         for name in plain.split_whitespace() {
-            assert!(!is_secret_setting(name), "{name}");
+            assert!(!is_secret_name(name), "{name}");
         }
-        for name in ["STRIPE_KEY", "GITHUB_PAT", "--auth", "--oauth2Bearer", "REDIS_PASS"] {
-            assert!(is_secret_setting(name) && !is_secret_key(name), "{name}");
+        for name in ["STRIPE_KEY", "MY_PAT", "--auth", "--oauth2Bearer", "REDIS_PASS"] {
+            assert_eq!(kind(name), Some(Kind::Setting), "{name}");
         }
     }
 }

@@ -54,6 +54,10 @@ impl fmt::Display for Rule {
 }
 
 impl Rule {
+    pub fn path(&self) -> Option<&Selector> {
+        if let Self::Path(path) = self { Some(path) } else { None }
+    }
+
     pub(super) fn names(&self, name: &str) -> bool {
         matches!(self, Self::Name(own) if own.trim_start_matches('-').eq_ignore_ascii_case(name.trim_start_matches('-')))
     }

@@ -3,7 +3,8 @@
 use super::{
     Redactor, Rule, SHORTEST_RECURRING,
     arguments::{readings, settings_in},
-    names,
+    assignment::is_scheme,
+    names, values,
 };
 use crate::{
     Side,
@@ -15,7 +16,9 @@ use crate::{
 impl Redactor {
     /// Hides a value such as the word after `--api-key`, which only its name shows to be a secret.
     pub fn hide_flags(&mut self, command: &mut [String]) {
-        settings_in(command).for_each(|(name, value)| _ = self.setting(name, value));
+        for (name, value) in settings_in(command) {
+            self.setting(name, value);
+        }
         for at in 1..command.len() {
             let secret = readings(command[..=at].iter().map(String::as_str))
                 .into_iter()
@@ -46,9 +49,9 @@ impl Redactor {
         }
         // `GOOGLE_APPLICATION_CREDENTIALS` and `--ssh-key` name a file, and the name is no secret.
         let is_path = || value.contains(['/', '\\']) && std::path::Path::new(value).exists();
-        let is_secret = names::is_secret_setting(name) || names::is_secret_by_value(name, value);
+        let is_secret = names::is_secret_name(name) || names::is_secret_by_value(name, value);
         if !is_named(&self.rules.redact)
-            && (!is_secret || names::is_trivial(name, value.as_bytes()) || is_path())
+            && (!is_secret || values::is_trivial(name, value.as_bytes()) || is_path())
         {
             self.look_inside(value);
             return None;
@@ -82,5 +85,8 @@ impl Redactor {
 }
 
 fn without_scheme(value: &str) -> &str {
-    ["Bearer ", "Basic "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value)
+    match value.split_once(' ') {
+        Some((scheme, secret)) if is_scheme(scheme.as_bytes()) && !secret.contains(' ') => secret,
+        _ => value,
+    }
 }

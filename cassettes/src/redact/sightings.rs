@@ -4,16 +4,29 @@ use std::ops::Range;
 
 use super::{
     Redaction, Rule,
+    escaped::name_around,
+    names::Kind,
     open::By,
     recognise::{self, Sighting},
+    tokens,
+    values::{self, Form},
 };
 use crate::{
-    Selector,
-    json::{Json, Token, tokens, unescape},
+    Selector, Side,
+    json::{self, Json, Token, unescape},
+    placeholder::ANY_JSON,
 };
 
+/// The name of what a regular expression hides.
+pub(super) const PATTERN: &str = "pattern";
+
 /// Each secret that is recognised, and how. A path is obeyed wherever it points, so it has no `By`.
-pub(super) fn find(rules: &Redaction, json: Json, is_message: bool) -> Vec<(Sighting, Option<By>)> {
+pub(super) fn find(
+    rules: &Redaction,
+    side: Side,
+    json: Json,
+    is_message: bool,
+) -> Vec<(Sighting, Option<By>)> {
     if rules.off {
         return Vec::new();
     }
@@ -34,11 +47,10 @@ pub(super) fn find(rules: &Redaction, json: Json, is_message: bool) -> Vec<(Sigh
             }
         }
     }
-    for (sighting, is_shape) in recognise::built_in(json.0) {
-        if !rules.keep.iter().any(|rule| rule.names(&sighting.name)) {
-            found.push(if is_shape { (sighting, Some(By::Value)) } else { by_context(sighting) });
-        }
-    }
+    let announced = recognise::announced(json.0, side).into_iter().map(by_context);
+    let shaped = tokens::find(json.0).into_iter().map(|sighting| (sighting, Some(By::Value)));
+    let is_kept = |sighting: &Sighting| rules.keep.iter().any(|rule| rule.names(&sighting.name));
+    found.extend(announced.chain(shaped).filter(|(sighting, _)| !is_kept(sighting)));
     found
 }
 
@@ -71,6 +83,9 @@ fn selected<'a>(path: &'a Selector, json: Json<'a>) -> impl Iterator<Item = Sigh
                     let span = span.start + quote.len()..span.end - quote.len();
                     Sighting { span, name, escapes: levels + 1, quote: Vec::new() }
                 }
+                false if !Json(&found.json).is_number() => {
+                    Sighting { span, name: name + ANY_JSON, escapes: levels, quote }
+                }
                 _ => Sighting { span, name, escapes: levels, quote },
             })
             .filter(|sighting| !sighting.span.is_empty())
@@ -87,14 +102,23 @@ fn after_name<'a>(name: &'a str, json: Json<'a>) -> impl Iterator<Item = Sightin
             json.0[at..].get(..bare.len()).is_some_and(|text| text.eq_ignore_ascii_case(bare.as_bytes()))
         })
         .filter_map(move |at| {
-            let is_it = |found: &str, _| found.trim_start_matches('-').eq_ignore_ascii_case(bare);
-            recognise::named(json.0, recognise::name_around(json.0, at), is_it)
+            let span = name_around(json.0, at);
+            let found = str::from_utf8(&json.0[span.clone()]).ok()?;
+            if !found.trim_start_matches('-').eq_ignore_ascii_case(bare) {
+                return None;
+            }
+            // The user has said that this name announces a secret, so only code is passed over.
+            recognise::values_of(json.0, span, found).find_map(|(sighting, form)| {
+                let is_literal = matches!(form, Form::Argument | Form::Member | Form::Quoted | Form::Setting)
+                    || values::is_secret(found, Kind::Password, form, &sighting.value(json.0));
+                (is_literal && !sighting.span.is_empty()).then_some(sighting)
+            })
         })
 }
 
 /// A pattern sees the text of each string, not its escapes. Its first group, if it has one, is the secret.
 fn matched<'a>(pattern: &'a regex::bytes::Regex, json: Json<'a>) -> impl Iterator<Item = Sighting> + 'a {
-    let strings = tokens(json).filter_map(|token| match token {
+    let strings = json::tokens(json).filter_map(|token| match token {
         Token::Key(text) | Token::Scalar(text) if text.is_string() => Some(text),
         _ => None,
     });
@@ -102,7 +126,7 @@ fn matched<'a>(pattern: &'a regex::bytes::Regex, json: Json<'a>) -> impl Iterato
         let (start, escaped) = (string.span_in(json.0).start + 1, &string.0[1..string.0.len() - 1]);
         let (mut source, mut decoded) = (0, 0);
         let mut advance = |to: usize| {
-            source += crate::json::source_offset(&escaped[source.min(escaped.len())..], to - decoded);
+            source += json::source_offset(&escaped[source.min(escaped.len())..], to - decoded);
             decoded = to;
             start + source.min(escaped.len())
         };
@@ -110,7 +134,7 @@ fn matched<'a>(pattern: &'a regex::bytes::Regex, json: Json<'a>) -> impl Iterato
         let secrets = pattern.captures_iter(&text).filter_map(|found| found.get(1).or(found.get(0)));
         let secrets = secrets.filter(|secret| !secret.is_empty());
         secrets
-            .map(|secret| Sighting::new(advance(secret.start())..advance(secret.end()), "pattern"))
+            .map(|secret| Sighting::new(advance(secret.start())..advance(secret.end()), PATTERN))
             .collect::<Vec<_>>()
     })
 }

@@ -78,7 +78,7 @@ proptest! {
             prop_assert_eq!((&*line.session, essence(&line.event)), (&*session, essence(event)));
             if let Event::Message(side, _) = event {
                 prop_assert_eq!(line.ms, f64::from(tick) * 1.125);
-                prop_assert_eq!(essence(&Event::Message(*side, store.frame(line.span.clone()).unwrap())), essence(event));
+                prop_assert_eq!(essence(&Event::Message(*side, store.frame(line.span.clone(), line.checksum).unwrap())), essence(event));
             }
         }
     }

@@ -4,6 +4,7 @@ mod audit;
 mod format;
 mod framing;
 mod json;
+mod recognition;
 mod redaction;
 mod selectors;
 mod staging;

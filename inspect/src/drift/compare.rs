@@ -27,10 +27,7 @@ pub struct Options {
 
 impl Options {
     pub(super) fn without_ignored(&self, frame: &Frame) -> Frame {
-        self.ignore.iter().fold(frame.clone(), |frame, path| {
-            let edited = frame.json().and_then(|json| path.edit(json, Edit::Remove));
-            edited.map_or(frame, Frame::new)
-        })
+        frame.without(&self.ignore)
     }
 
     pub(super) fn key(&self, request: &Frame) -> Vec<u8> {

@@ -31,7 +31,7 @@ impl Pairing {
     }
 
     pub(super) fn take(&mut self, line: Line) {
-        let Line { number, span, session: id, ms, event } = line;
+        let Line { number, span, session: id, ms, event, .. } = line;
         let header = if let Event::Start(header) = &event { Some(header) } else { None };
         if header.is_some()
             && let Some(mut earlier) = self.sessions.remove(&id)

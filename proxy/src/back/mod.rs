@@ -44,7 +44,7 @@ impl Server {
         }
     }
 
-    pub(crate) fn header(&self) -> Header {
+    pub fn header(&self) -> Header {
         match self {
             Self::Remote(remote) => remote.header(),
             Self::Program(program) => {

@@ -53,10 +53,12 @@ impl Decoder {
         Ok(std::iter::from_fn(next).collect::<Result<_, _>>()?)
     }
 
-    /// What never became whole. An unfinished event is no message, as every client agrees.
+    /// What is left at the end of the body.
     pub(crate) fn finish(&mut self) -> Option<Event> {
-        let Splitter::Values(values) = &mut self.splitter else { return None };
-        values.rest().map(bare)
+        match &mut self.splitter {
+            Splitter::Events(events) => events.finish(),
+            Splitter::Values(values) => values.rest().map(bare),
+        }
     }
 
     /// A whole body, without its compression.

@@ -7,7 +7,7 @@ use hyper::{
     HeaderMap, StatusCode,
     header::{AsHeaderName, CONTENT_TYPE, HeaderName},
 };
-use mcpreel_cassettes::{Frame, Http, Id, Kind, json::Json, mcp, text::excerpt};
+use mcpreel_cassettes::{Frame, Http, Kind, json::Json, mcp, text::excerpt};
 
 use super::EVENT_STREAM;
 
@@ -83,7 +83,10 @@ pub(crate) fn answer(request: Option<&Frame>, status: StatusCode, headers: &Head
         if is_event_stream(headers) && frame.kind() == Kind::Response {
             keep_type();
         }
-    } else if frame.kind() != Kind::Response || frame.id().map(Id::from) != id.map(Id::from) {
+    } else if !request
+        .filter(|_| id.is_some())
+        .map_or(frame.kind() == Kind::Response && frame.id().is_none(), |request| frame.answers(request))
+    {
         keep_type();
         let page = String::from_utf8_lossy(&body[..body.len().min(LONGEST_ERROR_PAGE)]);
         let id = id.unwrap_or(Json::NULL);

@@ -1,6 +1,6 @@
 //! Brings a live server into a session that the player began, at the first request that it lacks.
 
-use mcpreel_cassettes::{Frame, Id, Kind};
+use mcpreel_cassettes::{Frame, Kind};
 
 #[derive(Default)]
 pub(super) struct Latecomer {
@@ -57,9 +57,10 @@ impl Latecomer {
     /// For the server's answer to `initialize`, which the client must not get twice, what to send next.
     pub(super) fn handle_server(&mut self, frame: &Frame) -> Option<Vec<Frame>> {
         let Phase::Opening(held) = &mut self.phase else { return None };
-        let id = |frame: &Frame| frame.id().map(Id::from);
-        let held = (frame.kind() == Kind::Response && id(frame) == id(self.initialize.as_ref()?))
-            .then(|| std::mem::take(held))?;
+        if !frame.answers(self.initialize.as_ref()?) {
+            return None;
+        }
+        let held = std::mem::take(held);
         self.phase = Phase::Open;
         Some(held)
     }

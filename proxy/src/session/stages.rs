@@ -58,6 +58,9 @@ impl Stages {
         if let Some((recorder, began)) = &mut self.recorder {
             let known = recorder.known_secrets();
             recorder.write(step.now.saturating_sub(*began).as_secs_f64() * 1000.0, event)?;
+            for warning in recorder.take_warnings() {
+                tell(warning);
+            }
             // Then there is nothing in it for the ledger either, which is spared a second scan.
             if recorder.known_secrets() == known {
                 return Ok(());
@@ -69,7 +72,7 @@ impl Stages {
 
     pub(super) fn finish_recording(&mut self, end: &End, step: &mut Step) -> Done {
         self.record(&Event::End(end.clone()), step)?;
-        self.recorder.take().and_then(|(recorder, _)| recorder.late_secrets()).into_iter().for_each(tell);
+        self.recorder = None;
         Ok(())
     }
 

@@ -83,7 +83,7 @@ impl Injector {
         let mut is_decided = false;
         faults.retain(|(fault, _)| fault.kind.adds_up() || !std::mem::replace(&mut is_decided, true));
         // The id of a cancelled request may be used again.
-        self.unwatch(request, |hit| hit.is_cancelled);
+        self.unwatch(request, |hit| hit.is_cancelled && hit.request.id() == request.id());
         let Some(id) = request.id().filter(|_| !faults.is_empty()) else { return Passage::Clear };
         // A patch has fired only once it finds something to change.
         for (fault, _) in faults.iter().filter(|(fault, _)| !matches!(fault.kind, Kind::Patch(..))) {
@@ -119,7 +119,10 @@ impl Injector {
 
     /// Takes out the oldest request that has this message's id and is `wanted`.
     fn unwatch(&mut self, message: &Frame, wanted: impl Fn(&Hit) -> bool) -> Option<Hit> {
-        let id = Id::from(message.id().filter(|_| !self.watched.is_empty())?);
+        if self.watched.is_empty() {
+            return None;
+        }
+        let id = Id::meant_by(message.id()?).find(|id| self.watched.contains_key(id))?;
         let equals = self.watched.get_mut(&id)?;
         let hit = equals.remove(equals.iter().position(wanted)?);
         if equals.is_empty() {

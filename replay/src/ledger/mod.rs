@@ -200,7 +200,7 @@ impl Ledger {
     }
 
     pub(crate) fn position(&mut self, lane: &Lane) -> &mut Position {
-        let start = || Position { bindings: Bindings::new(self.words.clone()), ..Position::default() };
+        let start = || Position::new(Bindings::new(self.words.clone()));
         self.positions.entry(lane.clone()).or_insert_with(start)
     }
 

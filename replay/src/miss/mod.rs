@@ -10,7 +10,7 @@ use mcpreel_cassettes::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Lane, Ledger, Note, Tape, tape::Source};
+use crate::{Lane, Ledger, Note, Tape, tape::Source, variables::Variable};
 
 /// In the range that JSON-RPC leaves to servers, and that neither MCP nor its SDKs use.
 const MISS_CODE: i64 = -32010;
@@ -41,8 +41,8 @@ pub(crate) enum Cause {
     NotRecorded,
     UsedUp(u32),
     Unanswered(u32),
-    /// Two recordings that differ only in a secret, and the names of its variables.
-    Ambiguous(u32, u32, Vec<String>),
+    /// Two recordings that differ only in these variables, and in their answers.
+    Ambiguous(u32, u32, Vec<Variable>),
     CannotCross(u32, String),
     OtherReply {
         recording: u32,
@@ -169,19 +169,20 @@ impl Explainer<'_> {
                     again("all")
                 ),
             ),
-            Cause::Ambiguous(index, other, names) => plain(
-                "ambiguous_secret",
-                Some(index),
-                format!(
-                    "two recordings ({} and {}) differ only in a secret, and so do their answers",
-                    at(index),
-                    tape.get(other).request.line
-                ),
-                format!(
-                    "Say which value is which with {}, or record again with --keep PATH if these are test values.",
-                    names.iter().map(|name| format!("--var {name}=VALUE")).collect::<Vec<_>>().join(" "),
-                ),
-            ),
+            Cause::Ambiguous(index, other, variables) => {
+                let is_secret = variables.iter().any(|variable| variable.is_secret);
+                let (reason, noun) = if is_secret {
+                    ("ambiguous_secret", "secret")
+                } else {
+                    ("ambiguous_variable", "variable")
+                };
+                let other_line = tape.get(other).request.line;
+                let what = format!(
+                    "two recordings ({} and {other_line}) differ only in a {noun}, and so do their answers",
+                    at(index)
+                );
+                plain(reason, Some(index), what, flags::disambiguate(&variables))
+            }
             Cause::CannotCross(index, why) => plain(
                 "cannot_cross",
                 Some(index),

@@ -7,7 +7,10 @@ use mcpreel_cassettes::{
 };
 
 use super::{Difference, Explainer};
-use crate::{tape::Sketch, variables::Fresh};
+use crate::{
+    tape::Sketch,
+    variables::{Fresh, Place},
+};
 
 impl Explainer<'_> {
     /// Among the recordings of the same method and tool, the one that differs least.
@@ -44,9 +47,15 @@ impl Explainer<'_> {
         };
         let (variables, session) = (&self.tape.variables, self.tape.get(index).session);
         let bindings = &self.ledger.position(self.lane).bindings;
-        let mut fitting = variables.holes(stored, session);
+        let mut fitting = variables.holes(stored, Place { session, line: self.tape.get(index).request.line });
         let mut fresh = Fresh::new();
-        fitting.retain(|hole| variables.fit(hole, live, bindings, &mut fresh).is_some());
+        fitting.retain(|hole| match variables.fit(hole, live, bindings, fresh.clone()) {
+            Some(more) => {
+                fresh = more;
+                true
+            }
+            None => false,
+        });
         let filled =
             variables.fill(stored, session, bindings, &Fresh::new()).unwrap_or_else(|| recorded.to_vec());
         let sides = [Json::parse(&filled).unwrap_or(stored), live].map(with_arguments);

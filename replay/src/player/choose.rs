@@ -1,5 +1,15 @@
-//! Picks the recording that answers a request. `docs/matching.md` has the rules in users' terms.
+//! Picks the recording that answers a request. `docs/matching.md` has the same rules in users' terms.
+//!
+//! A *candidate* is a recording whose key the request fits. Of these:
+//!
+//! 1. Exact before variable: only those count that need the fewest new values.
+//! 2. Then only those of this start's own sessions, if there are any.
+//! 3. Then only answers, if there are any; else calls that got none; else another context's refusals.
+//! 4. The next in this context wins; else the next in another; else the last that was played.
+//! 5. One that was played may win again only if that is safe.
+//! 6. If the request could as well mean a recording with another answer, it is a miss.
 
+use foldhash::HashMap;
 use mcpreel_cassettes::{Error, Frame, json::Json};
 use smallvec::SmallVec;
 
@@ -7,11 +17,9 @@ use crate::{
     Tape,
     ledger::Position,
     miss::Cause,
-    tape::{Context, Ending, Queue, digest, skeleton},
-    variables::Fresh,
+    tape::{Context, Ending, Queue},
+    variables::{Bindings, Fresh, VariableKind},
 };
-
-const SAME_CONTEXT: u8 = 2;
 
 pub(super) struct Choice {
     pub(super) index: u32,
@@ -19,218 +27,219 @@ pub(super) struct Choice {
     pub(super) is_repeat: bool,
 }
 
+#[derive(Clone)]
+struct Candidate {
+    index: u32,
+    /// The values that its variables would take.
+    fresh: Fresh,
+}
+
+type Candidates = SmallVec<[Candidate; 2]>;
+
 pub(super) struct Chooser<'a> {
     tape: &'a Tape,
-    position: &'a mut Position,
+    position: &'a Position,
     key: Vec<u8>,
     context: Context,
-    /// What was recorded in these contexts cannot be played to this client.
-    shunned: &'a [Context],
-    /// Nothing else is recorded for this key, so some refusals suit too.
-    is_desperate: bool,
-    /// The queue of this very key first, then those whose holes it may fit.
-    queues: SmallVec<[Queue; 1]>,
+    /// The queues that may hold a candidate, each with its first recording that may be unplayed.
+    queues: SmallVec<[(Queue, u32); 1]>,
 }
 
 impl<'a> Chooser<'a> {
-    pub(super) fn new(
-        tape: &'a Tape,
-        position: &'a mut Position,
-        request: &Frame,
-        context: Context,
-        shunned: &'a [Context],
-    ) -> Self {
+    pub(super) fn new(tape: &'a Tape, position: &'a mut Position, request: &Frame, context: Context) -> Self {
         let key = tape.matching.key(request);
-        let mut digests = SmallVec::from_buf([digest(&key)]);
-        for &pattern in
-            tape.patterns.iter().filter(|&&pattern| tape.subject(pattern).method == request.method())
-        {
-            let digest = skeleton(&key, tape.holes(pattern).iter().map(|hole| &hole.location));
-            digests.extend(digest.filter(|digest| !digests.contains(digest)));
-        }
-        let queues = digests.iter().filter_map(|digest| tape.queues.get(digest).copied()).collect();
-        Self { tape, position, key, context, shunned, is_desperate: false, queues }
+        let queues = tape.queues_for(&request.method(), &key).into_iter();
+        // A refusal is for the context that got it.
+        let queues = queues.filter(|queue| {
+            let recording = tape.get(queue.first);
+            recording.ending != Ending::Refused || recording.context == context || recording.is_last_resort
+        });
+        let queues = queues.map(|queue| (queue, position.cursor(tape, queue))).collect();
+        Self { tape, position, key, context, queues }
     }
 
-    pub(super) fn choose(mut self) -> Result<Result<Choice, Cause>, Error> {
-        let choice = match self.unused() {
-            Some((SAME_CONTEXT, choice)) => Ok(choice),
-            // What the server refused in this context it would refuse again, whatever it told others.
-            Some((_, choice)) => Ok(self.last_refusal().unwrap_or(choice)),
-            None => self.repeat(),
-        };
-        let choice = match choice {
-            Err(Cause::NotRecorded) if !self.is_desperate => {
-                return Self { is_desperate: true, ..self }.choose();
-            }
-            Err(cause) => return Ok(Err(cause)),
-            Ok(choice) => choice,
-        };
-        Ok(self.rival(&choice)?.map_or(Ok(choice), Err))
+    /// `obstacle` says why a recording cannot be played to this client. Then none of its context is.
+    pub(super) fn choose(
+        &self,
+        obstacle: impl Fn(u32) -> Result<Option<Cause>, Error>,
+    ) -> Result<Result<Choice, Cause>, Error> {
+        let mut candidates = self.candidates();
+        keep_least(&mut candidates, |it| self.new_values(it));
+        keep_least(&mut candidates, |it| !self.tape.is_own(it.index));
+        keep_least(&mut candidates, |it| self.rank_of_ending(it));
+        let mut first_obstacle = None;
+        while let Some(winner) = self.next_in_turn(&candidates) {
+            let choice = match self.check_use(winner) {
+                Ok(choice) => choice,
+                Err(cause) => return Ok(Err(first_obstacle.unwrap_or(cause))),
+            };
+            let Some(cause) = obstacle(choice.index)? else { return self.check_rivals(choice) };
+            first_obstacle.get_or_insert(cause);
+            candidates.retain(|it| self.tape.get(it.index).context != self.tape.get(choice.index).context);
+        }
+        Ok(Err(first_obstacle.unwrap_or(Cause::NotRecorded)))
     }
 
-    /// How well a recording suits the request, if it does at all, and the values that takes.
-    fn suit(&self, index: u32) -> Option<(u8, Fresh)> {
-        let recording = self.tape.get(index);
-        let likeness = recording.context.likeness(self.context);
-        let is_for_all =
-            recording.ending != Ending::Refused || (self.is_desperate && recording.is_last_resort);
-        if (!is_for_all && likeness < SAME_CONTEXT) || self.shunned.contains(&recording.context) {
-            return None;
+    /// All that could win. The recordings of a queue rank alike, so one from each is enough, unless a
+    /// placeholder is to take a value.
+    fn candidates(&self) -> Candidates {
+        let bindings = &self.position.bindings;
+        let front = |&(queue, cursor): &(Queue, u32)| {
+            let unplayed = self.tape.queue_from(cursor).filter(|&index| !self.position.played.has(index));
+            let played =
+                self.tape.queue_back_from(queue.last).filter(|&index| self.position.played.has(index));
+            unplayed.chain(played).find_map(|index| self.candidate(index, bindings))
+        };
+        let fronts: Candidates = self.queues.iter().filter_map(front).collect();
+        if fronts.iter().any(|it| fills_placeholder(&it.fresh)) {
+            self.all(bindings).collect()
+        } else {
+            fronts
         }
+    }
+
+    /// Every candidate, the newest of each queue first.
+    fn all(&self, bindings: &Bindings) -> impl Iterator<Item = Candidate> {
+        let indices = self.queues.iter().flat_map(|(queue, _)| self.tape.queue_back_from(queue.last));
+        indices.filter_map(|index| self.candidate(index, bindings))
+    }
+
+    fn candidate(&self, index: u32, bindings: &Bindings) -> Option<Candidate> {
         let fresh = match self.tape.holes(index) {
             [] => Fresh::new(),
-            holes => self.tape.variables.unify(holes, Json::parse(&self.key)?, &self.position.bindings)?,
+            holes => self.tape.variables.unify(holes, Json::parse(&self.key)?, bindings)?,
         };
-        Some((likeness, fresh))
+        Some(Candidate { index, fresh })
     }
 
-    fn suitable(&self) -> impl Iterator<Item = (u32, u8, Fresh)> {
-        let indices = self.queues.iter().flat_map(|queue| self.tape.queue_from(queue.first));
-        indices.filter_map(|index| self.suit(index).map(|(likeness, fresh)| (index, likeness, fresh)))
+    /// Rule 1. A secret of one session may take the value that another session's has, and that is not new.
+    fn new_values(&self, candidate: &Candidate) -> usize {
+        candidate.fresh.iter().filter(|(_, value)| self.position.bindings.is_new(&value.text)).count()
     }
 
-    /// The oldest of the unplayed recordings that suit best.
-    fn unused(&mut self) -> Option<(u8, Choice)> {
-        let mut best: Option<(u8, Choice)> = None;
-        for number in 0..self.queues.len() {
-            let queue = self.queues[number];
-            for index in self.tape.queue_from(self.cursor(queue)) {
-                if self.position.played.has(index) || self.tape.get(index).ending == Ending::Lost {
-                    continue;
-                }
-                let Some((likeness, fresh)) = self.suit(index) else { continue };
-                if best.as_ref().is_none_or(|(best, _)| likeness > *best) {
-                    best = Some((likeness, Choice { index, fresh, is_repeat: false }));
-                }
-                if likeness == SAME_CONTEXT || !queue.is_mixed {
-                    break;
-                }
-            }
+    /// Rule 3.
+    fn rank_of_ending(&self, candidate: &Candidate) -> u8 {
+        let recording = self.tape.get(candidate.index);
+        match recording.ending {
+            Ending::Lost => 1,
+            Ending::Refused if recording.context != self.context => 2,
+            _ => 0,
         }
-        best
     }
 
-    /// The first recording of a queue that may be unplayed, or else its last.
-    fn cursor(&mut self, queue: Queue) -> u32 {
-        if self.tape.get(queue.first).next.is_none() {
-            return queue.first;
-        }
-        let cursor = self.position.cursors.entry(queue.first).or_insert(queue.first);
-        while self.position.played.has(*cursor)
-            && let Some(next) = self.tape.get(*cursor).next
-        {
-            *cursor = next;
-        }
-        *cursor
-    }
-
-    fn last_refusal(&self) -> Option<Choice> {
-        let mixed = self.queues.iter().filter(|queue| queue.is_mixed);
-        let own = mixed.flat_map(|queue| self.tape.queue_from(queue.first));
-        let index = own.filter(|&index| self.tape.get(index).context == self.context).last()?;
-        let (_, fresh) = self.suit(index).filter(|_| self.tape.get(index).ending == Ending::Refused)?;
-        Some(Choice { index, fresh, is_repeat: true })
-    }
-
-    /// The last answer again, if that is safe.
-    fn repeat(&self) -> Result<Choice, Cause> {
-        let newest_first = self.queues.iter().flat_map(|queue| self.tape.queue_back_from(queue.last));
-        let suitable = newest_first.filter(|&index| self.tape.get(index).ending != Ending::Lost);
-        let mut suitable = suitable.filter_map(|index| Some((index, self.suit(index)?)));
-        let Some((mut index, (mut likeness, mut fresh))) = suitable.next() else {
-            return Err(self
-                .suitable()
-                .next()
-                .map_or(Cause::NotRecorded, |(index, ..)| Cause::Unanswered(index)));
+    /// Rule 4. What the server last refused in this context it would refuse again, whatever it told others.
+    fn next_in_turn<'b>(&self, candidates: &'b Candidates) -> Option<&'b Candidate> {
+        let turn = |candidate: &&Candidate| {
+            let (index, is_played) = (candidate.index, self.position.played.has(candidate.index));
+            (
+                is_played,
+                self.context.distance(self.tape.get(index).context),
+                if is_played { !index } else { index },
+            )
         };
-        let is_mixed = self.queues.iter().any(|queue| queue.is_mixed);
-        let mut is_polled = false;
-        for (older, (older_likeness, older_fresh)) in suitable {
-            is_polled |= self.tape.get(older).ending != Ending::Refused;
-            if older_likeness > likeness {
-                (index, likeness, fresh) = (older, older_likeness, older_fresh);
-            }
-            if is_polled && (likeness == SAME_CONTEXT || !is_mixed) {
-                break;
-            }
-        }
-        let is_spare = self.position.spare.contains(&index);
-        let had_no_effect = self.tape.get(index).ending == Ending::Refused;
-        if is_spare
-            || is_polled
-            || had_no_effect
-            || self.tape.matching.reuse
+        let in_context = candidates.iter().filter(|it| self.tape.get(it.index).context == self.context);
+        let refusal =
+            in_context.min_by_key(turn).filter(|it| self.tape.get(it.index).ending == Ending::Refused);
+        refusal.or_else(|| candidates.iter().min_by_key(turn))
+    }
+
+    /// Rule 5.
+    fn check_use(&self, winner: &Candidate) -> Result<Choice, Cause> {
+        let Candidate { index, fresh } = winner.clone();
+        let ending = |index: u32| &self.tape.get(index).ending;
+        let is_polled = || {
+            let answers = self
+                .all(&self.position.bindings)
+                .filter(|it| !matches!(ending(it.index), Ending::Refused | Ending::Lost));
+            let mut equals = answers.filter(|it| {
+                self.new_values(it) == self.new_values(winner)
+                    && self.tape.is_own(it.index) == self.tape.is_own(index)
+            });
+            equals.nth(1).is_some()
+        };
+        if *ending(index) == Ending::Lost {
+            Err(Cause::Unanswered(index))
+        } else if !self.position.played.has(index) || self.position.spare.contains(&index) {
+            Ok(Choice { index, fresh, is_repeat: false })
+        } else if self.tape.matching.reuse
+            || *ending(index) == Ending::Refused
             || self.tape.is_idempotent(index)
+            || is_polled()
         {
-            Ok(Choice { index, fresh, is_repeat: !is_spare })
+            Ok(Choice { index, fresh, is_repeat: true })
         } else {
             Err(Cause::UsedUp(index))
         }
     }
 
-    /// Before a secret takes a value, makes sure that the value could not as well be another secret's,
-    /// with another answer: the good password and the bad one.
-    fn rival(&self, choice: &Choice) -> Result<Option<Cause>, Error> {
-        let secrets = |fresh: &Fresh| -> Vec<String> {
-            fresh
-                .iter()
-                .filter(|(variable, _)| variable.is_secret)
-                .map(|(variable, _)| variable.name.to_string())
-                .collect()
+    /// Rule 6: the good password and the bad one. If the answers are the same, either will do, but the
+    /// values are only guesses, which later requests cannot rely on.
+    fn check_rivals(&self, mut choice: Choice) -> Result<Result<Choice, Cause>, Error> {
+        if self.tape.holes(choice.index).is_empty() {
+            return Ok(Ok(choice));
+        }
+        let without_guesses = self.position.bindings.without_guesses();
+        let sure = without_guesses.as_ref().unwrap_or(&self.position.bindings);
+        let Some(own) = self.candidate(choice.index, sure).filter(|own| fills_placeholder(&own.fresh)) else {
+            return Ok(Ok(choice));
         };
-        let names = secrets(&choice.fresh);
-        let Some(own) = (!names.is_empty()).then(|| self.tape.response(choice.index)).transpose()?.flatten()
-        else {
-            return Ok(None);
-        };
-        for (index, _, fresh) in
-            self.suitable().filter(|(index, ..)| self.tape.get(*index).ending != Ending::Lost)
-        {
-            let others = secrets(&fresh);
-            let is_same_session = self.tape.get(index).session == self.tape.get(choice.index).session;
-            // One name in two sessions may hide two values, though hardly if it is the environment's.
-            let may_differ =
-                others != names || (!is_same_session && names.concat().contains(char::is_lowercase));
-            let Some(answer) =
-                (may_differ && !others.is_empty()).then(|| self.tape.response(index)).transpose()?.flatten()
-            else {
-                continue;
-            };
-            let differs = if is_same_session {
-                answer.outcome() != own.outcome()
-            } else {
-                answer.is_failure() != own.is_failure()
-            };
-            if differs {
-                let mut names = [names, others].concat();
-                names.sort();
-                names.dedup();
-                return Ok(Some(Cause::Ambiguous(choice.index, index, names)));
+        let answer = self.answer(&own, sure)?;
+        for rival in self.rivals(&own, sure) {
+            if self.answer(&rival, sure)? != answer {
+                let variables = own.fresh.into_iter().chain(rival.fresh).map(|(variable, _)| variable);
+                return Ok(Err(Cause::Ambiguous(own.index, rival.index, variables.collect())));
+            }
+            for (variable, value) in &mut choice.fresh {
+                value.is_guess |=
+                    !rival.fresh.iter().any(|(its, same)| its == variable && same.text == value.text);
             }
         }
-        Ok(None)
+        Ok(Ok(choice))
+    }
+
+    /// For each other way in which the request fits, the recording that would be in turn.
+    fn rivals(&self, own: &Candidate, sure: &Bindings) -> Vec<Candidate> {
+        let way =
+            |it: &Candidate| self.tape.holes(it.index).iter().map(|hole| hole.pattern()).collect::<Vec<_>>();
+        let is_looser = |it: &Candidate| {
+            it.fresh.len() > own.fresh.len() && own.fresh.iter().all(|value| it.fresh.contains(value))
+        };
+        let is_foreign = |it: &Candidate| self.tape.is_own(own.index) && !self.tape.is_own(it.index);
+        let mut all: Vec<_> = self
+            .all(sure)
+            .filter(|it| self.rank_of_ending(it) == 0 && !is_looser(it) && !is_foreign(it))
+            .collect();
+        all.sort_by_key(|it| it.index);
+        let mut ways = HashMap::<_, Vec<_>>::default();
+        for candidate in all {
+            ways.entry(way(&candidate)).or_default().push(candidate);
+        }
+        let turn = ways.remove(&way(own)).map_or(0, |same| same.partition_point(|it| it.index < own.index));
+        let mut rivals: Vec<_> =
+            ways.into_values().map(|mut its| its.swap_remove(turn.min(its.len() - 1))).collect();
+        rivals.sort_by_key(|it| it.index);
+        rivals
+    }
+
+    /// The outcome that a candidate would be played with.
+    fn answer(&self, candidate: &Candidate, bindings: &Bindings) -> Result<Option<Vec<u8>>, Error> {
+        let Some(response) = self.tape.response(candidate.index)? else { return Ok(None) };
+        let session = self.tape.get(candidate.index).session;
+        let filled = response
+            .json()
+            .and_then(|json| self.tape.variables.fill(json, session, bindings, &candidate.fresh));
+        Ok(Some(filled.map_or(response, Frame::new).outcome()))
     }
 }
 
-/// Whether this is an answer that changes over time, played before a call that came before it in
-/// the recording and may have caused the change.
-pub(super) fn is_out_of_order(tape: &Tape, position: &mut Position, index: u32) -> Result<bool, Error> {
-    let recording = tape.get(index);
-    let neighbours = [recording.previous, recording.next].into_iter().flatten();
-    let mut neighbours = neighbours.filter(|&other| tape.holes(other) == tape.holes(index)).peekable();
-    if neighbours.peek().is_none() {
-        return Ok(false);
+fn keep_least<K: Ord>(candidates: &mut Candidates, key: impl Fn(&Candidate) -> K) {
+    if candidates.len() > 1 {
+        let least = candidates.iter().map(&key).min();
+        candidates.retain(|it| Some(key(it)) == least);
     }
-    let is_settled = |other: u32| {
-        position.played.has(other) || tape.get(other).ending != Ending::Answered || tape.is_read_only(other)
-    };
-    let skipped = (position.writes_played..index).find(|&other| !is_settled(other));
-    position.writes_played = skipped.unwrap_or(position.writes_played.max(index));
-    if skipped.is_none_or(|skipped| tape.get(skipped).precedes > index) {
-        return Ok(false);
-    }
-    let outcome = |index| Ok::<_, Error>(tape.response(index)?.map(|response| response.outcome()));
-    let own = outcome(index)?;
-    neighbours.try_fold(false, |changes, other| Ok(changes || outcome(other)? != own))
+}
+
+/// The values of `--bind` are made up anew in each run, so only their order can tell them apart.
+fn fills_placeholder(fresh: &Fresh) -> bool {
+    fresh.iter().any(|(variable, _)| variable.kind != VariableKind::Bind)
 }

@@ -24,9 +24,12 @@ pub(super) fn obstacle(
 ) -> Result<Option<String>, Error> {
     let recording = tape.get(index);
     for step in recording.steps.iter().take_while(|step| step.role != Role::Response) {
-        let Role::Reply(asked) = step.role else { continue };
-        let ask = tape.load(recording.steps[asked as usize].source)?;
-        if ask.method() != "ping" && !can_take(&ask, context, client) {
+        let Role::Reply(number) = step.role else { continue };
+        let Some(asked) = recording.steps.iter().find(|step| step.role == Role::Ask(number)) else {
+            continue;
+        };
+        let ask = tape.load(asked.source)?;
+        if ask.method() != "ping" && !can_take(tape, index, &ask, context, client) {
             let why = match context.is_stateless {
                 true => "which the stateless protocol of this client has no way to do",
                 false => "and this client did not declare that capability",
@@ -48,12 +51,15 @@ pub(super) fn obstacle(
     Ok(None)
 }
 
-/// Whether the client can be sent this request of the server.
-pub(super) fn can_take(ask: &Frame, context: Context, client: &Handshake) -> bool {
-    let method = ask.method();
+/// Whether the client can be sent this request of a recording's server: it lacks nothing for that which
+/// the recorded client had.
+pub(super) fn can_take(tape: &Tape, index: u32, ask: &Frame, context: Context, client: &Handshake) -> bool {
+    let (method, recording) = (ask.method(), tape.get(index));
+    let recorded = &tape.sessions[recording.session as usize].handshake;
     let needed =
         ["sampling", "elicitation", "roots"].into_iter().find(|capability| method.starts_with(capability));
-    !context.is_stateless && needed.is_none_or(|capability| client.allows(capability))
+    (!context.is_stateless || recording.context.is_stateless)
+        && needed.is_none_or(|capability| client.allows(capability) || !recorded.allows(capability))
 }
 
 /// Whether a notification of no subscription may go to the client that made this request.

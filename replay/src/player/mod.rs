@@ -195,20 +195,13 @@ impl Player {
         ledger: &mut Ledger,
     ) -> Result<(Context, Result<Choice, Cause>), Error> {
         let context = Context::of(request, &self.client);
-        let (mut shunned, mut obstacle) = (Vec::new(), None);
-        loop {
-            let position = ledger.position(&self.lane);
-            let choice = match Chooser::new(&self.tape, position, request, context, &shunned).choose()? {
-                Ok(choice) => choice,
-                Err(cause) => return Ok((context, Err(obstacle.unwrap_or(cause)))),
-            };
-            // A notification awaits no answer, so what it caused is played as far as it can be.
-            match request.id().map(|_| self.obstacle(request, choice.index, context)).transpose()?.flatten() {
-                Some(cause) => _ = obstacle.get_or_insert(cause),
-                None => return Ok((context, Ok(choice))),
-            }
-            shunned.push(self.tape.get(choice.index).context);
-        }
+        // A notification awaits no answer, so what it caused is played as far as it can be.
+        let obstacle =
+            |index| if request.id().is_some() { self.obstacle(request, index, context) } else { Ok(None) };
+        Ok((
+            context,
+            Chooser::new(&self.tape, ledger.position(&self.lane), request, context).choose(obstacle)?,
+        ))
     }
 
     /// Why a recording that matches cannot be played to this client, if it cannot.
@@ -240,9 +233,7 @@ impl Player {
         }
         if is_repeat && !is_housekeeping {
             turn.ledger.enter(Entry::Repeat(Note::of(&self.tape, index)));
-        } else if !is_housekeeping
-            && choose::is_out_of_order(&self.tape, turn.ledger.position(&self.lane), index)?
-        {
+        } else if !is_housekeeping && turn.ledger.position(&self.lane).is_out_of_order(&self.tape, index)? {
             turn.ledger.enter(Entry::OutOfOrder(Note::of(&self.tape, index)));
         }
         match (play, request.id()) {

@@ -12,8 +12,8 @@ use super::{Player, Turn, era};
 use crate::{
     Action, Delivery, Tape, Time,
     miss::Cause,
-    tape::{Context, Ending, Role, Step, skeleton},
-    variables::Fresh,
+    tape::{Context, Ending, Role, Step},
+    variables::{Fresh, Place},
 };
 
 /// The TypeScript 1.x client drops progress that it reads together with the response.
@@ -38,7 +38,7 @@ pub(super) struct Performance {
 
 /// A request of the server that has gone to the client.
 struct Ask {
-    step: usize,
+    number: u32,
     method: String,
     id: Vec<u8>,
     recorded_id: Id,
@@ -104,7 +104,7 @@ impl Player {
         while let Some(step) = recording.steps.get(performance.next) {
             if let Role::Reply(asked) = step.role {
                 // A request that this client could not take was never sent, and has no reply to wait for.
-                match performance.asks.iter().find(|ask| ask.step == asked as usize) {
+                match performance.asks.iter().find(|ask| ask.number == asked) {
                     Some(Ask { reply: None, .. }) => return self.wait(performance, None),
                     Some(Ask { reply: Some(reply), method, .. })
                         if !self.accept(&performance, step, reply, turn)? =>
@@ -126,8 +126,7 @@ impl Player {
                     return self.wait(performance, Some(due));
                 }
                 let frame = self.load(&performance, step, turn)?;
-                turn.actions
-                    .extend(self.address(&mut performance, step.role, frame, turn.now).map(Action::from));
+                turn.actions.extend(self.address(&mut performance, step, frame, turn.now).map(Action::from));
             }
             performance.next += 1;
         }
@@ -172,25 +171,30 @@ impl Player {
     fn address(
         &mut self,
         performance: &mut Performance,
-        role: Role,
+        step: &Step,
         frame: Frame,
         now: Time,
     ) -> Option<Frame> {
         let (request, context) = (&performance.request, &performance.context);
         let recorded = self.tape.get(performance.index).context;
         let is_during = !performance.is_answered;
-        let mut addressed = match role {
+        let as_named =
+            |request: &Frame| if step.quotes_id { request.with_quoted_ids() } else { request.clone() };
+        let mut addressed = match step.role {
             Role::Response => {
                 performance.is_answered = true;
                 let mut response = era::adjust(frame, request, recorded.is_stateless);
                 if recorded != *context && request.method() == "initialize" {
                     response = era::negotiate(response, request);
                 }
-                response.with_id(request.id()?)
+                match step.quotes_id {
+                    true => response.with_id(request.with_quoted_ids().id()?),
+                    false => response.with_id(request.id()?),
+                }
             }
             Role::About(owner) if owner != performance.index => {
                 let owner = self.named.get(&owner)?;
-                return Some(frame.about(owner)?.in_exchange_of(owner));
+                return Some(frame.about(&as_named(owner))?.in_exchange_of(owner));
             }
             Role::About(_) => {
                 if frame.progress_of().is_some()
@@ -199,10 +203,12 @@ impl Player {
                 {
                     performance.respond_after = now + GAP_AFTER_PROGRESS;
                 }
-                frame.about(request)?
+                frame.about(&as_named(request))?
             }
-            Role::Ask => {
-                let recorded_id = frame.id().filter(|_| era::can_take(&frame, *context, &self.client))?;
+            Role::Ask(number) => {
+                let recorded_id = frame.id().filter(|_| {
+                    era::can_take(&self.tape, performance.index, &frame, *context, &self.client)
+                })?;
                 let id = match self.asked.insert(recorded_id.into()) {
                     true => recorded_id.bytes().to_vec(),
                     false => json::quote(format!("mcpreel-{}", self.asked.len())),
@@ -211,7 +217,7 @@ impl Player {
                 self.asked.insert(live_id.into());
                 let (ask, method) = (frame.with_id(live_id), frame.method().into());
                 performance.asks.push(Ask {
-                    step: performance.next,
+                    number,
                     method,
                     recorded_id: recorded_id.into(),
                     id,
@@ -250,13 +256,8 @@ impl Player {
             return Ok(false);
         };
         let bindings = &turn.ledger.position(&self.lane).bindings;
-        let holes = tape.variables.holes(stored, session);
-        let filled = tape.variables.fill(stored, session, &<_>::default(), &Fresh::new());
-        let [left, right] = [filled.as_ref().unwrap_or(&recorded), &live]
-            .map(|side| skeleton(side, holes.iter().map(|hole| &hole.location)));
-        let Some(fresh) = tape.variables.unify(&holes, received, bindings).filter(|_| left == right) else {
-            return Ok(false);
-        };
+        let place = Place { session, line: step.source.line };
+        let Some(fresh) = tape.variables.compare(stored, place, received, bindings) else { return Ok(false) };
         turn.ledger.secrets.add(&fresh);
         self.bind(fresh, turn.ledger);
         Ok(true)

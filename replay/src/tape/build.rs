@@ -1,28 +1,25 @@
 //! Reads a cassette once, and works out which request caused each thing that the server said.
 
-use std::{
-    collections::{BTreeSet, hash_map},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use mcpreel_cassettes::{
-    Error, Event, Frame, Id, Kind, Line, Pending, Side, Store,
-    json::{Json, Location, Step as PathStep},
+    Error, Event, Frame, Header, Id, Kind, Line, Pending, Side, Store,
+    json::{self, Json, Step as PathStep},
     mcp,
     text::printable,
 };
 
 use super::{
-    Context, Ending, Handshake, Matching, Queue, Recording, Role, Sketch, Source, Step, Subject, Tape,
-    digest,
+    Context, Ending, Handshake, Matching, Queues, RecordedSession, Recording, Role, Sketch, Source, Step,
+    Subject, Tape,
+    asks::{self, Ask},
     refusal::{is_last_resort, is_refusal, is_turned_away},
-    skeleton,
 };
-use crate::variables::{Bindings, Fresh, Hole, Variables, value_of};
+use crate::variables::{Bindings, Place, Selected, Variables, value_of};
 
 pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tape, Error> {
-    let variables = Variables::new(matching.vars.clone(), selected_values(&store, &matching)?);
+    let variables = Variables::new(&matching, selected_values(&store, &matching)?);
     let mut builder = Builder::new(&matching, &variables);
     let (mut numbers, mut sessions) = (HashMap::<Arc<str>, usize>::default(), Vec::<Session>::new());
     let mut current = 0;
@@ -56,8 +53,12 @@ pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tap
         );
         return Err(Error::Refused { path: store.path().to_owned(), why });
     }
-    let Builder { recordings, subjects, queues, holes, patterns, .. } = builder;
-    let tools = <_>::default();
+    let Builder { mut recordings, subjects, mut queues, .. } = builder;
+    let sessions: Vec<_> = sessions
+        .into_iter()
+        .map(|it| RecordedSession { handshake: it.handshake, is_own: it.is_own })
+        .collect();
+    queues.split(&mut recordings, &sessions);
     Ok(Tape {
         store,
         length,
@@ -65,30 +66,30 @@ pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tap
         variables,
         recordings,
         subjects,
+        sessions,
         queues,
-        holes,
-        patterns,
         torn,
-        tools,
+        tools: <_>::default(),
     })
 }
 
-/// The recorded values that `--bind` points at, each with the key that it stands under.
-fn selected_values(store: &Store, matching: &Matching) -> Result<HashMap<Vec<u8>, String>, Error> {
+/// The recorded values that `--bind` points at.
+fn selected_values(store: &Store, matching: &Matching) -> Result<HashMap<Vec<u8>, Selected>, Error> {
     let mut values = HashMap::default();
-    for line in store.reader().take(if matching.bind.is_empty() { 0 } else { usize::MAX }) {
-        let Event::Message(Side::Client, frame) = line?.event else { continue };
+    if matching.bind.is_empty() {
+        return Ok(values);
+    }
+    for line in store.reader() {
+        let Line { number, event: Event::Message(Side::Client, frame), .. } = line? else { continue };
         for message in frame.messages() {
             let Some(json) = message.json() else { continue };
             for location in matching.bind.iter().flat_map(|path| path.select(json)) {
                 let (Some(value), Some(last)) = (location.get(json), location.0.last()) else { continue };
                 let key = if let PathStep::Key(key) = last { key.clone() } else { String::new() };
                 let scalar = Json::parse(&value).filter(|value| value.is_string() || value.is_number());
-                values.extend(
-                    scalar
-                        .map(|scalar| (value_of(scalar).into_owned(), key))
-                        .filter(|(text, _)| !text.is_empty()),
-                );
+                if let Some(text) = scalar.map(value_of).filter(|text| !text.is_empty()) {
+                    values.entry(text.into_owned()).or_insert(Selected { key, line: number as u32 });
+                }
             }
         }
     }
@@ -101,9 +102,9 @@ struct Session {
     name: Arc<str>,
     number: u32,
     is_skipped: bool,
+    is_own: bool,
     handshake: Handshake,
-    /// Each request that waits, with its progress token if that ends with it.
-    pending: Pending<(u32, Option<Id>)>,
+    pending: Pending<Waiting>,
     /// The requests that may be causing what the server says now.
     working: BTreeSet<u32>,
     /// The last one that may have caused what the server says while none is at work.
@@ -111,8 +112,18 @@ struct Session {
     exchanges: HashMap<u64, u32>,
     tokens: HashMap<Id, u32>,
     subscriptions: HashMap<Id, u32>,
-    /// Each request of the server that waits: its recording and its step.
+    /// Each request of the server that waits: its recording and its number.
     asks: Pending<(u32, u32)>,
+    /// Those that may yet prove to be another recording's.
+    unsettled: Vec<Ask>,
+}
+
+/// A request that waits for its response.
+struct Waiting {
+    index: u32,
+    /// Its progress token, if that ends with it.
+    token: Option<Id>,
+    has_number: bool,
 }
 
 struct Builder<'a> {
@@ -121,10 +132,9 @@ struct Builder<'a> {
     recordings: Vec<Recording>,
     subjects: Vec<Subject>,
     subject_numbers: HashMap<Subject, u32>,
-    queues: HashMap<u128, Queue>,
-    holes: HashMap<u32, Vec<Hole>>,
-    patterns: Vec<u32>,
-    known_patterns: HashSet<(u32, Vec<Location>)>,
+    queues: Queues,
+    /// How many requests the server has made.
+    asked: u32,
 }
 
 impl<'a> Builder<'a> {
@@ -135,10 +145,8 @@ impl<'a> Builder<'a> {
             recordings: Vec::new(),
             subjects: Vec::new(),
             subject_numbers: HashMap::default(),
-            queues: HashMap::default(),
-            holes: HashMap::default(),
-            patterns: Vec::new(),
-            known_patterns: HashSet::default(),
+            queues: Queues::default(),
+            asked: 0,
         }
     }
 
@@ -152,6 +160,7 @@ impl<'a> Builder<'a> {
             Event::Message(side, frame) => {
                 self.add_message(session, line, *side, frame, Source::new(line, 0))
             }
+            Event::Start(header) => session.is_own = self.is_own(header, session.number),
             Event::End(end) if end.died => {
                 for &index in &session.working {
                     self.recordings[index as usize].ending = Ending::Died(Box::new(end.clone()));
@@ -159,6 +168,20 @@ impl<'a> Builder<'a> {
             }
             _ => {}
         }
+    }
+
+    /// The program is left out, since its path differs from one machine to the next.
+    fn is_own(&self, header: &Header, session: u32) -> bool {
+        let words = |it: &Header| json::array(it.command.iter().skip(1).chain(&it.url).map(json::quote));
+        self.matching.start.as_ref().is_some_and(|start| {
+            let (recorded, live) = (words(header), words(start));
+            let sides = Json::parse(&recorded).zip(Json::parse(&live));
+            sides
+                .and_then(|(recorded, live)| {
+                    self.variables.compare(recorded, Place { session, line: 0 }, live, &Bindings::default())
+                })
+                .is_some()
+        })
     }
 
     fn add_message(
@@ -169,7 +192,7 @@ impl<'a> Builder<'a> {
         message: &Frame,
         source: Source,
     ) {
-        let step = |role| Step { source, ms: line.ms, role };
+        let step = |role| Step { source, ms: line.ms, role, quotes_id: false };
         match (side, message.kind()) {
             (Side::Client, Kind::Request | Kind::Notification) => match message.cancels() {
                 Some(id) => self.cancel(session, &id.into(), message.exchange),
@@ -178,33 +201,57 @@ impl<'a> Builder<'a> {
             (Side::Client, Kind::Response) => {
                 if let Some((index, asked)) = session.asks.close(message) {
                     self.push(index, step(Role::Reply(asked)));
+                    if let Some(ask) = session.unsettled.iter_mut().find(|ask| ask.number == asked) {
+                        ask.replied = Some(source.line);
+                    }
                 }
             }
             (Side::Server, Kind::Response) => self.answer(session, message, step(Role::Response)),
             (Side::Server, Kind::Request) => {
                 if let Some(index) = self.cause(session, message) {
-                    session.asks.open(message, (index, self.recordings[index as usize].steps.len() as u32));
-                    self.push(index, step(Role::Ask));
+                    self.asked += 1;
+                    session.asks.open(message, (index, self.asked));
+                    self.push(index, step(Role::Ask(self.asked)));
+                    if message.exchange.is_none() && session.working.len() > 1 && message.method() != "ping" {
+                        let ask = Ask {
+                            number: self.asked,
+                            holder: index,
+                            newest: index,
+                            asked: source.line,
+                            replied: None,
+                        };
+                        session.unsettled.push(ask);
+                    }
                 }
             }
             (Side::Server, Kind::Notification) => {
-                let token = message.progress_of().map(|token| session.tokens.get(&token.into()));
+                let mut quotes_id = false;
+                let mut owner_of = |id: Json, owners: &HashMap<Id, u32>| {
+                    let (tried, owner) = Id::meant_by(id)
+                        .enumerate()
+                        .find_map(|(tried, id)| Some((tried, *owners.get(&id)?)))?;
+                    quotes_id = tried > 0;
+                    Some(owner)
+                };
+                let token = message.progress_of().map(|token| owner_of(token, &session.tokens));
                 let subscription = message.meta(mcp::SUBSCRIPTION_ID).or(message.cancels());
-                let subscription = subscription.and_then(|id| session.subscriptions.get(&id.into()));
+                let subscription = subscription.and_then(|id| owner_of(id, &session.subscriptions));
                 let (cause, role) = match (token, subscription) {
                     (Some(None), _) => return,
-                    (Some(Some(&owner)), _) if session.working.contains(&owner) => {
+                    (Some(Some(owner)), _) if session.working.contains(&owner) => {
                         (Some(owner), Role::About(owner))
                     }
-                    (_, Some(&owner)) if message.method().ends_with("/acknowledged") => {
+                    (_, Some(owner)) if message.method().ends_with("/acknowledged") => {
                         (Some(owner), Role::About(owner))
                     }
-                    (Some(Some(&owner)), _) | (_, Some(&owner)) => {
+                    (Some(Some(owner)), _) | (_, Some(owner)) => {
                         (self.last_real_call(session), Role::About(owner))
                     }
                     (None, None) => (self.cause(session, message), Role::Notification),
                 };
-                cause.into_iter().for_each(|index| self.push(index, step(role)));
+                if let Some(index) = cause {
+                    self.push(index, Step { quotes_id, ..step(role) });
+                }
             }
             _ => {}
         }
@@ -228,7 +275,10 @@ impl<'a> Builder<'a> {
         let token = request.meta("progressToken").map(Id::from);
         session.tokens.extend(token.clone().map(|token| (token, index)));
         // A task reports its progress long after the response that announced it.
-        session.pending.open(request, (index, token.filter(|_| request.param("task").is_none())));
+        let token = token.filter(|_| request.param("task").is_none());
+        session
+            .pending
+            .open(request, Waiting { index, token, has_number: request.id().is_some_and(Json::is_number) });
 
         let key = self.matching.key(request);
         self.recordings.push(Recording {
@@ -246,7 +296,7 @@ impl<'a> Builder<'a> {
             is_last_resort: false,
         });
         self.recordings[index as usize].subject = self.subject(&method, request.tool().as_deref());
-        self.enqueue(index, &key);
+        self.queues.add(&mut self.recordings, &key, self.variables);
     }
 
     fn subject(&mut self, method: &str, tool: Option<&str>) -> u32 {
@@ -261,43 +311,11 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn enqueue(&mut self, index: u32, key: &[u8]) {
-        let digest = self.note_holes(index, key).unwrap_or_else(|| digest(key));
-        match self.queues.entry(digest) {
-            hash_map::Entry::Vacant(place) => {
-                _ = place.insert(Queue { first: index, last: index, is_mixed: false })
-            }
-            hash_map::Entry::Occupied(mut queue) => {
-                let queue = queue.get_mut();
-                let [last, new] = [queue.last, index].map(|index| index as usize);
-                queue.is_mixed |= self.recordings[last].context != self.recordings[new].context;
-                self.recordings[last].next = Some(index);
-                self.recordings[new].previous = Some(queue.last);
-                queue.last = index;
-            }
-        }
-    }
-
-    /// For a key with variables or constants in it, returns the digest that live requests will find.
-    fn note_holes(&mut self, index: u32, key: &[u8]) -> Option<u128> {
-        let Recording { session, subject, .. } = self.recordings[index as usize];
-        let json = self.variables.may_be_in(key).then(|| Json::parse(key))??;
-        let holes = self.variables.holes(json, session);
-        let filled = self.variables.fill(json, session, &Bindings::default(), &Fresh::new());
-        let locations: Vec<_> = holes.iter().map(|hole| hole.location.clone()).collect();
-        let digest = skeleton(filled.as_deref().unwrap_or(key), &locations);
-        if !holes.is_empty() {
-            self.patterns.extend(self.known_patterns.insert((subject, locations)).then_some(index));
-            self.holes.insert(index, holes);
-        }
-        digest
-    }
-
     /// Whatever came after a cancellation is left out: the client that cancels has stopped listening.
     fn cancel(&mut self, session: &mut Session, id: &Id, exchange: Option<u64>) {
         // Stateless HTTP clients share ids, but each cancels within its own exchange.
         let told = exchange.and_then(|exchange| session.exchanges.get(&exchange).copied());
-        if let Some(index) = told.or_else(|| Some(session.pending.get_mut(id)?.0)) {
+        if let Some(index) = told.or_else(|| Some(session.pending.get_mut(id)?.index)) {
             self.recordings[index as usize].ending = Ending::Waits;
             session.working.remove(&index);
             session.tokens.retain(|_, owner| *owner != index);
@@ -307,12 +325,20 @@ impl<'a> Builder<'a> {
     }
 
     fn answer(&mut self, session: &mut Session, response: &Frame, step: Step) {
-        let Some((index, token)) = session.pending.close(response) else { return };
+        let Some(Waiting { index, token, has_number }) = session.pending.close(response) else { return };
+        let step = Step { quotes_id: has_number && response.id().is_some_and(Json::is_string), ..step };
         let was_working = session.working.remove(&index);
-        token.into_iter().for_each(|token| _ = session.tokens.remove(&token));
-        response.exchange.into_iter().for_each(|exchange| _ = session.exchanges.remove(&exchange));
-        let is_subscribed = !session.subscriptions.is_empty()
-            && response.id().is_some_and(|id| session.subscriptions.remove(&id.into()).is_some());
+        if was_working && !self.is_listing(index) {
+            asks::settle(&mut session.unsettled, index, &mut self.recordings);
+        }
+        session.unsettled.retain(|ask| session.working.first().is_some_and(|&oldest| oldest <= ask.newest));
+        if let Some(token) = token {
+            session.tokens.remove(&token);
+        }
+        if let Some(exchange) = response.exchange {
+            session.exchanges.remove(&exchange);
+        }
+        let is_subscribed = session.subscriptions.extract_if(|_, owner| *owner == index).count() > 0;
         if is_subscribed && response.error().is_none() {
             // A subscription ends when it ended, not as soon as it is made.
             let cause = self.last_real_call(session).unwrap_or(index);

@@ -24,7 +24,7 @@ impl Handshake {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Context {
     digest: u32,
     pub(crate) is_stateless: bool,
@@ -51,9 +51,9 @@ impl Context {
         Self { digest: digest as u32, is_stateless }
     }
 
-    /// 2 for the same context, 1 for the same era, else 0.
-    pub(crate) fn likeness(self, other: Self) -> u8 {
-        u8::from(self == other) + u8::from(self.is_stateless == other.is_stateless)
+    /// 0 for the same context, 1 for another of the same era, else 2.
+    pub(crate) fn distance(self, other: Self) -> u8 {
+        u8::from(self != other) + u8::from(self.is_stateless != other.is_stateless)
     }
 }
 

@@ -1,8 +1,8 @@
 //! What a request is looked up by.
 
 use mcpreel_cassettes::{
-    Frame, Selector,
-    json::{Edit, Json, Location, Step},
+    Frame,
+    json::{Edit, Json, Location},
     placeholder,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
@@ -12,7 +12,11 @@ use super::Matching;
 impl Matching {
     /// The key of a request, without what the user ignores.
     pub(crate) fn key(&self, request: &Frame) -> Vec<u8> {
-        placeholder::decode_issued(self.without_ignored(request, Frame::key))
+        placeholder::decode_issued(if self.ignore.is_empty() {
+            request.key()
+        } else {
+            request.without(&self.ignore).key()
+        })
     }
 
     /// The same for a reply of the client. Clients word their errors freely, so only the code counts.
@@ -21,23 +25,8 @@ impl Matching {
             Some(error) => {
                 format!(r#"{{"error":{{"code":{}}}}}"#, error.get("code").unwrap_or(Json::NULL)).into()
             }
-            None => self.without_ignored(reply, Frame::outcome),
+            None => reply.without(&self.ignore).outcome(),
         }
-    }
-
-    fn without_ignored(&self, frame: &Frame, canonical: fn(&Frame) -> Vec<u8>) -> Vec<u8> {
-        if self.ignore.is_empty() {
-            return canonical(frame);
-        }
-        let remove = |frame: Frame, path: &Selector| {
-            let locations = frame.json().map(|json| path.select(json)).unwrap_or_default();
-            locations.iter().rev().fold(frame, |frame, location| {
-                // Taking an item out would move the ones after it.
-                let is_item = matches!(location.0.last(), Some(Step::Index(_)));
-                frame.edit(location, if is_item { Edit::Set(b"null") } else { Edit::Remove })
-            })
-        };
-        canonical(&self.ignore.iter().fold(frame.clone(), remove))
     }
 }
 

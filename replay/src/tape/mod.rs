@@ -1,16 +1,20 @@
 //! The index of a cassette: which requests it has, and where their answers lie in the file.
 
+mod asks;
 mod build;
 mod context;
 mod key;
+mod queues;
 mod refusal;
 
 use std::{ops::Range, sync::OnceLock};
 
 pub(crate) use context::{Context, Handshake};
-use foldhash::{HashMap, HashSet};
-pub(crate) use key::{Sketch, digest, skeleton};
-use mcpreel_cassettes::{End, Error, Frame, Kind, Line, Selector, Store, Torn, Var, json::Json, mcp};
+use foldhash::HashSet;
+pub(crate) use key::{Sketch, skeleton};
+use mcpreel_cassettes::{End, Error, Frame, Header, Kind, Line, Selector, Store, Torn, Var, json::Json, mcp};
+pub(crate) use queues::Queue;
+use queues::Queues;
 use smallvec::SmallVec;
 
 use crate::variables::{Hole, Variables};
@@ -21,6 +25,10 @@ pub struct Matching {
     pub ignore: Vec<Selector>,
     pub bind: Vec<Selector>,
     pub vars: Vec<Var>,
+    /// The paths of `--redact`. An older recorder did not mark the objects that it hid by them.
+    pub redact: Vec<Selector>,
+    /// How the server would be started or reached now. The sessions that began in the same way come first.
+    pub start: Option<Header>,
     /// Any answer may repeat.
     pub reuse: bool,
     /// Take this many times as long as the recording did.
@@ -40,14 +48,16 @@ pub struct Tape {
     /// In the order of their requests. Everything else refers to them by index.
     pub(crate) recordings: Vec<Recording>,
     pub(crate) subjects: Vec<Subject>,
-    /// By the digest of their key, in which every hole is blank.
-    pub(crate) queues: HashMap<u128, Queue>,
-    /// The holes of the few recordings that have any.
-    holes: HashMap<u32, Vec<Hole>>,
-    /// For each distinct set of holes, one recording that has it.
-    pub(crate) patterns: Vec<u32>,
+    pub(crate) sessions: Vec<RecordedSession>,
+    queues: Queues,
     torn: Vec<Torn>,
     tools: OnceLock<Tools>,
+}
+
+pub(crate) struct RecordedSession {
+    pub(crate) handshake: Handshake,
+    /// Its server was started or reached as [`Matching::start`] says.
+    is_own: bool,
 }
 
 /// A request or a notification of the client, and all that it caused.
@@ -86,6 +96,8 @@ pub(crate) struct Step {
     pub(crate) source: Source,
     pub(crate) ms: f64,
     pub(crate) role: Role,
+    /// The server named a request's number as a string.
+    pub(crate) quotes_id: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,9 +106,9 @@ pub(crate) enum Role {
     Notification,
     /// Progress, an event of a subscription or its end: it names this recording's request.
     About(u32),
-    /// A request of the server.
-    Ask,
-    /// The client's reply to the request at this step.
+    /// A request of the server, with a number of its own.
+    Ask(u32),
+    /// The client's reply to the request with this number.
     Reply(u32),
 }
 
@@ -108,15 +120,17 @@ pub(crate) struct Source {
     /// Its place in a batch.
     item: u32,
     pub(crate) line: u32,
+    checksum: u32,
 }
 
 impl Source {
-    fn new(Line { span, number, .. }: &Line, item: usize) -> Self {
+    fn new(Line { span, number, checksum, .. }: &Line, item: usize) -> Self {
         Self {
             start: span.start,
             length: (span.end - span.start) as u32,
             item: item as u32,
             line: *number as u32,
+            checksum: *checksum,
         }
     }
 }
@@ -126,14 +140,6 @@ impl Source {
 pub(crate) struct Subject {
     pub(crate) method: String,
     pub(crate) tool: Option<String>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Queue {
-    pub(crate) first: u32,
-    pub(crate) last: u32,
-    /// Its recordings differ in context, so the first that is unused need not be the best.
-    pub(crate) is_mixed: bool,
 }
 
 /// What the recorded listings say of tools.
@@ -158,7 +164,8 @@ impl Tape {
     }
 
     pub(crate) fn load(&self, source: Source) -> Result<Frame, Error> {
-        let frame = self.store.frame(source.start..source.start + u64::from(source.length))?;
+        let frame =
+            self.store.frame(source.start..source.start + u64::from(source.length), source.checksum)?;
         let item = (frame.kind() == Kind::Batch).then(|| frame.messages().nth(source.item as usize));
         Ok(item.flatten().unwrap_or(frame))
     }
@@ -172,7 +179,16 @@ impl Tape {
     }
 
     pub(crate) fn holes(&self, index: u32) -> &[Hole] {
-        self.holes.get(&index).map_or(&[], Vec::as_slice)
+        self.queues.holes(index)
+    }
+
+    pub(crate) fn is_own(&self, index: u32) -> bool {
+        self.sessions[self.get(index).session as usize].is_own
+    }
+
+    /// The queues whose recordings a request may fit.
+    pub(crate) fn queues_for(&self, method: &str, key: &[u8]) -> SmallVec<[Queue; 1]> {
+        self.queues.find(key, |index| self.subject(index).method == method)
     }
 
     /// The recordings of a queue, from this one on.

@@ -303,3 +303,55 @@ fn pace_scales_the_servers_time_and_not_the_clients() {
         < 1 = "written""#,
     );
 }
+
+#[test]
+fn a_request_of_the_server_goes_with_the_call_that_waited_for_the_reply() {
+    let asked = "< 0 elicitation/create {}\n";
+    let (reply, deleted, read) = ("> 0 = {}\n", "< 1 = \"deleted\"\n", "< 2 = \"read\"\n");
+    for ending in [[read, reply, deleted], [reply, deleted, read]] {
+        let cassette = format!("> 1 delete\n> 2 read\n{asked}{}", ending.concat());
+        assert!(play(&cassette, &format!("> 2 read\n{read}> 1 delete\n{asked}{reply}{deleted}")).ok);
+    }
+}
+
+#[test]
+fn two_calls_that_wait_at_once_have_a_request_each() {
+    let cassette = r#"
+        > 1 a
+        > 2 b
+        < 0 elicitation/create {"of":"a"}
+        < 1 elicitation/create {"of":"b"}
+        > 0 = {}
+        > 1 = {}
+        < 1 = "a"
+        < 2 = "b""#;
+    play(cassette, "> 2 b\n< 1 elicitation/create {\"of\":\"b\"}\n> 1 = {}\n< 2 = \"b\"");
+    play(cassette, "> 1 a\n< 0 elicitation/create {\"of\":\"a\"}\n> 0 = {}\n< 1 = \"a\"");
+}
+
+#[test]
+fn a_client_that_answered_without_the_capability_is_asked_again() {
+    let session = r#"
+        > 0 initialize {"protocolVersion":"2025-11-25","capabilities":{}}
+        < 0 = {}
+        > 1 scan
+        < 0 roots/list
+        > 0 = {"roots":[]}
+        < 1 = {}"#;
+    assert!(play(session, session).ok);
+}
+
+#[test]
+fn a_server_that_quotes_ids_does_so_in_replay() {
+    let session = |listen: u8, call: u8| {
+        format!(
+            r#"
+        > {listen} subscriptions/listen {{"_meta":{{MODERN}}}}
+        < - notifications/subscriptions/acknowledged {{"_meta":{{"~/subscriptionId":"{listen}"}}}}
+        > {call} work with {{"_meta":{{MODERN,"progressToken":{call}}}}}
+        < - notifications/progress {{"progressToken":"{call}"}}
+        < "{call}" = {{}}"#
+        )
+    };
+    assert!(play(&session(5, 1), &session(77, 9)).ok);
+}

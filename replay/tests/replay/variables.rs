@@ -167,3 +167,113 @@ fn a_miss_at_a_bound_path_explains_the_rule() {
     let message = &bound(cassette, "$..t").play(transcript).misses[0].message;
     assert!(message.contains("equal again") && !message.contains("use --bind"), "{message}");
 }
+
+#[test]
+fn a_request_with_a_recording_of_its_own_never_takes_a_variables() {
+    for own in [r#""""#, r#""none""#] {
+        let login = format!("> 1 login {{\"user\":\"{{{{var:USER}}}}\",\"password\":{own}}}\n");
+        let cassette = login.clone()
+            + "< 1 = \"denied\"\n> 2 login {\"user\":\"{{var:USER}}\",\"password\":\"{{secret:password}}\"}\n< 2 = \"in\"";
+        let login = login.replace("{{var:USER}}", "ada");
+        play(&cassette, &format!("{login}< 1 = \"denied\"\n{login}< 1 miss used_up"));
+    }
+}
+
+#[test]
+fn a_variable_stands_for_text_that_is_not_empty() {
+    let cassette = |stored: &str| format!("> 1 login {{\"password\":\"{stored}\"}}\n< 1 = \"in\"");
+    for live in ["null", r#""""#, r#"{"a":1}"#, "[]", "true"] {
+        let missed = format!("> 1 login {{\"password\":{live}}}\n< 1 miss different_params");
+        play(&cassette("{{secret:password}}"), &missed);
+        play(&cassette("{{var:DIR}}"), &missed);
+        bound(&cassette("made-up-value"), "$..password").play(&missed);
+    }
+    let object = "> 1 login {\"password\":{\"a\":1}}\n< 1 = \"in\"";
+    play(&cassette("{{secret:password.json}}"), object);
+    Replay::of(tape(
+        &cassette("{{secret:password}}"),
+        Matching { redact: paths(&["$..password"]), ..<_>::default() },
+    ))
+    .play(object);
+}
+
+#[test]
+fn answers_that_differ_in_any_way_are_ambiguous_across_sessions() {
+    let cassette = |name: &str| {
+        let login = format!("> 1 login {{\"password\":\"{{{{secret:{name}}}}}\"}}");
+        format!(
+            "{{\"mcpreel\":1,\"session\":\"a\"}}\n{login}\n< 1 = {{\"success\":true}}\n{{\"mcpreel\":1,\"session\":\"b\"}}\n{login}\n< 1 = {{\"success\":false}}"
+        )
+    };
+    for name in ["password", "API_KEY"] {
+        play(&cassette(name), "> 1 login {\"password\":\"bad\"}\n< 1 miss ambiguous_secret");
+    }
+}
+
+#[test]
+fn a_value_that_was_only_guessed_decides_nothing() {
+    let cassette = r#"
+        > 1 login {"key":"{{secret:key}}"}
+        < 1 = "hello {{secret:key}}"
+        > 2 login {"key":"{{secret:key_2}}"}
+        < 2 = "hello {{secret:key_2}}"
+        > 3 role {"key":"{{secret:key}}"}
+        < 3 = "admin"
+        > 4 role {"key":"{{secret:key_2}}"}
+        < 4 = "guest""#;
+    play(
+        cassette,
+        "> 1 login {\"key\":\"b\"}\n< 1 = \"hello b\"\n> 2 role {\"key\":\"b\"}\n< 2 miss ambiguous_secret",
+    );
+}
+
+#[test]
+fn a_variable_is_not_learnt_from_a_request_that_fits_in_two_ways() {
+    let cassette = r#"
+        > 1 read {"path":"{{var:DIR}}/README.md"}
+        < 1 = "top"
+        > 2 read {"path":"{{var:DIR}}/docs/README.md"}
+        < 2 = "docs"
+        > 3 copy {"path":"{{var:FROM}}/{{var:NAME}}"}
+        < 3 = "{{var:NAME}}""#;
+    let transcript = r#"
+        > 1 read {"path":"/new/docs/README.md"}
+        < 1 miss ambiguous_variable
+        > 2 read {"path":"/new/README.md"}
+        < 2 = "top"
+        > 3 read {"path":"/new/docs/README.md"}
+        < 3 = "docs"
+        > 4 copy {"path":"a/b/c"}
+        < 4 miss different_params
+        > 5 copy {"path":"a/b"}
+        < 5 = "b""#;
+    assert!(play(cassette, transcript).misses[0].message.contains("--var DIR=VALUE"));
+}
+
+#[test]
+fn a_named_variable_has_one_value_in_all_sessions() {
+    let session = |name| {
+        format!(
+            "{{\"mcpreel\":1,\"session\":\"{name}\"}}\n> 1 list {{\"dir\":\"{{{{var:DIR}}}}\"}}\n< 1 = \"{name}\"\n"
+        )
+    };
+    let transcript = r#"
+        > 1 list {"dir":"/new"}
+        < 1 = "a"
+        > 2 list {"dir":"/etc"}
+        < 2 miss different_params
+        > 3 list {"dir":"/new"}
+        < 3 = "b""#;
+    play(&(session("a") + &session("b")), transcript);
+}
+
+#[test]
+fn a_bound_value_is_new_only_where_its_path_points() {
+    for [one, two] in [["1", "2"], [r#""recorded-id""#, r#""another-id""#]] {
+        let get = |id: &str| format!("> 2 get_user {{\"user\":{{\"id\":{id}}}}}\n");
+        let cassette = format!("> 1 create {{\"id\":{one}}}\n< 1 = {{}}\n{}< 2 = \"ada\"", get(one));
+        let replay = || bound(&cassette, "$.params.arguments.id");
+        replay().play(&(get(two) + "< 2 miss different_params\n" + &get(one) + "< 2 = \"ada\""));
+        replay().play(&format!("> 1 create {{\"id\":{two}}}\n< 1 = {{}}\n{}< 2 = \"ada\"", get(two)));
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use mcpreel_cassettes::{Rule, Selector, Var};
+use mcpreel_cassettes::{Rule, Selector, Var, text::shell_word};
 use mcpreel_replay::Fault;
 
 use crate::settings::{Mode, Pace, Settings, Size};
@@ -38,6 +38,16 @@ pub(crate) struct Redacting {
 }
 
 impl Redacting {
+    /// The flags that decide what is a secret, for a command that is shown, with a space before each word.
+    pub(crate) fn rules_as_flags(&self) -> String {
+        let rules = self
+            .redact
+            .iter()
+            .map(|rule| ("redact", rule))
+            .chain(self.keep.iter().map(|rule| ("keep", rule)));
+        rules.map(|(flag, rule)| format!(" --{flag} {}", shell_word(&rule.to_string()))).collect()
+    }
+
     pub(crate) fn onto(self, flags: Settings) -> Settings {
         let Self { redact, keep, no_redact, var } = self;
         Settings { redact, keep, var, no_redact: no_redact.then_some(true), ..flags }

@@ -174,3 +174,14 @@ fn a_servers_text_cannot_steer_a_terminal_or_break_junit() {
     );
     dir.run(&["diff", "a.jsonl", "c.jsonl"]).exits(2).says("there is no cassette at c.jsonl");
 }
+
+#[test]
+fn an_ignored_item_keeps_its_place_unless_a_filter_found_it() {
+    let ignoring = ["--ignore", "$..v[0]", "--ignore", "$..v[1]"];
+    diff_answers(json!({"v": [1, 2, 3]}), json!({"v": [1, 2, 999]}), &ignoring)
+        .exits(1)
+        .prints("v[2]: 3 → 999");
+    diff_answers(json!({"v": [1, 2, 3]}), json!({"v": [8, 9, 3]}), &ignoring).exits(0);
+    diff_answers(json!({"v": [1, 20, 3]}), json!({"v": [30, 1, 3, 40]}), &["--ignore", "$..v[?@ > 10]"])
+        .exits(0);
+}

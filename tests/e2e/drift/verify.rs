@@ -299,3 +299,30 @@ fn an_update_keeps_a_link_and_the_permissions_and_yields_to_another_writer() {
     assert_eq!(dir.path("real.jsonl").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(dir.list(""), ["c.jsonl", "live.jsonl", "real.jsonl"]);
 }
+
+#[test]
+fn a_tool_that_is_not_listed_is_removed_only_if_it_no_longer_answers() {
+    let (dir, hidden) = (Dir::new(), call("hidden", json!({}), json!({})));
+    session(&dir, "c.jsonl", std::slice::from_ref(&hidden));
+    session(&dir, "live.jsonl", &[listing(json!([reader("other")])), hidden]);
+    verify(&dir, &["--all"]).exits(0).prints("no changes");
+    verify(&dir, &[]).prints("may be gone or only hidden").omits("removed");
+    session(&dir, "live.jsonl", &[listing(json!([reader("other")]))]);
+    verify(&dir, &["--all"]).exits(1).prints("removed");
+}
+
+#[test]
+fn the_last_line_says_when_no_tool_was_checked() {
+    let dir = Dir::new();
+    for name in ["c.jsonl", "live.jsonl"] {
+        session(&dir, name, &[listing(json!([writer("drop")])), call("drop", json!({}), json!({}))]);
+    }
+    let skipped = verify(&dir, &[]).exits(0);
+    assert!(
+        skipped.stdout.lines().last().unwrap().contains("no tool was checked: --tool NAME"),
+        "{}",
+        skipped.stdout
+    );
+    verify(&dir, &["--tool", "drop"]).exits(0).omits("no tool was checked");
+    assert_eq!(tools_called(&dir), ["drop"]);
+}

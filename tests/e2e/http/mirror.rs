@@ -331,3 +331,16 @@ fn a_header_that_any_connection_line_names_goes_no_further() {
         call.answer(&[], text(1));
     });
 }
+
+#[test]
+fn a_last_event_with_no_blank_line_after_it_replays() {
+    for ending in ["", "\n", "\r\n"] {
+        let Scene { dir, mock, proxy } = Scene::new("");
+        let sent = begin(&proxy.address, "POST", "/mcp", &[], call(1, "a").to_string().as_bytes()).unwrap();
+        let body = format!("data: {}{ending}", result(1, json!({"n": 1})));
+        mock.next().reply(200, &[("content-type", "text/event-stream")], &body);
+        assert_eq!(Reply::read(sent).unwrap().text(), body);
+        proxy.stop().exits(0);
+        dir.pipe(&["replay", "c.jsonl"], format!("{}\n", call(2, "a"))).exits(0).prints(r#"{"n":1}"#);
+    }
+}

@@ -228,3 +228,31 @@ fn a_port_in_use_is_named() {
     let first = Listening::start(&dir, "replay c.jsonl");
     dir.run(&["replay", "c.jsonl", "--listen", &first.address]).exits(2).says(&first.address).says("in use");
 }
+
+#[test]
+fn two_posts_of_one_session_with_one_id_each_get_their_own_answer() {
+    let dir = folder();
+    // It answers the first of two calls first, and only when it has both.
+    dir.write(
+        "pair.sh",
+        r#"read -r l; echo "$l"; read -r a; echo first >&2; read -r b; echo "$a"; echo "$b"; cat"#,
+    );
+    dir.write("both.sh", "sh pair.sh | sh server.sh");
+    let mut listening = Listening::start(&dir, "record c.jsonl -- sh both.sh");
+    let session = listening.session();
+    let headers = [("mcp-session-id", &*session)];
+    let post = |address: &str, name| {
+        wire::begin(address, "POST", "/mcp", &headers, call(1, name).to_string().as_bytes()).unwrap()
+    };
+    let first = post(&listening.address, "a");
+    listening.process.hear("first");
+    let second = post(&listening.address, "b");
+    for (sent, name) in [(first, "a"), (second, "b")] {
+        assert_eq!(Reply::read(sent).unwrap().message(), result(1, json!({"echo": tool(name, json!({}))})));
+    }
+    listening.stop().exits(0);
+    for name in ["a", "b"] {
+        let replayed = dir.pipe(&["replay", "c.jsonl"], format!("{}\n", call(1, name))).exits(0);
+        assert_eq!(replayed.messages()[0]["result"]["echo"]["name"], name);
+    }
+}

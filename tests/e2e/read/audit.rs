@@ -184,10 +184,7 @@ fn a_full_disk_stops_the_traffic_and_the_chain_goes_on_later() {
 
 #[test]
 fn a_secret_learnt_late_is_located_and_cannot_be_taken_out_of_an_audit_file() {
-    let advice = [
-        (&[][..], "`mcpreel tidy a.jsonl --redact '$.params.arguments.notes[1]'`"),
-        (&["--audit"], "treat that secret as exposed"),
-    ];
+    let advice = [(&[][..], "`mcpreel tidy a.jsonl`"), (&["--audit"], "treat that secret as exposed")];
     for (flags, advice) in advice {
         let dir = Dir::new();
         let mut recorder = start(&dir, flags);

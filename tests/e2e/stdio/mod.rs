@@ -1,13 +1,17 @@
 //! Recording, replaying and faults over stdio.
 #![cfg(unix)]
 
+mod advice;
 mod bad_input;
 mod bytes;
 mod fault_kinds;
 mod fault_rules;
+mod files;
 mod ids;
 mod modes;
+mod odd_peers;
 mod processes;
+mod property;
 mod recording;
 mod replaying;
 mod samples;

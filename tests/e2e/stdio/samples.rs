@@ -44,3 +44,17 @@ fn the_signed_file_verifies_and_replays() {
     dir.write("edited.jsonl", std::fs::read_to_string(&signed).unwrap().replace("queued", "failed"));
     dir.run(&["audit", "verify", "edited.jsonl", "--key", &key]).exits(1);
 }
+
+#[test]
+fn the_cassette_with_a_late_secret_is_tidied_and_replays() {
+    let dir = Dir::new();
+    dir.write("out/c.jsonl", std::fs::read(sample("late-secret.jsonl")).unwrap());
+    dir.run(&words("tidy out/c.jsonl")).exits(0).prints("redacted 1 line");
+    dir.assert_nowhere_in("out", "Zq9xW7vK");
+    let input =
+        lines(&[call(1, "note", json!({"text": "it is x"})), call(2, "login", json!({"password": "x"}))]);
+    dir.pipe(&words("replay out/c.jsonl --strict"), input)
+        .exits(0)
+        .prints(r#"{"mean":NaN}"#)
+        .prints("YWRhOng=");
+}

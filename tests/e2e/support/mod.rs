@@ -116,6 +116,15 @@ impl Dir {
         )
     }
 
+    /// Runs a command line as a user would paste it, with the binary on the PATH.
+    pub(crate) fn shell(&self, line: &str, input: impl AsRef<[u8]>) -> Finished {
+        let folder = std::path::Path::new(MCPREEL).parent().unwrap().display();
+        let mut process =
+            Process::start(&mut self.program("sh", &["-c", &format!("PATH='{folder}':$PATH; {line}")]));
+        process.write(input);
+        process.finish()
+    }
+
     pub(crate) fn start(&self, args: &[&str]) -> Process {
         Process::start(&mut self.command(args))
     }

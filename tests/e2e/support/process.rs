@@ -163,4 +163,21 @@ impl Finished {
     pub(crate) fn messages(&self) -> Vec<Value> {
         self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
+
+    /// The first command in backticks on stdout or stderr that starts with `start`.
+    #[track_caller]
+    pub(crate) fn advice(&self, start: &str) -> String {
+        let all = format!("{}{}", self.stdout, self.stderr);
+        let command = all.split('`').skip(1).step_by(2).find(|quoted| quoted.starts_with(start));
+        command.unwrap_or_else(|| panic!("no `{start} …` is advised: {all}")).to_owned()
+    }
+
+    /// The flag that is advised, with its value as a shell would take it.
+    #[track_caller]
+    pub(crate) fn advised_flag(&self, flag: &str) -> String {
+        let all = format!("{}{}", self.stderr, self.stdout);
+        let (_, rest) =
+            all.split_once(&format!("{flag} ")).unwrap_or_else(|| panic!("no {flag} is advised: {all}"));
+        format!("{flag} {}", rest.split_whitespace().next().unwrap().trim_end_matches(['.', ',']))
+    }
 }

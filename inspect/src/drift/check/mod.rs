@@ -91,6 +91,8 @@ impl fmt::Display for Finding {
 pub struct Checks<'a> {
     pub skip: &'a [Check],
     pub redaction: Redaction,
+    /// What `tidy` must be given to have the same rules, with a space before each word.
+    pub tidy_flags: &'a str,
     pub error_when: &'a [Selector],
     pub max_age: Option<Period>,
     pub now: Timestamp,
@@ -110,7 +112,7 @@ pub struct Checked {
 
 impl Checks<'_> {
     pub fn run(&self, cassette: &Cassette) -> Checked {
-        let (leaks, mut redactor) = secrets::check(cassette, &self.redaction);
+        let (leaks, mut redactor) = secrets::check(cassette, &self.redaction, self.tidy_flags);
         let mut leaks = Some(leaks);
         let (mut checks, mut findings, mut alike) = (Vec::new(), Vec::<Finding>::new(), HashMap::new());
         for check in Check::ALL.into_iter().filter(|check| !self.skip.contains(check)) {

@@ -52,6 +52,7 @@ impl Session {
         match frame.kind() {
             Kind::Junk if frame.body().trim_ascii().is_empty() => return,
             Kind::Junk => return report(format!("sent something that is not JSON: {}", shown())),
+            _ if !frame.is_json() => report(format!("sent NaN or Infinity, which is not JSON: {}", shown())),
             Kind::Batch
                 if self.is_stateless
                     || self.revision.as_ref().is_some_and(|it| it != ONLY_REVISION_WITH_BATCHES) =>
@@ -151,6 +152,9 @@ impl Session {
             }
             return;
         };
+        if request.id().map(Id::from) != Some(id.into()) {
+            report(format!("answered {} with its id as a string", request.title()));
+        }
         let Some(result) = response.result() else { return };
         let is_task = result.get("task").is_some() || result.get("taskId").is_some();
         if let Some(token) = request.meta("progressToken").filter(|_| !is_task && request.exchange.is_none())

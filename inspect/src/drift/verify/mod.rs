@@ -67,6 +67,9 @@ pub struct Verification {
     drifted: HashSet<String>,
     /// The lines of the server's recorded requests whose replies have been given.
     replied: HashSet<usize>,
+    /// The tools that were sent, and those of them that gave an answer.
+    sent_tools: HashSet<String>,
+    answering: HashSet<String>,
     sent: usize,
     by_shape: usize,
     skipped: Vec<Skipped>,
@@ -87,6 +90,8 @@ impl Verification {
             is_behind: false,
             drifted: HashSet::new(),
             replied: HashSet::new(),
+            sent_tools: HashSet::new(),
+            answering: HashSet::new(),
             sent: 0,
             by_shape: 0,
             skipped: Vec::new(),
@@ -154,6 +159,7 @@ impl Verification {
             )
         })?;
         self.sent += 1;
+        self.sent_tools.extend(call.request.tool().map(Into::into));
         let patience = if may_repeat { patience } else { Duration::ZERO };
         Ok(Some(Resend { request, is_paged: listing.is_some(), pause, patience }))
     }
@@ -221,6 +227,9 @@ impl Verification {
             return self.update.listing(call, kind, &pages);
         }
         let [failed, fails] = [recorded, answer].map(|answer| answer.is_error(&options.error_when));
+        if !answer.is_failure() {
+            self.answering.extend(call.request.tool().map(Into::into));
+        }
         let is_unsure = self.is_behind && listing.is_none();
         if is_unsure && failed != fails {
             self.sent -= 1;
@@ -240,6 +249,8 @@ impl Verification {
                 self.update.cannot_mend(call, "it follows a skipped write; --all sends that too");
             } else if fails && !failed {
                 self.update.cannot_mend(call, "the call fails now; if it should, record the cassette again");
+            } else if !recorded.is_json() || !answer.is_json() {
+                self.update.cannot_mend(call, "it holds NaN or Infinity; record the cassette again");
             } else {
                 self.update.answer(call, answer);
             }
@@ -299,14 +310,23 @@ impl Verification {
         let tools: Vec<_> = self.cassette.real_calls().filter(|call| call.request.tool().is_some()).collect();
         if self.catalogs[0].tools().is_none() && !tools.is_empty() {
             changes.note("new tools and changed schemas cannot be seen: the cassette has no tools/list");
-            let is_listed =
-                |name: &str| self.marks.tools().is_none_or(|tools| tools.items.contains_key(name));
+            // A server need not list all its tools.
+            let is_listed = |name: &str| {
+                self.answering.contains(name)
+                    || self.marks.tools().is_none_or(|tools| tools.items.contains_key(name))
+            };
             let mut named = HashSet::new();
             for call in tools.iter().filter(|call| call.response.as_ref().is_some_and(|it| !it.is_failure()))
             {
                 if let Some(name) =
                     call.request.tool().filter(|name| !is_listed(name) && named.insert(name.clone()))
                 {
+                    if !self.sent_tools.contains(&*name) {
+                        changes.note(&format!(
+                            "the tool {name} is not listed, and may be gone or only hidden; --tool sends it"
+                        ));
+                        continue;
+                    }
                     changes.add(
                         &format!("tool {name}"),
                         None,
@@ -321,6 +341,7 @@ impl Verification {
             ok: false,
             updated: false,
             sent: self.sent,
+            has_skipped_all_tools: !tools.is_empty() && self.sent_tools.is_empty(),
             by_shape: self.by_shape,
             skipped: self.skipped,
             unmendable: self.update.unmendable(),

@@ -20,6 +20,8 @@ pub struct Verified {
     pub ok: bool,
     pub updated: bool,
     pub sent: usize,
+    #[serde(skip)]
+    pub(super) has_skipped_all_tools: bool,
     /// How many answers were compared by shape alone, since a write before them was skipped.
     pub(super) by_shape: usize,
     pub skipped: Vec<Skipped>,
@@ -69,6 +71,16 @@ impl fmt::Display for Verified {
             (true, true) => "; updated",
             (true, false) => "; updated in part",
         };
-        writeln!(f, "{}: {summary} ({sent} sent, {} skipped){updated}", printable(&name), self.skipped.len())
+        let unchecked = if self.has_skipped_all_tools {
+            "; no tool was checked: --tool NAME sends one, and --all every one"
+        } else {
+            ""
+        };
+        writeln!(
+            f,
+            "{}: {summary} ({sent} sent, {} skipped){updated}{unchecked}",
+            printable(&name),
+            self.skipped.len()
+        )
     }
 }

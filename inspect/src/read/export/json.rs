@@ -24,7 +24,8 @@ pub fn write(call: &Logged, is_first: bool, out: &mut dyn Write) -> io::Result<(
     })
     .to_string();
     // Payloads are copied, not parsed, so that every digit stays.
-    let [arguments, response] = [call.arguments(), call.answer()].map(|json| json.unwrap_or(Json::NULL));
+    let [arguments, response] =
+        [call.arguments(), call.answer()].map(|json| json.unwrap_or(Json::NULL).to_standard());
     let line = format!("{},\"arguments\":{arguments},\"response\":{response}}}", &head[..head.len() - 1]);
     write!(out, "{}\n{}", if is_first { "" } else { "," }, inert(&line))
 }

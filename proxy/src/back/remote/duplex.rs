@@ -41,7 +41,10 @@ impl Owed {
 
     pub(super) fn handle_server(&mut self, frame: &Frame) {
         for response in frame.messages().filter(|message| message.kind() == Kind::Response) {
-            response.id().into_iter().for_each(|id| _ = self.0.remove(&id.into()));
+            if let Some(id) = response.id().into_iter().flat_map(Id::meant_by).find(|id| self.0.contains(id))
+            {
+                self.0.remove(&id);
+            }
         }
     }
 }

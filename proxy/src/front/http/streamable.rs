@@ -75,7 +75,6 @@ async fn post(visit: &Visit) -> Outcome {
                 .get(&Key::Lane(lane.clone()))
                 .map_or_else(|| open(Some(lane.clone()), Streams::stateless()), Ok)?;
             clients.name(Key::Lane(lane), &client);
-            original = client.streams.make_unique(&frame).map(|unique| std::mem::replace(&mut frame, unique));
             client
         }
         None => {
@@ -86,6 +85,14 @@ async fn post(visit: &Visit) -> Outcome {
                 .into());
         }
     };
+    // A server on stdio could not say which of two requests with one id it answers.
+    if client.streams.collides(&frame) {
+        if frame.kind() == Kind::Batch {
+            return Err((StatusCode::BAD_REQUEST, "an id in this batch is in use by another request").into());
+        }
+        let unique = client.streams.make_unique(&frame);
+        original = Some(std::mem::replace(&mut frame, unique));
+    }
     client.streams.number(&mut frame);
     let pieces = client.streams.begin(&frame, original, takes_events(visit));
     let exchange = Exchange::new(&client, &frame, is_stateless && new_id.is_none());

@@ -8,7 +8,11 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::future::{BoxFuture, FutureExt, join_all};
-use mcpreel_cassettes::{Frame, Id, Kind, json::Json, mcp};
+use mcpreel_cassettes::{
+    Frame, Id, Kind,
+    json::{self, Json},
+    mcp,
+};
 use mcpreel_replay::Delivery;
 use tokio::sync::mpsc::{self, error::TrySendError};
 
@@ -103,20 +107,22 @@ impl Streams {
         Router(self.clone())
     }
 
-    /// Clients that share a session may use the same ids and tokens at once, which a server must not see.
-    pub(super) fn make_unique(&self, request: &Frame) -> Option<Frame> {
+    /// Whether a request in this frame has the id or the progress token of one that is in flight.
+    pub(super) fn collides(&self, frame: &Frame) -> bool {
         let routes = lock(&self.0);
-        let (id, token) = (request.id()?, request.meta("progressToken"));
-        let is_taken = |stream: &Stream| {
-            stream.ids.contains(&id.into()) || token.is_some_and(|it| stream.tokens.contains(&it.into()))
-        };
-        let unique = routes
-            .open
-            .values()
-            .any(is_taken)
-            .then(|| format!("\"mcpreel-{}\"", routes.last_exchange + 1))?;
-        let unique = Json::parse(unique.as_bytes())?;
-        Some(token.map_or_else(|| request.clone(), |token| request.replace(token, unique)).with_id(unique))
+        frame.messages().filter(|message| message.kind() == Kind::Request).any(|request| {
+            let [id, token] = [request.id(), request.meta("progressToken")].map(|json| json.map(Id::from));
+            let is_among = |id: &Option<Id>, taken: &[Id]| id.as_ref().is_some_and(|id| taken.contains(id));
+            routes.open.values().any(|stream| is_among(&id, &stream.ids) || is_among(&token, &stream.tokens))
+        })
+    }
+
+    /// The request under an id and a progress token that no other has.
+    pub(super) fn make_unique(&self, request: &Frame) -> Frame {
+        let unique = json::quote(format!("mcpreel-{}", lock(&self.0).last_exchange + 1));
+        let unique = Json::parse(&unique).unwrap_or(Json::NULL);
+        let token = request.meta("progressToken");
+        token.map_or_else(|| request.clone(), |token| request.replace(token, unique)).with_id(unique)
     }
 
     /// Gives a frame an exchange of its own.
@@ -216,12 +222,11 @@ impl Routes {
         };
         let message = frame.messages().next()?;
         let answered = message.id().filter(|_| message.kind() == Kind::Response);
-        match (
-            answered.or_else(|| message.meta(mcp::SUBSCRIPTION_ID)).map(Id::from),
-            message.progress_of().map(Id::from),
-        ) {
-            (Some(id), _) => newest(&|stream| stream.ids.contains(&id)),
-            (_, Some(token)) => newest(&|stream| stream.tokens.contains(&token)),
+        match (answered.or_else(|| message.meta(mcp::SUBSCRIPTION_ID)), message.progress_of()) {
+            (Some(id), _) => Id::meant_by(id).find_map(|id| newest(&|stream| stream.ids.contains(&id))),
+            (_, Some(token)) => {
+                Id::meant_by(token).find_map(|token| newest(&|stream| stream.tokens.contains(&token)))
+            }
             _ if message.kind() == Kind::Request || message.method() == "notifications/message" => {
                 newest(&|stream| {
                     stream.takes_events

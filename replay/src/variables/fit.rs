@@ -1,0 +1,154 @@
+//! Finds the values that variables must take for a live message to be a recorded one.
+
+use mcpreel_cassettes::{Encoded, json::Json, placeholder::ANY_JSON};
+
+use super::{Bindings, Fresh, Hole, Part, SHORTEST_RECURRING, Value, Variable, VariableKind, Variables};
+
+/// How many ways to cut one text into values are tried. A text with more is taken not to fit.
+const MOST_TRIES: usize = 1000;
+
+impl Variables {
+    /// The values that variables must take for `live` to fit the holes, if there are such.
+    pub(crate) fn unify(&self, holes: &[Hole], live: Json, bindings: &Bindings) -> Option<Fresh> {
+        // A value is learnt where `--bind` points, before it is looked for anywhere else.
+        let mut in_order =
+            holes.iter().filter(|hole| hole.is_selected).chain(holes.iter().filter(|hole| !hole.is_selected));
+        in_order.try_fold(Fresh::new(), |fresh, hole| self.fit(hole, live, bindings, fresh))
+    }
+
+    /// `fresh` with the values that this hole adds. `None` if it fits in no way, or in several.
+    pub(crate) fn fit(&self, hole: &Hole, live: Json, bindings: &Bindings, fresh: Fresh) -> Option<Fresh> {
+        let live = hole.location.get(live)?;
+        let live = Json::parse(&live)?;
+        let is_fitting_type = match hole.lone_variable() {
+            _ if live.is_string() => true,
+            None => false,
+            Some(variable) if variable.name.ends_with(ANY_JSON) => true,
+            // A number is stored as a string, like any other secret.
+            Some(variable) if live.is_number() => variable.kind != VariableKind::Var,
+            Some(_) => hole.is_redacted && live != Json::NULL,
+        };
+        if !is_fitting_type {
+            return None;
+        }
+        let mut search = Search { variables: self, hole, bindings, is_string: live.is_string(), tries: 0 };
+        let mut ways = search.ways(&hole.parts, &live.plain(), fresh);
+        ways.pop().filter(|_| ways.is_empty() && search.tries <= MOST_TRIES)
+    }
+}
+
+struct Search<'a> {
+    variables: &'a Variables,
+    hole: &'a Hole,
+    bindings: &'a Bindings,
+    is_string: bool,
+    tries: usize,
+}
+
+impl Search<'_> {
+    /// The first two ways in which `text` is these parts.
+    fn ways(&mut self, mut parts: &[Part], mut text: &[u8], mut fresh: Fresh) -> Vec<Fresh> {
+        while let [part, later @ ..] = parts {
+            let rest = match part {
+                Part::Text(literal) => text.strip_prefix(&**literal),
+                Part::Base64(inside) => Encoded::at_start(text).and_then(|encoded| {
+                    [fresh] = self.ways(inside, &encoded.content, fresh.clone()).try_into().ok()?;
+                    Some(&text[encoded.span.end..])
+                }),
+                Part::Variable(variable) => match self.bindings.get(variable, &fresh) {
+                    Some(value) => strip_value(text, value.text.as_bytes()),
+                    None if self.may_learn(variable) => {
+                        return self.ways_to_learn(variable, later, text, &fresh);
+                    }
+                    None if self.bindings.is_taken(&variable.name, variable) => None,
+                    None => text.strip_prefix(variable.name.as_bytes()),
+                },
+            };
+            let Some(rest) = rest else { return Vec::new() };
+            (parts, text) = (later, rest);
+        }
+        Vec::from_iter(text.is_empty().then_some(fresh))
+    }
+
+    /// A value of `--bind` is new only where its path points, or where a long one was sent even earlier.
+    fn may_learn(&self, variable: &Variable) -> bool {
+        let is_earlier = || {
+            self.variables
+                .selected
+                .get(variable.name.as_bytes())
+                .is_some_and(|first| self.hole.line < first.line)
+        };
+        variable.kind != VariableKind::Bind
+            || self.hole.is_selected
+            || (variable.name.len() >= SHORTEST_RECURRING && is_earlier())
+    }
+
+    /// Texts and variables alternate, so a new value runs up to a place where the next text stands.
+    fn ways_to_learn(
+        &mut self,
+        variable: &Variable,
+        later: &[Part],
+        text: &[u8],
+        fresh: &Fresh,
+    ) -> Vec<Fresh> {
+        let lengths: Vec<_> = match later {
+            [Part::Text(last)] => text.strip_suffix(&**last).map(<[u8]>::len).into_iter().collect(),
+            [Part::Text(next), ..] if !next.is_empty() => {
+                (1..text.len()).filter(|&at| text[at..].starts_with(next)).take(MOST_TRIES).collect()
+            }
+            _ => Vec::new(),
+        };
+        let mut ways = Vec::new();
+        for length in lengths {
+            self.tries += 1;
+            if ways.len() > 1 || self.tries > MOST_TRIES {
+                break;
+            }
+            if let Some(value) = self.new_value(variable, &text[..length], fresh) {
+                ways.extend(self.ways(
+                    later,
+                    &text[length..],
+                    [&fresh[..], &[(variable.clone(), value)]].concat(),
+                ));
+            }
+        }
+        ways
+    }
+
+    /// Whether a value is one word, or else stands between quotes and has none itself.
+    fn is_delimited(&self, variable: &Variable, text: &str) -> bool {
+        let is_between_quotes = |parts: &[Part]| match parts {
+            [Part::Text(before), Part::Variable(own), Part::Text(after)] if own == variable => {
+                before.last().is_some_and(|quote| b"\"'".contains(quote) && after.first() == Some(quote))
+            }
+            _ => false,
+        };
+        !text.contains(char::is_whitespace)
+            || (!text.contains(['\n', '"', '\'']) && self.hole.parts.windows(3).any(is_between_quotes))
+    }
+
+    fn new_value(&self, variable: &Variable, text: &[u8], fresh: &Fresh) -> Option<Value> {
+        let text = str::from_utf8(text).ok().filter(|text| !text.is_empty())?;
+        let is_taken = self.bindings.is_taken(text, variable)
+            || fresh.iter().any(|(_, value)| value.text == text)
+            || self.variables.given.iter().any(|given| given.value == text);
+        // Inside a longer text a secret is one word, or it could take in lines that were never recorded.
+        let is_too_wide =
+            variable.is_secret && self.hole.lone_variable().is_none() && !self.is_delimited(variable, text);
+        (!is_taken && !is_too_wide).then(|| Value {
+            text: text.into(),
+            is_string: self.is_string,
+            is_guess: false,
+        })
+    }
+}
+
+/// Takes `value` off the front of `text`. Either may be percent-encoded, as in a URL.
+fn strip_value<'a>(text: &'a [u8], value: &[u8]) -> Option<&'a [u8]> {
+    text.strip_prefix(value).or_else(|| {
+        percent_encoding::percent_decode(value).try_fold(text, |text, byte| match text {
+            [b'%', _, _, rest @ ..] if percent_encoding::percent_decode(&text[..3]).eq([byte]) => Some(rest),
+            _ => text.strip_prefix(&[byte]),
+        })
+    })
+}
