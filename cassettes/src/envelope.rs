@@ -102,7 +102,14 @@ impl Envelope {
                 Kind::Notification
             }
             _ if self.has(Part::Method) => Kind::Request,
-            _ if self.has(Part::Result) || self.has(Part::Error) => Kind::Response,
+            _ if self.has(Part::Result) => Kind::Response,
+            // A line of a log may have an `id` and an `error` too.
+            _ if self.has(Part::Error)
+                && (bytes[self.span(Part::Error)].starts_with(b"{")
+                    || Json(&bytes[start..end]).get("jsonrpc").is_some()) =>
+            {
+                Kind::Response
+            }
             _ => Kind::Stray,
         };
         Ok(end)

@@ -70,6 +70,9 @@ pub struct Header {
     pub command: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    /// An earlier session, in which a secret with the same name had the same value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secrets_as: Option<String>,
 }
 
 /// A fault that was injected. The messages beside it are what the server really said.

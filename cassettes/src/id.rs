@@ -22,7 +22,7 @@ impl Id {
     /// The ids that a peer may mean when it names `json` in an answer, the likeliest first. Some servers
     /// answer `1` as `"1"`, and the official clients accept that.
     pub fn meant_by(json: Json) -> impl Iterator<Item = Self> {
-        let unquoted = move || Some(Self::Number(json.as_str()?.parse().ok()?));
+        let unquoted = move || Some(Self::from(Json::parse(&json.text()?).filter(|it| it.is_number())?));
         std::iter::once(json.into()).chain(std::iter::once_with(unquoted).flatten())
     }
 

@@ -36,7 +36,7 @@ pub use frame::{Frame, Http};
 pub use id::Id;
 pub use lines::{Lines, TooLong};
 pub use period::Period;
-pub use redact::{Redaction, Redactor, Rule, Var, settings_in};
+pub use redact::{Redaction, Redactor, Rule, SharedNames, Var, settings_in};
 pub use secret_argument::SecretArgument;
 pub use selector::Selector;
 pub use syntax::SyntaxError;

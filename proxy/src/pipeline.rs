@@ -24,6 +24,7 @@ pub struct Plan {
     pub server: Option<Server>,
     pub cassette: Option<Arc<Appender>>,
     pub tape: Option<Arc<Tape>>,
+    pub own_starts: mcpreel_replay::OwnStarts,
     pub redaction: Redaction,
     pub faults: Faults,
     pub strict: bool,

@@ -9,6 +9,7 @@
 
 mod batch;
 mod fault;
+mod key;
 mod ledger;
 mod miss;
 mod player;
@@ -20,11 +21,12 @@ use std::time::Duration;
 
 pub use batch::Batches;
 pub use fault::{Fault, Faults, Injector, Passage};
+pub use key::Matching;
 pub use ledger::{Entry, Lane, Ledger};
 use mcpreel_cassettes::{End, FaultNote, Frame, Id, Kind};
 pub use miss::Miss;
 pub use player::{Play, Player};
-pub use tape::{Matching, Tape};
+pub use tape::{OwnStarts, Tape};
 pub use verdict::{Call, Fired, Note, Verdict, never_fired};
 
 /// The time since the Unix epoch, on a clock that never goes back.

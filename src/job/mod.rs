@@ -68,7 +68,6 @@ impl Parts {
         settings: &Settings,
         state: &State,
     ) -> anyhow::Result<Self> {
-        let start = server.as_ref().map(Server::header).or(settings.start.clone());
         let mode = if server.is_some() { settings.mode() } else { Mode::None };
         if mode != Mode::New && (mode == Mode::All || !cassette.exists()) {
             recover(&cassette, mode)?;
@@ -92,11 +91,7 @@ impl Parts {
             "{} has been replaced since the --state folder was begun; use a new folder",
             cassette.display()
         );
-        let tape = Tape::new(
-            store,
-            if records { u64::MAX } else { length },
-            Matching { start, ..matching(settings) },
-        )?;
+        let tape = Tape::new(store, if records { u64::MAX } else { length }, matching(settings))?;
         tape.torn().iter().for_each(tell);
         let behind = live.map(|server| Self::appending(cassette, server)).unwrap_or_default();
         Ok(Self { tape: Some(Arc::new(tape)), ..behind })
@@ -108,7 +103,10 @@ impl Job {
     pub(crate) fn new(name: &str, task: Task, settings: &Settings) -> anyhow::Result<Self> {
         let mut redaction = settings.redaction();
         redaction.settings.splice(..0, task.server().map(Server::settings).unwrap_or_default());
+        let start = task.server().map(Server::header).or(settings.start.clone());
         let state = state(name, settings, &redaction)?;
+        // In an audit file, equal names would show that two callers have one password.
+        redaction.shared_names = (!settings.is_audited()).then(Default::default);
         let list = settings.fault.iter().filter(|fault| fault.is_for(name)).cloned().collect();
         let faults = Faults { list, seed: settings.seed.unwrap_or(0) };
         let Parts { server, tape, appends_to, replacement } = match task {
@@ -131,6 +129,11 @@ impl Job {
             name: name.to_owned(),
             server,
             cassette: appends_to.map(|path| append_to(&path, settings).map(Arc::new)).transpose()?,
+            own_starts: tape
+                .as_ref()
+                .zip(start)
+                .map(|(tape, start)| tape.starts_like(&start))
+                .unwrap_or_default(),
             tape,
             redaction,
             faults,
@@ -215,7 +218,6 @@ fn matching(settings: &Settings) -> Matching {
         bind: settings.bind.clone(),
         vars: settings.var.clone(),
         redact: settings.redact.iter().filter_map(Rule::path).cloned().collect(),
-        start: None,
         reuse: settings.reuse.unwrap_or(false),
         pace: settings.pace.map(|pace| pace.0),
         session: settings.session.clone(),

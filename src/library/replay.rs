@@ -117,6 +117,7 @@ impl Replay {
             name,
             server: None,
             cassette: None,
+            own_starts: <_>::default(),
             tape: Some(Arc::new(tape)),
             state: State::shared(Ledger::new(redaction.clone()), &folder.path().join("state.jsonl"))?,
             redaction,

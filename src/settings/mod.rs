@@ -168,6 +168,7 @@ impl Settings {
             keep: self.keep.clone(),
             vars: self.var.clone(),
             settings,
+            shared_names: None,
         }
     }
 }

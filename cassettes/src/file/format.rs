@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Event, Frame, Redactor, Side,
+    Event, Frame, Header, Redactor, Side,
     envelope::Envelope,
     json::{
         Json, quote,
@@ -27,7 +27,9 @@ pub(super) fn encode(session: &[u8], ms: f64, event: &Event, redactor: &mut Reda
         line.extend(format!("{{\"mcpreel\":{VERSION},\"session\":").bytes().chain(session.iter().copied()));
         // The command's flags may show a secret that is in the other fields too.
         redactor.hide_flags(&mut header.command.clone());
-        for (name, value) in Json(&to_json(header)).members() {
+        let secrets_as =
+            header.secrets_as.clone().or_else(|| redactor.names_as(&Json(session).plain_string()));
+        for (name, value) in Json(&to_json(&Header { secrets_as, ..(**header).clone() })).members() {
             push_field(line, &name.plain(), &redactor.field(Side::Client, &name.plain(), value));
         }
         return line.push(b'}');

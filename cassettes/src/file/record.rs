@@ -138,7 +138,7 @@ impl Recorder {
                 self.line.push(b'}');
                 self.appender.append(&self.sink, &self.session, &mut self.line, false)?;
             }
-            format!("remove it with `mcpreel tidy {}`", text::shell_word(&name))
+            format!("remove it with `mcpreel tidy {}{}`", text::shell_word(&name), self.redactor.keep_flags())
         };
         // A staging file is cleaned before it takes a cassette's place.
         if !notes.is_empty() && !staging::is_staging(&path) {

@@ -202,10 +202,10 @@ fn header(json: Json, started: &str, url: &str) -> Header {
     let command = json.get("command").into_iter().flat_map(Json::items).filter_map(Json::as_str);
     Header {
         started: text(started).and_then(|time| time.parse().ok()),
-        name: None,
         transport: if url.is_some() || says(json, "transport", "http") { "http" } else { "stdio" }.into(),
         command: command.map(String::from).collect(),
         url,
+        ..Header::default()
     }
 }
 

@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use super::{
-    escaped::{Char, Cursor, is_word_byte, starts_line},
+    escaped::{Char, Cursor, LONGEST_VALUE, is_word_byte, starts_line},
     names::is_among,
-    recognise::Sighting,
-    values::Form,
+    values::{Form, Sighting},
     words,
 };
 
@@ -48,13 +47,19 @@ pub(super) fn value_after(json: &[u8], span: Range<usize>, name: &str) -> Option
         }
     } else if cursor.eat(":") {
         after_colon(cursor, name, form)
-    } else if is_spaced && name.starts_with("--") {
+    } else if name.starts_with("--") && (is_spaced || eat_next_item(&mut cursor)) {
         value(cursor, name, Form::Inline)
     } else if is_spaced && (is_line || follows_keyword(before)) {
         value(cursor, name, Form::Beside).map(|(sighting, _)| (sighting, Form::Beside))
     } else {
         None
     }
+}
+
+/// Steps to the next item of a YAML list, if one follows.
+fn eat_next_item(cursor: &mut Cursor) -> bool {
+    cursor.eat_white_space();
+    cursor.eat("- ") && !cursor.is_at(b"-")
 }
 
 fn is_line_of_names(before: &[u8]) -> bool {
@@ -92,16 +97,21 @@ fn skip_type(cursor: &mut Cursor) {
 
 /// `"name": "value"`, `'name' => 'value'`, `env["name"] = "value"` and `define("name", "value")`.
 fn after_quoted_name(before: &[u8], mut cursor: Cursor, quote: Char, name: &str) -> Option<Found> {
-    let lead = before.trim_ascii_end().iter().rev().find(|byte| !b"\\\"'` ".contains(byte));
+    let lead = before.trim_ascii_end().iter().rev().find(|byte| !b"\\\"'` #".contains(byte));
     cursor.eat("]");
     cursor.eat_white_space();
     let form = if cursor.eat(":") && lead != Some(&b'?') {
         if quote.is_outer_quote() { Form::Argument } else { Form::Member }
+    } else if name.starts_with("--") && cursor.eat(",") {
+        cursor.eat_white_space();
+        let (span, escapes) = cursor.eat_string()?;
+        let sighting = Sighting { escapes, ..Sighting::new(span, name) };
+        return (cursor.json[sighting.span.start] != b'-').then_some((sighting, Form::Inline));
     } else if quote.is_outer_quote() || cursor.eat("==") {
         return None;
     } else if cursor.eat("=>") || cursor.eat("=") {
         Form::Quoted
-    } else if cursor.eat(",") && lead == Some(&b'(') {
+    } else if (cursor.eat(", default=") || cursor.eat(",") || cursor.eat(") or")) && lead == Some(&b'(') {
         if name.contains(char::is_lowercase) { Form::Beside } else { Form::Quoted }
     } else {
         return None;
@@ -109,6 +119,15 @@ fn after_quoted_name(before: &[u8], mut cursor: Cursor, quote: Char, name: &str)
     cursor.eat_white_space();
     if matches!(form, Form::Quoted | Form::Beside) {
         return quoted(cursor, name).map(|sighting| (sighting, form));
+    }
+    // Terraform's outputs are `"name": {"value": "X"}`.
+    let mut inner = cursor;
+    if inner.eat("{") {
+        inner.eat_white_space();
+        if inner.eat("\"value\":") {
+            inner.eat_spaces();
+            cursor = inner;
+        }
     }
     if cursor.is_at(b"\"'") {
         // A quote of the JSON around a Python dict is no part of that.
@@ -126,7 +145,7 @@ fn after_quoted_name(before: &[u8], mut cursor: Cursor, quote: Char, name: &str)
 /// `name=value` with no space, as a shell, a URL, a form and a connection string have it.
 fn after_equals(before: &[u8], mut cursor: Cursor, name: &str, form: Form) -> Option<Found> {
     let mut end = cursor;
-    let in_query = end.eat_while(|next| !b" \n\"'`\\&#<>)".contains(&next.byte));
+    let in_query = end.eat_bare(b" \n\"'`\\&#<>)");
     let is_first_field =
         before.ends_with(b"\"") && end.eat("&") && !end.eat_word().is_empty() && end.eat("=");
     if is_first_field || [&b"?"[..], b"&", b"\\u0026", b"&amp;"].iter().any(|it| before.ends_with(it)) {
@@ -135,13 +154,15 @@ fn after_equals(before: &[u8], mut cursor: Cursor, name: &str, form: Form) -> Op
     let is_connection_string = (before.ends_with(b";") && !name.contains('.'))
         || (before.ends_with(b"; ") && name.starts_with(char::is_uppercase));
     if is_connection_string && !cursor.is_at(b"\"'") {
-        let field = cursor.eat_while(|next| !b";\n\"'`\\".contains(&next.byte));
+        let field = cursor.eat_bare(b";\n\"'`\\");
         if cursor.is_at(b";") {
             return Some((Sighting::new(field, name), Form::Setting));
         }
         cursor.at = field.start;
     }
     if is_connection_string || name.starts_with('-') || !name.contains(char::is_lowercase) {
+        // To a shell, backquotes hold a command.
+        cursor.peek().filter(|next| next.byte != b'`')?;
         return value(cursor, name, Form::Setting).map(|(sighting, _)| (sighting, Form::Setting));
     }
     value(cursor, name, form)
@@ -154,6 +175,14 @@ fn after_colon(mut cursor: Cursor, name: &str, form: Form) -> Option<Found> {
     // A header may go without the space, but `secret:name` is a part of an ARN, or an image and its tag.
     if !cursor.eat_spaces() && !is_header && !cursor.is_at(b"\"'") {
         return None;
+    }
+    let mut ahead = cursor;
+    if name.eq_ignore_ascii_case("cookie")
+        && cursor.json[ahead.eat_bare(b" ;\n")].contains(&b'=')
+        && ahead.eat("; ")
+    {
+        let cookies = cursor.eat_while(|next| next.byte != b'\n' && !next.is_quote());
+        return Some((Sighting::new(cookies, name), Form::Member));
     }
     if let Some(block) = block_scalar(cursor) {
         return Some((Sighting::new(block, name), Form::Quoted));
@@ -195,7 +224,7 @@ pub(super) fn value(mut cursor: Cursor, name: &str, form: Form) -> Option<Found>
         let token = after_scheme.eat_while(|next| is_word_byte(next.byte) || b"-.~+/=:".contains(&next.byte));
         return (token.len() >= 8).then(|| (Sighting::new(token, "authorization"), Form::Setting));
     }
-    let mut span = cursor.eat_while(|next| !b" \n\\".contains(&next.byte) && !next.is_quote());
+    let mut span = cursor.eat_bare(b" \n\\\"'`");
     // `SecretStr("X")`
     if cursor.json[span.clone()].ends_with(b"(") {
         return quoted(cursor, name).map(|sighting| (sighting, Form::Beside));
@@ -214,7 +243,9 @@ pub(super) fn value(mut cursor: Cursor, name: &str, form: Form) -> Option<Found>
     } else {
         form
     };
-    let is_literal = cursor.json[span.clone()].first().is_some_and(|first| !b"{<*=[(&".contains(first));
+    let is_literal = cursor.json[span.clone()]
+        .first()
+        .is_some_and(|first| !b"{<=[(&".contains(first) && (*first != b'*' || form == Form::Setting));
     is_literal.then(|| (Sighting::new(span, name), form))
 }
 
@@ -258,13 +289,16 @@ pub(super) fn quoted(mut cursor: Cursor, name: &str) -> Option<Sighting> {
     cursor.peek().filter(|quote| !quote.is_outer_quote())?;
     let (span, escapes) = cursor.eat_string()?;
     let text = &cursor.json[span.clone()];
-    let is_one_line =
-        Cursor { at: span.start, ..cursor }.eat_while(|next| next.byte != b'\n').end >= span.end;
+    let is_one_line = Cursor { json: text, at: 0 }.eat_while(|next| next.byte != b'\n').end
+        >= text.len().min(LONGEST_VALUE);
     // In `"password=" + password + "&"` the quote closes a string, and opens none.
     let is_between_strings = text.first().is_some_and(|first| {
         b" ,:]}".contains(first) || (b";)+.".contains(first) && !words::is_random(text))
     });
-    let is_template = text.windows(2).any(|pair| pair == b"${");
+    let mut inside = Cursor { json: text, at: 0 };
+    let is_concatenation =
+        inside.eat_quote().is_some() && (inside.eat(" +") || inside.eat(" .") || inside.eat("+"));
+    let is_template = is_concatenation || text.windows(2).any(|pair| pair == b"${");
     (is_one_line && !is_between_strings && !is_template)
         .then(|| Sighting { escapes, ..Sighting::new(span, name) })
 }

@@ -3,7 +3,7 @@
 //! One pass then serves a message, the JSON inside its text blocks and the source code inside that, and
 //! everything but the secret keeps its bytes.
 
-use std::ops::Range;
+use std::{cell::Cell, ops::Range};
 
 use crate::placeholder::is_name_byte;
 
@@ -93,6 +93,17 @@ impl<'a> Cursor<'a> {
             self.at += next.length;
         }
         start..self.at
+    }
+
+    /// Steps over a value without quotes, up to one of `ends`. It also ends after many `=` and `:`, so that a
+    /// text of assignments inside assignments costs little for each.
+    pub(super) fn eat_bare(&mut self, ends: &[u8]) -> Range<usize> {
+        const MOST_SIGNS: usize = 16;
+        let signs = Cell::new(0);
+        self.eat_while(|next| {
+            signs.set(signs.get() + usize::from(b"=:".contains(&next.byte)));
+            !ends.contains(&next.byte) && signs.get() <= MOST_SIGNS
+        })
     }
 
     pub(super) fn eat_word(&mut self) -> &'a [u8] {

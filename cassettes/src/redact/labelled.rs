@@ -8,8 +8,7 @@ use super::{
     assignment::{self, Found},
     escaped::{Cursor, is_word_byte, name_around},
     names::is_among,
-    recognise::Sighting,
-    values::Form,
+    values::{Form, Sighting},
 };
 
 /// The keys whose value names a setting, and those whose value names a field on a page.
@@ -17,17 +16,22 @@ const NAMES: &str = "name key id variable ParameterKey";
 const FIELDS: &str = "element selector label field placeholder textbox";
 /// How far from its label a value is looked for.
 const REACH: usize = 512;
+const LONGEST_LABEL: usize = 80;
 
 /// The value that belongs to the label in which the name at `span` stands.
 pub(super) fn value_beside(json: &[u8], span: Range<usize>, name: &str) -> Option<Found> {
     let mut cursor = Cursor { json, at: span.end };
-    // A label may go on for a word: `Password field`, `input[type='password']`.
-    if !cursor.eat("']")
-        && !cursor.eat("\"]")
-        && !cursor.eat("]")
-        && cursor.eat(" ")
-        && !is_among(cursor.eat_word(), "field input textbox box")
-    {
+    // A label may go on: `input[type='password']`, `Password field on the form`, `Password *`.
+    if !cursor.eat("']") && !cursor.eat("\"]") && !cursor.eat("]") && cursor.eat(" ") {
+        if !cursor.is_at(b"*(") && !is_among(cursor.eat_word(), "field input textbox box") {
+            return None;
+        }
+        let mut rest = Cursor { json: &json[..json.len().min(cursor.at + LONGEST_LABEL)], ..cursor };
+        cursor.at = rest.eat_bare(b"\n\"'`").end;
+    }
+    // `Forgot password` is a link.
+    let word_before = span.start.checked_sub(2).map(|at| &json[name_around(json, at)]);
+    if word_before.is_some_and(|word| is_among(word, "forgot forgotten reset show hide")) {
         return None;
     }
     let end = cursor.next().filter(|end| end.is_quote() || end.byte == b'\n')?;
@@ -73,7 +77,7 @@ pub(super) fn value_beside(json: &[u8], span: Range<usize>, name: &str) -> Optio
 
 /// The key of the label that has a name at `at` and ends in `end`, and where that key starts.
 fn key_before(json: &[u8], at: usize, end: u8) -> Option<(&[u8], usize)> {
-    let window = at.saturating_sub(80);
+    let window = at.saturating_sub(LONGEST_LABEL);
     let mut before = &json[window..at];
     if end != b'\n' {
         before = &before[..memchr::memrchr(end, before)?];
@@ -109,7 +113,10 @@ impl Record<'_> {
             let next = cursor.peek()?;
             let is_over = b"{}<>".contains(&next.byte)
                 || (next.byte == b'"' && next.backslashes < self.outer_backslashes);
-            if is_over || (!self.is_quoted && cursor.eat("- ")) {
+            // A dash and one space begin the next item. With more spaces, it is the sign of a diff.
+            if is_over
+                || (!self.is_quoted && cursor.rest().starts_with(b"- ") && !cursor.rest().starts_with(b"-  "))
+            {
                 return None;
             } else if !is_word_byte(next.byte) {
                 cursor.next();

@@ -8,6 +8,7 @@ mod known;
 mod labelled;
 mod line;
 mod names;
+mod naming;
 mod needles;
 mod open;
 mod recognise;
@@ -29,14 +30,17 @@ use std::{
 pub use arguments::settings_in;
 use known::Known;
 pub(crate) use names::is_secret_name;
+use naming::Names;
+pub use naming::SharedNames;
 use open::{By, Open};
-use recognise::Sighting;
 pub use rules::{Redaction, Rule, Var};
+use values::Sighting;
 
 use crate::{
     Side,
     json::{self, Json},
-    placeholder::{self, ANY_JSON, Origin, Placeholder, is_name_byte},
+    placeholder::{self, Origin, Placeholder},
+    text::shell_word,
 };
 
 /// A shorter secret is hidden only where it is recognised: elsewhere it may well be something else.
@@ -48,8 +52,7 @@ pub struct Redactor {
     rules: Arc<Redaction>,
     placeholders: Vec<String>,
     by_value: HashMap<Vec<u8>, usize>,
-    /// The names given out, each with the last number that was added to it.
-    names: HashMap<String, usize>,
+    names: Names,
     known: Known,
     /// The placeholders whose values `known` has been told.
     recurs: HashSet<usize>,
@@ -70,7 +73,7 @@ impl Redactor {
             rules: rules.clone(),
             placeholders: Vec::new(),
             by_value: HashMap::new(),
-            names: HashMap::new(),
+            names: Names::default(),
             known: Known::default(),
             recurs: HashSet::new(),
             kept: HashSet::new(),
@@ -105,7 +108,7 @@ impl Redactor {
     pub fn reserve(&mut self, stored: &[u8]) {
         self.expect_placeholders();
         for Placeholder { name, .. } in placeholder::all(stored) {
-            self.names.entry(name).or_insert(1);
+            self.names.reserve(name);
         }
     }
 
@@ -133,6 +136,16 @@ impl Redactor {
             Rule::Pattern(_) => name == sightings::PATTERN,
         };
         self.rules.vars.iter().any(|var| var.name == name) || self.rules.redact.iter().any(is_its_rule)
+    }
+
+    /// The earlier session whose names for secrets this one shares.
+    pub(crate) fn names_as(&self, session: &str) -> Option<String> {
+        Some(self.rules.shared_names.as_ref()?.first_session(session)).filter(|first| first != session)
+    }
+
+    /// The `--keep` flags that another command needs to spare the same values, with a space before each.
+    pub(crate) fn keep_flags(&self) -> String {
+        self.rules.keep.iter().map(|rule| format!(" --keep {}", shell_word(&rule.to_string()))).collect()
     }
 
     /// Redacts a message or a batch, in which the user's paths apply.
@@ -252,7 +265,14 @@ impl Redactor {
             return index;
         }
         let index = self.placeholders.len();
-        let name = self.unused_name(source);
+        let name = match &self.rules.shared_names {
+            Some(shared)
+                if origin == Origin::Secret && !self.rules.vars.iter().any(|var| var.name == source) =>
+            {
+                shared.name(&decoded, source, &mut self.names)
+            }
+            _ => self.names.next(source),
+        };
         self.placeholders.push(Placeholder { origin, name }.to_string());
         self.by_value.insert(value.to_vec(), index);
         self.by_value.insert(decoded.to_vec(), index);
@@ -291,21 +311,5 @@ impl Redactor {
             }
         }
         index
-    }
-
-    fn unused_name(&mut self, source: &str) -> String {
-        let (source, ending) =
-            source.strip_suffix(ANY_JSON).map_or((source, ""), |source| (source, ANY_JSON));
-        let letters = source.trim_start_matches('-').bytes().take(64);
-        let base: String = letters.map(|byte| if is_name_byte(byte) { byte.into() } else { '_' }).collect();
-        let base = if base.is_empty() { "value".to_owned() } else { base };
-        let mut name = format!("{base}{ending}");
-        while self.names.contains_key(&name) {
-            let number = self.names.entry(base.clone()).or_insert(1);
-            *number += 1;
-            name = format!("{base}_{number}{ending}");
-        }
-        self.names.insert(name.clone(), 1);
-        name
     }
 }

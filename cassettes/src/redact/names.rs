@@ -2,7 +2,7 @@
 
 /// Every name that [`kind`] knows holds one of these, in one of its usual spellings. The scan looks for
 /// them by case, which is three times as fast as without.
-pub(super) const HINTS: [&str; 23] = [
+pub(super) const HINTS: [&str; 24] = [
     "sig=",
     "ignature=",
     "pass",
@@ -26,6 +26,7 @@ pub(super) const HINTS: [&str; 23] = [
     "redential",
     "REDENTIAL",
     "_PAT",
+    "_SALT",
 ];
 
 /// How sure a name makes it that its value is a secret, the least sure first.
@@ -43,7 +44,7 @@ pub(super) enum Kind {
 
 pub(super) fn kind(name: &str) -> Option<Kind> {
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit());
-    let mut words = words_backwards(name);
+    let mut words = main_words(name);
     let (last, before) = (words.next()?, words.next().unwrap_or_default());
     let ends = |endings: &str| endings.split(' ').any(|ending| strip_suffix(last, ending).is_some());
     let token = |before: &str| match before {
@@ -54,7 +55,9 @@ pub(super) fn kind(name: &str) -> Option<Kind> {
         _ => Some(Kind::Vague),
     };
     let is = |names: &str| is_among(last, names);
-    if is("token") {
+    if is_among(before, "error errors message messages label labels placeholder existing") {
+        None
+    } else if is("token") {
         token(before)
     } else if is("key") {
         match before {
@@ -87,7 +90,7 @@ pub(super) fn kind(name: &str) -> Option<Kind> {
         }
     } else if is("pat") && is_among(before, "github gh gitlab devops ado azure airtable") {
         Some(Kind::Credential)
-    } else if is("auth bearer pat") {
+    } else if is("auth bearer pat") || (is("salt") && !before.is_empty()) {
         Some(Kind::Setting)
     } else if is("authorization cookie credential credentials") || (is("secret") && before.is_empty()) {
         Some(Kind::Vague)
@@ -100,6 +103,14 @@ pub(super) fn kind(name: &str) -> Option<Kind> {
     }
 }
 
+/// The words of a name, the last first, without an ending that says which one it is: `DB_PASSWORD_PROD`.
+fn main_words(name: &str) -> impl Iterator<Item = &str> {
+    const ENDINGS: &str = "prod production dev development staging stage qa local live sandbox ci backup old new \
+                           primary secondary ro rw readonly base b raw plain data v";
+    let is_ending = |word: &&str| is_among(word.trim_end_matches(|c: char| c.is_ascii_digit()), ENDINGS);
+    words_backwards(name).skip_while(is_ending)
+}
+
 /// Whether an environment variable, a flag or a header holds a secret.
 pub(crate) fn is_secret_name(name: &str) -> bool {
     kind(name).is_some()
@@ -107,10 +118,10 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
 
 /// Whether a name of [`Kind::Setting`] stands for a secret in configuration files too, in any case.
 pub(super) fn is_configured(name: &str) -> bool {
-    let mut words = words_backwards(name);
+    let mut words = main_words(name);
     words.next().is_some_and(|last| is_among(last, "auth pass"))
         || words.next().is_some_and(|before| {
-            is_among(before, "account app application client consumer admin service role jwt hmac write")
+            is_among(before, "account app application client consumer admin service role jwt hmac write tls")
         })
 }
 

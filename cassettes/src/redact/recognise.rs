@@ -9,39 +9,20 @@ use super::{
     escaped::{Cursor, LONGEST_VALUE, backslashes_before, is_word_byte, name_around},
     labelled,
     names::{self, Kind},
-    values::{self, Form},
+    values::{self, Form, Sighting},
     words,
 };
-use crate::{Side, json::unescape};
-
-/// A secret, where it stands.
-pub(super) struct Sighting {
-    pub(super) span: Range<usize>,
-    pub(super) name: String,
-    /// How many times the text there is escaped.
-    pub(super) escapes: usize,
-    /// For a value that is not a string, the quote that its placeholder needs.
-    pub(super) quote: Vec<u8>,
-}
-
-impl Sighting {
-    pub(super) fn new(span: Range<usize>, name: &str) -> Self {
-        Self { span, name: name.to_owned(), escapes: 1, quote: Vec::new() }
-    }
-
-    pub(super) fn value(&self, json: &[u8]) -> Vec<u8> {
-        (0..self.escapes).fold(json[self.span.clone()].to_vec(), |text, _| unescape(&text).into_owned())
-    }
-}
+use crate::Side;
 
 /// Finds the secret that goes with the marker at a span.
 type Reader = fn(&[u8], Range<usize>) -> Option<Sighting>;
 
 /// Text that announces a secret without naming it.
-const MARKERS: [(&str, Reader); 7] = [
+const MARKERS: [(&str, Reader); 8] = [
     ("://", url_password),
-    ("Bearer ", bearer),
-    ("bearer ", bearer),
+    ("@tcp(", dsn_password),
+    ("earer ", bearer),
+    (" -p", password_flag),
     ("-----BEGIN ", private_key),
     (" -u ", curl_user),
     ("--user ", curl_user),
@@ -75,9 +56,24 @@ pub(super) fn announced(json: &[u8], side: Side) -> Vec<Sighting> {
         if let Some(sighting) = sighting.as_ref().filter(|it| it.span.start < from + 8) {
             from = from.max(sighting.span.end);
         }
-        found.extend(sighting);
+        let replacement = sighting.as_ref().and_then(|old| replacement(json, old));
+        found.extend(sighting.into_iter().chain(replacement));
     }
     found
+}
+
+/// The new value that follows a secret in Terraform's plan, or in the diff of a `value:` line.
+fn replacement(json: &[u8], old: &Sighting) -> Option<Sighting> {
+    let mut cursor = Cursor { json, at: old.span.end };
+    cursor.eat_quote();
+    if !cursor.eat(" -> ") {
+        cursor.eat_white_space();
+        if !(cursor.eat("+") && cursor.eat_spaces() && cursor.eat("value:")) {
+            return None;
+        }
+    }
+    let (new, form) = assignment::value(cursor, &old.name, Form::Setting)?;
+    values::is_secret(&old.name, Kind::Password, form, &new.value(json)).then_some(new)
 }
 
 /// The secret that goes with a name, if the name announces one and the value looks the part.
@@ -115,6 +111,14 @@ fn kind_in_place(json: &[u8], span: Range<usize>, name: &str) -> Option<Kind> {
     match names::kind(name) {
         // The end of a type's path.
         _ if before.ends_with(b"::") => None,
+        // The end of a script's name, such as `gen:secret`.
+        Some(Kind::Vague)
+            if matches!(before, [.., b'a'..=b'z', b':'])
+                && !is_assigned
+                && json[span.end..].starts_with(b"\\") =>
+        {
+            None
+        }
         // In code it is a pattern.
         Some(Kind::Setting) if name.ends_with("_PAT") => None,
         Some(Kind::Setting) => {
@@ -190,6 +194,26 @@ fn curl_user(json: &[u8], marker: Range<usize>) -> Option<Sighting> {
         .then(|| cursor.eat_while(|next| !b" \n\\".contains(&next.byte) && !next.is_quote()))?;
     values::is_secret("password", Kind::Credential, Form::Member, &json[password.clone()])
         .then(|| Sighting::new(password, "password"))
+}
+
+/// `user:password@tcp(host)`, as Go's MySQL driver has it.
+fn dsn_password(json: &[u8], marker: Range<usize>) -> Option<Sighting> {
+    let before = json[..marker.start].iter().rev().take(128);
+    let user = marker.start - before.take_while(|byte| !b" \"'`\\=".contains(byte)).count();
+    let password = user + memchr::memchr(b':', &json[user..marker.start])? + 1..marker.start;
+    values::is_secret("password", Kind::Credential, Form::Member, &json[password.clone()])
+        .then(|| Sighting::new(password, "password"))
+}
+
+/// `mysql -pX` and `docker login -p X`. Most other commands mean a port or a path by it.
+fn password_flag(json: &[u8], marker: Range<usize>) -> Option<Sighting> {
+    let mut cursor = Cursor { json, at: marker.end };
+    let commands: &[&str] = if cursor.eat(" ") { &[" login ", "sshpass"] } else { &["mysql", "mariadb"] };
+    let before = &json[marker.start.saturating_sub(80)..marker.start];
+    let line = &before[memchr::memmem::rfind(before, b"\\n").unwrap_or(0)..];
+    commands.iter().find(|command| memchr::memmem::find(line, command.as_bytes()).is_some())?;
+    let (sighting, _) = assignment::value(cursor, "password", Form::Setting)?;
+    values::is_secret("password", Kind::Password, Form::Inline, &sighting.value(json)).then_some(sighting)
 }
 
 fn sql_password(json: &[u8], marker: Range<usize>) -> Option<Sighting> {

@@ -4,6 +4,7 @@ use std::{fmt, str::FromStr};
 
 use regex::bytes::Regex;
 
+use super::naming::SharedNames;
 use crate::{Selector, SyntaxError, placeholder::is_name_byte};
 
 /// The settings of a [`Redactor`](super::Redactor).
@@ -16,6 +17,8 @@ pub struct Redaction {
     pub vars: Vec<Var>,
     /// Environment variables and headers, which may hold secrets.
     pub settings: Vec<(String, String)>,
+    /// Without this, each session names its secrets by itself.
+    pub shared_names: Option<SharedNames>,
 }
 
 #[derive(Clone, Debug)]

@@ -60,6 +60,7 @@ pub(super) const SHAPES: &[Shape] = &[
     ("doo_v1_", Word, 30, "digitalocean_token"),
     ("dor_v1_", Word, 30, "digitalocean_token"),
     ("discord.com/api/webhooks/", Base64, 60, "discord_webhook"),
+    ("eyJhdXRocyI6", Base64, 40, "docker_config"),
     ("dckr_pat_", Word, 20, "docker_token"),
     ("dckr_oat_", Word, 20, "docker_token"),
     ("dp.pt.", Word, 30, "doppler_token"),

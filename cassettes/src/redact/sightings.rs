@@ -7,9 +7,8 @@ use super::{
     escaped::name_around,
     names::Kind,
     open::By,
-    recognise::{self, Sighting},
-    tokens,
-    values::{self, Form},
+    recognise, tokens,
+    values::{self, Form, Sighting},
 };
 use crate::{
     Selector, Side,

@@ -7,9 +7,10 @@ use std::{ops::Range, sync::LazyLock};
 
 use super::{
     escaped::{Cursor, after_escape, is_word_byte, starts_token},
-    recognise::Sighting,
     shapes::{SHAPES, Shape, Tail},
-    values, words,
+    values,
+    values::Sighting,
+    words,
 };
 
 /// No token is shorter.

@@ -1,11 +1,33 @@
 //! Tells a secret from the other things that stand after a secret's name: code, labels and settings.
 
+use std::ops::Range;
+
 use super::{
     escaped::is_word_byte,
     names::{self, Kind, is_among},
     words::{is_code, is_ordinary_word, is_phrase, is_random, is_word_and_number, is_words},
 };
-use crate::placeholder::is_name_byte;
+use crate::{json::unescape, placeholder::is_name_byte};
+
+/// A secret, where it stands.
+pub(super) struct Sighting {
+    pub(super) span: Range<usize>,
+    pub(super) name: String,
+    /// How many times the text there is escaped.
+    pub(super) escapes: usize,
+    /// For a value that is not a string, the quote that its placeholder needs.
+    pub(super) quote: Vec<u8>,
+}
+
+impl Sighting {
+    pub(super) fn new(span: Range<usize>, name: &str) -> Self {
+        Self { span, name: name.to_owned(), escapes: 1, quote: Vec::new() }
+    }
+
+    pub(super) fn value(&self, json: &[u8]) -> Vec<u8> {
+        (0..self.escapes).fold(json[self.span.clone()].to_vec(), |text, _| unescape(&text).into_owned())
+    }
+}
 
 /// How a value is written after its name.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,12 +103,16 @@ pub(super) fn is_masked(text: &[u8]) -> bool {
     masked >= 3 && (masked == text.len() || masked >= 8 || text.ends_with(b"***"))
 }
 
-/// Whether a value is a switch, a small number, a version or a path, and so no secret whatever its name.
+/// Whether a value is a switch, a rule, a small number, a version or a path, and so no secret whatever its name.
 pub(super) fn is_trivial(name: &str, value: &[u8]) -> bool {
     const WORDS: &str = "true false yes no on off null none nil undefined 0 1 same-origin include omit required optional \
-                         enabled disabled oauth oauth2 interactive";
+                         enabled disabled hashed encrypted oauth oauth2 interactive";
     let is_pin = || ["pass", "pwd"].iter().any(|part| name.to_ascii_lowercase().contains(part));
-    is_among(value, WORDS) || ((is_version(value) || is_path(value)) && (!is_pin() || value.contains(&b'^')))
+    let is_validation_rule =
+        [&b"required|"[..], b"nullable|", b"sometimes|"].iter().any(|it| value.starts_with(it));
+    is_among(value, WORDS)
+        || is_validation_rule
+        || ((is_version(value) || is_path(value)) && (!is_pin() || value.contains(&b'^')))
 }
 
 /// A small number, a version, or a range of them: `4096`, `>=0.7.0 <2`, `1.x || ^2.0.0-beta.1`.

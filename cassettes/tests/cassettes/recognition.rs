@@ -64,6 +64,25 @@ const CONTEXTS: &[&str] = &[
     "await page.getByRole('textbox', { name: 'Password' }).fill('@');",
     "- textbox \"Password\" [ref=e7]: @",
     "Your API key: @",
+    "SECRET_KEY_BASE=@\n",
+    "DB_PASSWORD_PROD=@",
+    "OPENAI_API_KEY_BACKUP=@",
+    r#"{"element":"Password input field on login form","text":"@"}"#,
+    r#"{"name":"Password *","value":"@"}"#,
+    r#"{"name":"Password (required)","value":"@"}"#,
+    "await page.fill('#password', '@');",
+    "   - name: DB_PASSWORD\n-    value: @\n",
+    "data:\n  tls.key: @\n",
+    "    client-key-data: @\n",
+    r#"["app", "--password", "@"]"#,
+    "args:\n  - --password\n  - @\n",
+    "env(\"SECRET_KEY\", default=\"@\")",
+    "os.environ.get(\"SECRET_KEY\") or \"@\"",
+    r#"{"db_password":{"value":"@","sensitive":true}}"#,
+    "<add key=\"ApiKey\" value=\"@\" />",
+    "define('NONCE_SALT', '@');",
+    "mysql -u root -p@ shop",
+    "docker login -u ada -p @",
     "Set-Cookie: id=\"@\"; Path=/",
 ];
 
@@ -169,6 +188,8 @@ fn a_password_as_people_make_it_is_hidden_whole() {
         ("  POSTGRES_PASSWORD: @\n", "example"),
         ("  password: @\n", "correct-horse-battery"),
         ("password = @\n", "hunter2"),
+        ("DB_PASSWORD=@", "*Zq9xW7vK"),
+        ("Cookie: @\nAccept: */*", "theme=dark; sessionid=Zq9xW7vK"),
         ("spring.datasource.password=@\n", "MyPassword2024"),
         ("password: @ # old", "S3cr3t!pass"),
         ("password = '@'", "it\"s"),
@@ -193,6 +214,10 @@ fn code_and_labels_that_mention_a_secret_stay_as_they_are() {
         r#"{"name": "password_policy", "value": "strict"} {"input_token": "NextToken"}"#,
         "SECRET_KEY=os.environ['K'] API_TOKEN=settings.API_TOKEN DB_PASSWORD=$(cat /run/secret)",
         "api_key=settings.key_v2",
+        "errors.password = \"Too short\"; ['password' => 'required|min:8', 'password' => 'hashed']",
+        "sql = \"SELECT * FROM u WHERE password = '\" + pw + \"'\"",
+        r#"{"label":"Forgot password","text":"Click here to reset"} {"gen:secret":"openssl rand -hex 32"}"#,
+        "TOKEN=`cat t`\nexistingSecret: postgres-auth-v2\nmysql -h db -p shop; mkdir -p build/debug_x86",
         "const STABLE_SECRET: SomeType_8 = 1",
         "password: str\nAPI_KEY: str\ntoken: Optional[str] = None\nsecret: Ed25519PrivateKey\n",
         "password = getpass(\"Password: \")\napi_key = config.get('api_key')\ntoken = tokens[i + 1]\n",
@@ -211,6 +236,18 @@ fn code_and_labels_that_mention_a_secret_stay_as_they_are() {
     ];
     for text in texts {
         assert_eq!(stored(text), [text; 2]);
+    }
+}
+
+#[test]
+fn both_values_of_a_change_are_hidden_and_so_is_a_password_before_a_host() {
+    let texts = [
+        "   - name: DB_PASSWORD\n-    value: Zq9xW7vKold\n+    value: Zq9xW7vKnew\n",
+        "~ password = \"Zq9xW7vKold\" -> \"Zq9xW7vKnew\"",
+        "app:Zq9xW7vK@tcp(db:3306)/app",
+    ];
+    for stored in texts.into_iter().flat_map(stored) {
+        assert!(!stored.contains("Zq9x"), "{stored}");
     }
 }
 

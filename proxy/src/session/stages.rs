@@ -38,7 +38,9 @@ impl Stages {
         Self {
             injector: Injector::default(),
             batches: Batches::default(),
-            player: plan.tape.clone().map(|tape| Player::new(tape, lane, plan.server.is_some())),
+            player: plan.tape.clone().map(|tape| {
+                Player::new(tape, lane, plan.server.is_some()).preferring(plan.own_starts.clone())
+            }),
             latecomer: Latecomer::default(),
             recorder: None,
             has_warned: false,

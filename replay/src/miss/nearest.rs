@@ -8,7 +8,7 @@ use mcpreel_cassettes::{
 
 use super::{Difference, Explainer};
 use crate::{
-    tape::Sketch,
+    key::Sketch,
     variables::{Fresh, Place},
 };
 

@@ -14,7 +14,7 @@ use mcpreel_cassettes::{Error, Frame, json::Json};
 use smallvec::SmallVec;
 
 use crate::{
-    Tape,
+    OwnStarts, Tape,
     ledger::Position,
     miss::Cause,
     tape::{Context, Ending, Queue},
@@ -39,6 +39,7 @@ type Candidates = SmallVec<[Candidate; 2]>;
 pub(super) struct Chooser<'a> {
     tape: &'a Tape,
     position: &'a Position,
+    own_starts: &'a OwnStarts,
     key: Vec<u8>,
     context: Context,
     /// The queues that may hold a candidate, each with its first recording that may be unplayed.
@@ -46,7 +47,13 @@ pub(super) struct Chooser<'a> {
 }
 
 impl<'a> Chooser<'a> {
-    pub(super) fn new(tape: &'a Tape, position: &'a mut Position, request: &Frame, context: Context) -> Self {
+    pub(super) fn new(
+        tape: &'a Tape,
+        position: &'a mut Position,
+        own_starts: &'a OwnStarts,
+        request: &Frame,
+        context: Context,
+    ) -> Self {
         let key = tape.matching.key(request);
         let queues = tape.queues_for(&request.method(), &key).into_iter();
         // A refusal is for the context that got it.
@@ -55,7 +62,7 @@ impl<'a> Chooser<'a> {
             recording.ending != Ending::Refused || recording.context == context || recording.is_last_resort
         });
         let queues = queues.map(|queue| (queue, position.cursor(tape, queue))).collect();
-        Self { tape, position, key, context, queues }
+        Self { tape, position, own_starts, key, context, queues }
     }
 
     /// `obstacle` says why a recording cannot be played to this client. Then none of its context is.
@@ -65,7 +72,7 @@ impl<'a> Chooser<'a> {
     ) -> Result<Result<Choice, Cause>, Error> {
         let mut candidates = self.candidates();
         keep_least(&mut candidates, |it| self.new_values(it));
-        keep_least(&mut candidates, |it| !self.tape.is_own(it.index));
+        keep_least(&mut candidates, |it| !self.is_own(it.index));
         keep_least(&mut candidates, |it| self.rank_of_ending(it));
         let mut first_obstacle = None;
         while let Some(winner) = self.next_in_turn(&candidates) {
@@ -117,6 +124,11 @@ impl<'a> Chooser<'a> {
         candidate.fresh.iter().filter(|(_, value)| self.position.bindings.is_new(&value.text)).count()
     }
 
+    /// Rule 2.
+    fn is_own(&self, index: u32) -> bool {
+        self.tape.is_own(index, self.own_starts)
+    }
+
     /// Rule 3.
     fn rank_of_ending(&self, candidate: &Candidate) -> u8 {
         let recording = self.tape.get(candidate.index);
@@ -152,8 +164,7 @@ impl<'a> Chooser<'a> {
                 .all(&self.position.bindings)
                 .filter(|it| !matches!(ending(it.index), Ending::Refused | Ending::Lost));
             let mut equals = answers.filter(|it| {
-                self.new_values(it) == self.new_values(winner)
-                    && self.tape.is_own(it.index) == self.tape.is_own(index)
+                self.new_values(it) == self.new_values(winner) && self.is_own(it.index) == self.is_own(index)
             });
             equals.nth(1).is_some()
         };
@@ -204,7 +215,7 @@ impl<'a> Chooser<'a> {
         let is_looser = |it: &Candidate| {
             it.fresh.len() > own.fresh.len() && own.fresh.iter().all(|value| it.fresh.contains(value))
         };
-        let is_foreign = |it: &Candidate| self.tape.is_own(own.index) && !self.tape.is_own(it.index);
+        let is_foreign = |it: &Candidate| self.is_own(own.index) && !self.is_own(it.index);
         let mut all: Vec<_> = self
             .all(sure)
             .filter(|it| self.rank_of_ending(it) == 0 && !is_looser(it) && !is_foreign(it))

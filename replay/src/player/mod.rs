@@ -17,7 +17,7 @@ use mcpreel_cassettes::{Error, Frame, Id, Kind, json::Json, mcp};
 use perform::Performance;
 
 use crate::{
-    Action, Entry, Lane, Ledger, Note, Tape, Time,
+    Action, Entry, Lane, Ledger, Note, OwnStarts, Tape, Time,
     miss::{Cause, Explainer},
     tape::{Context, Ending, Handshake},
     variables::Fresh,
@@ -34,6 +34,7 @@ pub enum Play {
 pub struct Player {
     tape: Arc<Tape>,
     lane: Lane,
+    own_starts: OwnStarts,
     /// Misses go to a live server.
     has_live_server: bool,
     client: Handshake,
@@ -61,6 +62,7 @@ impl Player {
         Self {
             tape,
             lane,
+            own_starts: OwnStarts::default(),
             has_live_server,
             client: Handshake::default(),
             has_called: false,
@@ -71,6 +73,11 @@ impl Player {
             lent: HashMap::new(),
             ahead: Ahead::default(),
         }
+    }
+
+    /// Puts the recordings of these starts first.
+    pub fn preferring(self, own_starts: OwnStarts) -> Self {
+        Self { own_starts, ..self }
     }
 
     /// Takes one message of the client; a batch must have been taken apart.
@@ -200,7 +207,8 @@ impl Player {
             |index| if request.id().is_some() { self.obstacle(request, index, context) } else { Ok(None) };
         Ok((
             context,
-            Chooser::new(&self.tape, ledger.position(&self.lane), request, context).choose(obstacle)?,
+            Chooser::new(&self.tape, ledger.position(&self.lane), &self.own_starts, request, context)
+                .choose(obstacle)?,
         ))
     }
 

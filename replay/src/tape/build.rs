@@ -4,23 +4,27 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use foldhash::HashMap;
 use mcpreel_cassettes::{
-    Error, Event, Frame, Header, Id, Kind, Line, Pending, Side, Store,
-    json::{self, Json, Step as PathStep},
+    Error, Event, Frame, Id, Kind, Line, Pending, Side, Store,
+    json::{Json, Step as PathStep},
     mcp,
     text::printable,
 };
 
 use super::{
-    Context, Ending, Handshake, Matching, Queues, RecordedSession, Recording, Role, Sketch, Source, Step,
-    Subject, Tape,
+    Context, Ending, Handshake, Queues, RecordedSession, Recording, Role, Source, Step, Subject, Tape,
     asks::{self, Ask},
     refusal::{is_last_resort, is_refusal, is_turned_away},
+    start_of,
 };
-use crate::variables::{Bindings, Place, Selected, Variables, value_of};
+use crate::{
+    Matching,
+    key::Sketch,
+    variables::{Selected, Variables, value_of},
+};
 
 pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tape, Error> {
     let variables = Variables::new(&matching, selected_values(&store, &matching)?);
-    let mut builder = Builder::new(&matching, &variables);
+    let mut builder = Builder::new(&matching, variables);
     let (mut numbers, mut sessions) = (HashMap::<Arc<str>, usize>::default(), Vec::<Session>::new());
     let mut current = 0;
     let torn = store.read_through(length, |line| {
@@ -53,10 +57,12 @@ pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tap
         );
         return Err(Error::Refused { path: store.path().to_owned(), why });
     }
-    let Builder { mut recordings, subjects, mut queues, .. } = builder;
+    let Builder { mut recordings, subjects, mut queues, variables, starts, .. } = builder;
+    let mut starts = Vec::from_iter(starts);
+    starts.sort_by_key(|(_, (number, _))| *number);
     let sessions: Vec<_> = sessions
         .into_iter()
-        .map(|it| RecordedSession { handshake: it.handshake, is_own: it.is_own })
+        .map(|it| RecordedSession { handshake: it.handshake, start: it.start.unwrap_or(u32::MAX) })
         .collect();
     queues.split(&mut recordings, &sessions);
     Ok(Tape {
@@ -67,6 +73,7 @@ pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tap
         recordings,
         subjects,
         sessions,
+        starts: starts.into_iter().map(|(start, (_, session))| (start, session)).collect(),
         queues,
         torn,
         tools: <_>::default(),
@@ -102,7 +109,7 @@ struct Session {
     name: Arc<str>,
     number: u32,
     is_skipped: bool,
-    is_own: bool,
+    start: Option<u32>,
     handshake: Handshake,
     pending: Pending<Waiting>,
     /// The requests that may be causing what the server says now.
@@ -121,6 +128,7 @@ struct Session {
 /// A request that waits for its response.
 struct Waiting {
     index: u32,
+    digest: u128,
     /// Its progress token, if that ends with it.
     token: Option<Id>,
     has_number: bool,
@@ -128,7 +136,11 @@ struct Waiting {
 
 struct Builder<'a> {
     matching: &'a Matching,
-    variables: &'a Variables,
+    variables: Variables,
+    /// Each distinct start: its number, and the first session that had it.
+    starts: HashMap<Vec<u8>, (u32, u32)>,
+    /// By the session that others name their secrets as, the first of them.
+    secret_groups: HashMap<Arc<str>, u32>,
     recordings: Vec<Recording>,
     subjects: Vec<Subject>,
     subject_numbers: HashMap<Subject, u32>,
@@ -138,10 +150,12 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn new(matching: &'a Matching, variables: &'a Variables) -> Self {
+    fn new(matching: &'a Matching, variables: Variables) -> Self {
         Self {
             matching,
             variables,
+            starts: HashMap::default(),
+            secret_groups: HashMap::default(),
             recordings: Vec::new(),
             subjects: Vec::new(),
             subject_numbers: HashMap::default(),
@@ -160,7 +174,13 @@ impl<'a> Builder<'a> {
             Event::Message(side, frame) => {
                 self.add_message(session, line, *side, frame, Source::new(line, 0))
             }
-            Event::Start(header) => session.is_own = self.is_own(header, session.number),
+            Event::Start(header) => {
+                let next = (self.starts.len() as u32, session.number);
+                session.start = Some(self.starts.entry(start_of(header)).or_insert(next).0);
+                let group = header.secrets_as.as_deref().map_or_else(|| session.name.clone(), Arc::from);
+                let earliest = *self.secret_groups.entry(group).or_insert(session.number);
+                self.variables.names.share(session.number, earliest);
+            }
             Event::End(end) if end.died => {
                 for &index in &session.working {
                     self.recordings[index as usize].ending = Ending::Died(Box::new(end.clone()));
@@ -168,20 +188,6 @@ impl<'a> Builder<'a> {
             }
             _ => {}
         }
-    }
-
-    /// The program is left out, since its path differs from one machine to the next.
-    fn is_own(&self, header: &Header, session: u32) -> bool {
-        let words = |it: &Header| json::array(it.command.iter().skip(1).chain(&it.url).map(json::quote));
-        self.matching.start.as_ref().is_some_and(|start| {
-            let (recorded, live) = (words(header), words(start));
-            let sides = Json::parse(&recorded).zip(Json::parse(&live));
-            sides
-                .and_then(|(recorded, live)| {
-                    self.variables.compare(recorded, Place { session, line: 0 }, live, &Bindings::default())
-                })
-                .is_some()
-        })
     }
 
     fn add_message(
@@ -193,6 +199,9 @@ impl<'a> Builder<'a> {
         source: Source,
     ) {
         let step = |role| Step { source, ms: line.ms, role, quotes_id: false };
+        if side == Side::Server && message.kind() != Kind::Response {
+            self.variables.names.handle_answer(session.number, 0, message.bytes());
+        }
         match (side, message.kind()) {
             (Side::Client, Kind::Request | Kind::Notification) => match message.cancels() {
                 Some(id) => self.cancel(session, &id.into(), message.exchange),
@@ -276,9 +285,6 @@ impl<'a> Builder<'a> {
         session.tokens.extend(token.clone().map(|token| (token, index)));
         // A task reports its progress long after the response that announced it.
         let token = token.filter(|_| request.param("task").is_none());
-        session
-            .pending
-            .open(request, Waiting { index, token, has_number: request.id().is_some_and(Json::is_number) });
 
         let key = self.matching.key(request);
         self.recordings.push(Recording {
@@ -296,7 +302,10 @@ impl<'a> Builder<'a> {
             is_last_resort: false,
         });
         self.recordings[index as usize].subject = self.subject(&method, request.tool().as_deref());
-        self.queues.add(&mut self.recordings, &key, self.variables);
+        self.variables.names.handle_request(session.number, &key);
+        let digest = self.queues.add(&mut self.recordings, &key, &self.variables);
+        let has_number = request.id().is_some_and(Json::is_number);
+        session.pending.open(request, Waiting { index, digest, token, has_number });
     }
 
     fn subject(&mut self, method: &str, tool: Option<&str>) -> u32 {
@@ -325,7 +334,10 @@ impl<'a> Builder<'a> {
     }
 
     fn answer(&mut self, session: &mut Session, response: &Frame, step: Step) {
-        let Some(Waiting { index, token, has_number }) = session.pending.close(response) else { return };
+        let Some(Waiting { index, digest, token, has_number }) = session.pending.close(response) else {
+            return;
+        };
+        self.variables.names.handle_answer(session.number, digest, response.bytes());
         let step = Step { quotes_id: has_number && response.id().is_some_and(Json::is_string), ..step };
         let was_working = session.working.remove(&index);
         if was_working && !self.is_listing(index) {

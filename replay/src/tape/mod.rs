@@ -3,41 +3,30 @@
 mod asks;
 mod build;
 mod context;
-mod key;
 mod queues;
 mod refusal;
 
-use std::{ops::Range, sync::OnceLock};
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 pub(crate) use context::{Context, Handshake};
 use foldhash::HashSet;
-pub(crate) use key::{Sketch, skeleton};
-use mcpreel_cassettes::{End, Error, Frame, Header, Kind, Line, Selector, Store, Torn, Var, json::Json, mcp};
+use mcpreel_cassettes::{
+    End, Error, Frame, Header, Kind, Line, Store, Torn,
+    json::{self, Json},
+    mcp,
+};
 pub(crate) use queues::Queue;
 use queues::Queues;
 use smallvec::SmallVec;
 
-use crate::variables::{Hole, Variables};
-
-/// What the user says of matching.
-#[derive(Clone, Debug, Default)]
-pub struct Matching {
-    pub ignore: Vec<Selector>,
-    pub bind: Vec<Selector>,
-    pub vars: Vec<Var>,
-    /// The paths of `--redact`. An older recorder did not mark the objects that it hid by them.
-    pub redact: Vec<Selector>,
-    /// How the server would be started or reached now. The sessions that began in the same way come first.
-    pub start: Option<Header>,
-    /// Any answer may repeat.
-    pub reuse: bool,
-    /// Take this many times as long as the recording did.
-    pub pace: Option<f64>,
-    /// Play only this session: its id, or its number counted from 1.
-    pub session: Option<String>,
-    /// What a miss advises in place of `mcpreel replay --record`. `MODE` stands for the mode that would help.
-    pub how_to_record: Option<&'static str>,
-}
+use crate::{
+    Matching,
+    key::Sketch,
+    variables::{Bindings, Hole, Place, Variables},
+};
 
 pub struct Tape {
     store: Store,
@@ -49,15 +38,26 @@ pub struct Tape {
     pub(crate) recordings: Vec<Recording>,
     pub(crate) subjects: Vec<Subject>,
     pub(crate) sessions: Vec<RecordedSession>,
+    /// Each way in which a recorded server was started or reached, with the first session that had it.
+    starts: Vec<(Vec<u8>, u32)>,
     queues: Queues,
     torn: Vec<Torn>,
     tools: OnceLock<Tools>,
 }
 
+/// Which of a tape's sessions began as a client's server would now. Their recordings come first.
+#[derive(Clone, Default)]
+pub struct OwnStarts(Arc<[bool]>);
+
+/// The arguments or the URL, as JSON. The program is left out, since its path differs between machines.
+fn start_of(header: &Header) -> Vec<u8> {
+    json::array(header.command.iter().skip(1).chain(&header.url).map(json::quote))
+}
+
 pub(crate) struct RecordedSession {
     pub(crate) handshake: Handshake,
-    /// Its server was started or reached as [`Matching::start`] says.
-    is_own: bool,
+    /// Its place in [`Tape::starts`].
+    start: u32,
 }
 
 /// A request or a notification of the client, and all that it caused.
@@ -182,8 +182,26 @@ impl Tape {
         self.queues.holes(index)
     }
 
-    pub(crate) fn is_own(&self, index: u32) -> bool {
-        self.sessions[self.get(index).session as usize].is_own
+    /// The recorded starts that are like this one.
+    pub fn starts_like(&self, header: &Header) -> OwnStarts {
+        let live = start_of(header);
+        let is_alike = |(recorded, session): &(Vec<u8>, u32)| {
+            if !self.variables.may_be_in(recorded) {
+                return *recorded == live;
+            }
+            let place = Place { session: *session, line: 0 };
+            let sides = Json::parse(recorded).zip(Json::parse(&live));
+            sides
+                .and_then(|(recorded, live)| {
+                    self.variables.compare(recorded, place, live, &Bindings::default())
+                })
+                .is_some()
+        };
+        OwnStarts(self.starts.iter().map(is_alike).collect())
+    }
+
+    pub(crate) fn is_own(&self, index: u32, own: &OwnStarts) -> bool {
+        own.0.get(self.sessions[self.get(index).session as usize].start as usize) == Some(&true)
     }
 
     /// The queues whose recordings a request may fit.

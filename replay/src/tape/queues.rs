@@ -6,8 +6,11 @@ use foldhash::{HashMap, HashSet};
 use mcpreel_cassettes::json::{Json, Location};
 use smallvec::SmallVec;
 
-use super::{Ending, RecordedSession, Recording, key::digest, skeleton};
-use crate::variables::{Bindings, Fresh, Hole, Place, Variables};
+use super::{Ending, RecordedSession, Recording};
+use crate::{
+    key::{digest, skeleton},
+    variables::{Bindings, Fresh, Hole, Place, Variables},
+};
 
 /// Recordings in order, which have one key apart from its holes and rank alike.
 #[derive(Clone, Copy)]
@@ -30,13 +33,14 @@ pub(super) struct Queues {
 }
 
 impl Queues {
-    /// Adds the last of `recordings`.
-    pub(super) fn add(&mut self, recordings: &mut [Recording], key: &[u8], variables: &Variables) {
+    /// Adds the last of `recordings`, and returns the digest of its queue.
+    pub(super) fn add(&mut self, recordings: &mut [Recording], key: &[u8], variables: &Variables) -> u128 {
         let index = recordings.len() as u32 - 1;
         let digest = self
             .note_holes(index, &recordings[index as usize], key, variables)
             .unwrap_or_else(|| digest(key));
         self.append(digest, index, recordings);
+        digest
     }
 
     /// For a key with variables or constants in it, returns the digest that live requests will find.
@@ -76,7 +80,7 @@ impl Queues {
     pub(super) fn split(&mut self, recordings: &mut [Recording], sessions: &[RecordedSession]) {
         let class = |it: &Recording| {
             let ending = [Ending::Lost, Ending::Refused].iter().position(|ending| *ending == it.ending);
-            (it.context, sessions[it.session as usize].is_own, ending, it.is_last_resort)
+            (it.context, sessions[it.session as usize].start, ending, it.is_last_resort)
         };
         let long: Vec<_> = self.by_digest.extract_if(|_, queue| queue.first != queue.last).collect();
         for (digest, queue) in long {

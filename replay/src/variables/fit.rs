@@ -115,16 +115,19 @@ impl Search<'_> {
         ways
     }
 
-    /// Whether a value is one word, or else stands between quotes and has none itself.
+    /// Whether a value is one word, a private key, or the rest of a field that a sign such as `;` or `"` ends.
     fn is_delimited(&self, variable: &Variable, text: &str) -> bool {
-        let is_between_quotes = |parts: &[Part]| match parts {
-            [Part::Text(before), Part::Variable(own), Part::Text(after)] if own == variable => {
-                before.last().is_some_and(|quote| b"\"'".contains(quote) && after.first() == Some(quote))
+        let ends_at_sign = |parts: &[Part]| match parts {
+            [Part::Variable(own), Part::Text(after)] if own == variable => {
+                after.first().is_some_and(|sign| b"\"'`;<&".contains(sign) && !text.as_bytes().contains(sign))
             }
             _ => false,
         };
         !text.contains(char::is_whitespace)
-            || (!text.contains(['\n', '"', '\'']) && self.hole.parts.windows(3).any(is_between_quotes))
+            || (text.starts_with("-----BEGIN ")
+                && text.ends_with("-----")
+                && text.matches("-----").count() == 4)
+            || (!text.contains('\n') && self.hole.parts.windows(2).any(ends_at_sign))
     }
 
     fn new_value(&self, variable: &Variable, text: &[u8], fresh: &Fresh) -> Option<Value> {

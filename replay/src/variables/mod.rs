@@ -2,6 +2,7 @@
 
 mod bindings;
 mod fit;
+mod names;
 
 use std::{borrow::Cow, ops::Range};
 
@@ -14,7 +15,9 @@ use mcpreel_cassettes::{
     placeholder::{self, Mark, Origin},
 };
 
-use crate::{Matching, tape::skeleton};
+use names::{Meaning, Names};
+
+use crate::{Matching, key::skeleton};
 
 /// A shorter recorded value could turn up by chance, so it is a variable only where it stands alone.
 const SHORTEST_RECURRING: usize = 8;
@@ -79,6 +82,7 @@ pub(crate) struct Variables {
     redact: Vec<Selector>,
     selected: HashMap<Vec<u8>, Selected>,
     recurring: Option<AhoCorasick>,
+    pub(crate) names: Names,
 }
 
 impl Variables {
@@ -96,6 +100,7 @@ impl Variables {
             redact: matching.redact.clone(),
             recurring: (!selected.is_empty()).then(search).flatten(),
             selected,
+            names: Names::default(),
         }
     }
 
@@ -137,9 +142,12 @@ impl Variables {
         let parts = placeholder::marks(text).filter_map(|(span, mark)| {
             let Mark::Placeholder(placeholder) = mark else { return Some((span, Part::Text(Vec::new()))) };
             let kind = match placeholder.origin {
-                Origin::Issued => return None,
-                Origin::Secret => VariableKind::Secret { session },
                 Origin::Var => VariableKind::Var,
+                Origin::Secret | Origin::Issued => match self.names.meaning(&placeholder, session) {
+                    Meaning::Secret { group } => VariableKind::Secret { session: group },
+                    Meaning::Text(text) => return Some((span, Part::Text(text.into()))),
+                    Meaning::Itself => return None,
+                },
             };
             let part = match self.given.iter().find(|given| given.name == placeholder.name) {
                 Some(given) => Part::Text(given.value.clone().into()),

@@ -277,3 +277,55 @@ fn a_bound_value_is_new_only_where_its_path_points() {
         replay().play(&format!("> 1 create {{\"id\":{two}}}\n< 1 = {{}}\n{}< 2 = \"ada\"", get(two)));
     }
 }
+
+#[test]
+fn the_tokens_of_two_logins_are_told_apart() {
+    let session = |user: &str| {
+        format!(
+            "{{\"mcpreel\":1,\"session\":\"{user}\"}}\n> 1 login {{\"user\":\"{user}\"}}\n< 1 = \"{{{{issued:token}}}}\"\n\
+             > 2 me {{\"token\":\"{{{{issued:token}}}}\"}}\n< 2 = \"{user}\"\n"
+        )
+    };
+    let transcript = r#"
+        > 1 login {"user":"bob"}
+        < 1 = "{{issued:token.2}}"
+        > 2 login {"user":"ada"}
+        < 2 = "{{issued:token}}"
+        > 3 me {"token":"{{issued:token.2}}"}
+        < 3 = "bob"
+        > 4 me {"token":"{{issued:token}}"}
+        < 4 = "ada""#;
+    play(&(session("ada") + &session("bob")), transcript);
+}
+
+#[test]
+fn a_value_that_the_client_sent_before_the_server_showed_it_to_be_a_secret_is_the_clients() {
+    let cassette = "> 1 say {\"t\":\"{{issued:token}}\"}\n< 1 = {\"token\":\"{{issued:token}}\"}";
+    play(cassette, "> 1 say {\"t\":\"mine\"}\n< 1 = {\"token\":\"mine\"}");
+}
+
+#[test]
+fn sessions_that_share_their_names_share_their_secrets() {
+    let cassette = r#"
+        {"mcpreel":1,"session":"a"}
+        > 1 now {"token":"{{secret:token}}"}
+        < 1 = 1
+        {"mcpreel":1,"session":"b","secrets_as":"a"}
+        > 1 now {"token":"{{secret:token}}"}
+        < 1 = 2"#;
+    play(cassette, "> 1 now {\"token\":\"t\"}\n< 1 = 1\n> 2 now {\"token\":\"t\"}\n< 2 = 2");
+}
+
+#[test]
+fn a_secret_with_spaces_matches_as_far_as_its_field_goes() {
+    let write = |content: &str| format!("> 1 write {}\n", serde_json::json!({"content": content}));
+    let key = "-----BEGIN PRIVATE KEY-----\nMIIB\n-----END PRIVATE KEY-----";
+    for (context, value) in
+        [("Password=@;a=b", "two words"), ("<p>@</p>", "a b"), ("f('@')", "a \"b"), ("@\n", key)]
+    {
+        let cassette = write(&context.replace('@', "{{secret:password}}")) + "< 1 = {}";
+        play(&cassette, &(write(&context.replace('@', value)) + "< 1 = {}"));
+    }
+    let cassette = write("run --password {{secret:password}}") + "< 1 = {}";
+    play(&cassette, &(write("run --password a --force") + "< 1 miss different_params"));
+}

@@ -46,6 +46,16 @@ fn tidy_hides_a_late_secret_and_nothing_else() {
 }
 
 #[test]
+fn tidy_as_advised_spares_what_the_recorder_was_told_to_keep() {
+    let dir = folder();
+    let calls = [&late_secret(SECRET)[..], &[("a", json!({"api_key": "test-value-1"}))]].concat();
+    let (_, recorder) = converse(&dir, "record out/c.jsonl --keep api_key -- sh echo.sh", &calls);
+    dir.shell(&recorder.advice("mcpreel tidy"), "").exits(0);
+    dir.assert_nowhere_in("out", SECRET);
+    assert!(dir.read("out/c.jsonl").contains("test-value-1"));
+}
+
+#[test]
 fn a_recording_that_replaces_a_cassette_has_its_late_secrets_hidden_at_once() {
     for command in ["replay out/c.jsonl", "replay out/c.jsonl --fault noise,tool=none"] {
         let dir = folder();

@@ -36,6 +36,13 @@ fn each_odd_answer_is_paired_stored_and_replayed() {
 }
 
 #[test]
+fn a_log_line_with_the_id_of_a_call_is_not_its_answer() {
+    let answer = "{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\n";
+    let dir = answered(&format!("{{\"level\":\"info\",\"id\":1,\"error\":\"retrying\"}}\n{answer}"));
+    assert_eq!(dir.pipe(&words("replay c.jsonl --strict"), calls("a")).exits(0).stdout, answer);
+}
+
+#[test]
 fn a_secret_beside_a_nan_is_hidden_by_its_path() {
     let dir =
         answered("{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{\"mean\":NaN,\"email\":\"ada@example.com\"}}\n");

@@ -58,3 +58,11 @@ fn the_cassette_with_a_late_secret_is_tidied_and_replays() {
         .prints(r#"{"mean":NaN}"#)
         .prints("YWRhOng=");
 }
+
+#[test]
+fn the_cassette_with_shared_secrets_plays_its_sessions_in_order() {
+    let now = |id| call(id, "now", json!({"token": "dummy"}));
+    let played =
+        Dir::new().pipe(&["replay", &sample("shared-secrets.jsonl"), "--strict"], lines(&[now(1), now(2)]));
+    assert_eq!(played.exits(0).messages(), [result(1, text("12:00")), result(2, text("12:01"))]);
+}

@@ -1,13 +1,29 @@
-//! What a request is looked up by.
+//! What a request is looked up by, and what the user says of that.
 
 use mcpreel_cassettes::{
-    Frame,
+    Frame, Selector, Var,
     json::{Edit, Json, Location},
     placeholder,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use super::Matching;
+/// What the user says of matching.
+#[derive(Clone, Debug, Default)]
+pub struct Matching {
+    pub ignore: Vec<Selector>,
+    pub bind: Vec<Selector>,
+    pub vars: Vec<Var>,
+    /// The paths of `--redact`. An older recorder did not mark the objects that it hid by them.
+    pub redact: Vec<Selector>,
+    /// Any answer may repeat.
+    pub reuse: bool,
+    /// Take this many times as long as the recording did.
+    pub pace: Option<f64>,
+    /// Play only this session: its id, or its number counted from 1.
+    pub session: Option<String>,
+    /// What a miss advises in place of `mcpreel replay --record`. `MODE` stands for the mode that would help.
+    pub how_to_record: Option<&'static str>,
+}
 
 impl Matching {
     /// The key of a request, without what the user ignores.
