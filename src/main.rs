@@ -1,24 +1,25 @@
 //! The `mcpreel` command.
 
 mod cli;
-mod clients;
 mod demo;
-mod fixture;
 mod input;
-mod job;
 mod junit;
+mod log;
 mod output;
-mod platform;
 mod process;
 mod report;
 mod scenario;
-mod settings;
-mod suite;
+mod sweep;
 mod tidy;
 mod viewer;
 
+use mcpreel_harness::StandIn;
+
 fn main() -> std::process::ExitCode {
     // Under `run`, this program also stands in for the servers' commands, by their names.
-    let outcome = suite::stand_in().unwrap_or_else(cli::run);
+    let outcome = match StandIn::detect() {
+        Some(stand_in) => log::start(false).and_then(|()| stand_in.run()),
+        None => cli::run(),
+    };
     outcome.unwrap_or_else(|error| process::fail(&error))
 }

@@ -1,37 +1,13 @@
 //! How a command runs, and how it ends.
 
-use std::{fmt, io, process::ExitCode};
+use std::{io, process::ExitCode};
 
-use mcpreel_proxy::platform::Signal;
+use mcpreel_harness::run::Interrupted;
 
 /// A check failed: a miss, drift, a budget, a broken chain.
 pub(crate) const CHECK_FAILED: u8 = 1;
 /// The command line was wrong, or something could not be read or written.
 pub(crate) const TROUBLE: u8 = 2;
-
-/// A signal has ended the command before its work was done.
-#[derive(Debug)]
-pub(crate) struct Interrupted(pub(crate) Signal);
-
-impl Interrupted {
-    /// As a shell would give it.
-    pub(crate) fn status(&self) -> u8 {
-        match self.0 {
-            Signal::Hangup => 129,
-            Signal::Interrupt => 130,
-            Signal::Quit => 131,
-            _ => 143,
-        }
-    }
-}
-
-impl fmt::Display for Interrupted {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("interrupted")
-    }
-}
-
-impl std::error::Error for Interrupted {}
 
 /// The exit status of a command that checks something.
 pub(crate) fn status(passed: bool) -> ExitCode {

@@ -4,9 +4,10 @@
 use std::path::Path;
 
 use mcpreel_cassettes::{Redactor, Side};
+use mcpreel_harness::Settings;
 use serde_json::{Value, json};
 
-use crate::{output, settings::Settings};
+use crate::output;
 
 /// An error may quote a line of a file, and a report is passed around more than a terminal is.
 pub(crate) fn reason(error: &anyhow::Error) -> String {
@@ -19,5 +20,7 @@ pub(crate) fn failure(error: &anyhow::Error) -> Value {
 
 /// If this fails too, the first error is still the one to tell.
 pub(crate) fn write_failure(path: Option<&Path>, error: &anyhow::Error) {
-    path.into_iter().for_each(|path| _ = output::write_json(path, &failure(error)));
+    if let Some(path) = path {
+        _ = output::write_json(path, &failure(error));
+    }
 }

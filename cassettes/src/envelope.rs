@@ -149,7 +149,9 @@ impl Envelope {
 
     /// The same parts, after the bytes around them have changed.
     pub(crate) fn moved(mut self, new_place: impl Fn(usize) -> usize) -> Self {
-        self.spans.as_flattened_mut().iter_mut().for_each(|at| *at = new_place(*at as usize) as u32);
+        for at in self.spans.as_flattened_mut() {
+            *at = new_place(*at as usize) as u32;
+        }
         self
     }
 }

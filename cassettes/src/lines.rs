@@ -4,11 +4,7 @@ use std::io::{self, Read};
 
 use bytes::{Bytes, BytesMut};
 
-use crate::json::Json;
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a message is longer than the limit of {0} bytes; raise it with --max-message")]
-pub struct TooLong(pub usize);
+use crate::{TooLong, json::Json};
 
 #[derive(Debug, thiserror::Error)]
 #[error(

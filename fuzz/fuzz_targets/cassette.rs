@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use mcpreel_cassettes::{Calls, Event, Kind, Side, Store};
-use mcpreel_replay::{Action, Delivery, Faults, Ledger, Matching, Play, Player, Tape, Time, Verdict};
+use mcpreel_replay::{Action, Delivery, Env, Faults, Ledger, Matching, Play, Responders, Tape, Time, Verdict};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let store = || Store::in_memory(Path::new("c.jsonl"), bytes.to_vec());
@@ -15,15 +15,15 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let tape = Arc::new(Tape::new(store(), u64::MAX, matching).unwrap());
     let (mut ledger, mut actions, mut now) = (Ledger::default(), Vec::new(), Time::ZERO);
     ledger.share();
-    let mut player = Player::new(tape.clone(), "".into(), false);
+    let mut player = Responders::replaying(tape.clone(), "".into(), <_>::default(), false);
     // The second time round, the queues are used up.
     for line in lines.iter().chain(&lines) {
         let Event::Message(Side::Client, frame) = &line.event else { continue };
         for message in frame.messages() {
             ledger.requested(&message, None, now);
-            player.handle(message, Play::Use, now, &mut ledger, &mut actions).unwrap();
+            player.handle(message, Play::Use, &mut Env { now, ledger: &mut ledger, actions: &mut actions }).unwrap();
             now = player.deadline().unwrap_or(now).max(now);
-            player.handle_time(now, &mut ledger, &mut actions).unwrap();
+            player.handle_time(&mut Env { now, ledger: &mut ledger, actions: &mut actions }).unwrap();
             player.read_ahead();
         }
     }

@@ -9,6 +9,7 @@
 mod back;
 mod front;
 mod http;
+mod journal;
 mod outlet;
 mod pipeline;
 pub mod platform;
@@ -17,11 +18,11 @@ mod state;
 
 use std::{fmt::Display, io::Write};
 
-pub use back::{Program, Remote, Server};
-pub use front::{Address, Connection, Guard, Listen, Listener, serve_stdio};
+pub use back::{Inbox, Link, Process, Program, Remote, Transport, Upstream};
+pub use front::{Address, Connection, Guard, LineReader, Listen, Listener, serve_stdio};
 use mcpreel_cassettes::lock;
-pub use pipeline::{DEFAULT_MAX_MESSAGE, Pipeline, Plan};
-pub use state::State;
+pub use pipeline::{Backend, Pipeline, Tell};
+pub use state::{Sharing, State};
 
 /// Says something to the user on stderr, in one write, and does not mind if nobody listens.
 pub fn tell(message: impl Display) {

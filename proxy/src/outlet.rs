@@ -33,12 +33,18 @@ impl Pipe {
         Self(Arc::new(file))
     }
 
-    /// A thread that reads stdio writes for itself, which is what makes stdio as fast as a pipe. The
-    /// runtime's thread serves others too, so it must not block.
     pub(crate) async fn write(&self, bytes: Bytes) -> io::Result<()> {
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return (&*self.0).write_all(&bytes) };
         let file = self.0.clone();
-        runtime.spawn_blocking(move || (&*file).write_all(&bytes)).await?
+        blocking(move || (&*file).write_all(&bytes)).await?
+    }
+}
+
+/// A thread that reads stdio does such work itself, which is what makes stdio as fast as a pipe. The
+/// runtime's thread serves other sessions too, so it hands the work to another.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+    match tokio::runtime::Handle::try_current() {
+        Ok(runtime) => Ok(runtime.spawn_blocking(work).await?),
+        Err(_) => Ok(work()),
     }
 }
 

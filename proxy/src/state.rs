@@ -1,83 +1,168 @@
-//! The ledger, kept in step with other processes through a file if there is one.
+//! What all the sessions of one server have in common.
 
 use std::{
-    fs::{self, File},
-    io::{self, Read, Seek, SeekFrom, Write},
-    path::{Path, PathBuf},
-    sync::Mutex,
+    path::PathBuf,
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    time::{Instant, SystemTime},
 };
 
-use anyhow::Context;
-use mcpreel_replay::Ledger;
+use mcpreel_cassettes::End;
+use mcpreel_replay::{Entry, Fault, Faults, Injector, Lane, Ledger, Tape, Time, Verdict};
+use tokio::sync::SetOnce;
 
-use crate::lock;
+use crate::{journal::Journal, lock};
 
-pub struct State {
-    inner: Mutex<(Ledger, Option<Journal>)>,
+/// Who goes on in the tape where another client stopped.
+pub enum Sharing {
+    /// Only clients that name the same lane.
+    None,
+    /// All clients of this process.
+    Process,
+    /// All clients of every process that names this file.
+    File(PathBuf),
 }
 
-/// Every process's entries, a line each, in the one order that they all agree on.
-struct Journal {
-    path: PathBuf,
-    file: File,
-    read_to: u64,
+/// The ledger, the faults in force, and how sessions have ended. Any thread may use it.
+pub struct State {
+    /// The server's name in the client's configuration.
+    pub name: String,
+    pub(crate) max_message: usize,
+    strict: bool,
+    ledger: Mutex<(Ledger, Option<Journal>)>,
+    has_one_position: bool,
+    faults: Mutex<Arc<Faults>>,
+    /// Every fault that has been set: clearing one that never fired does not excuse it.
+    every_fault: Mutex<Faults>,
+    started: (Instant, Time),
+    clients: AtomicU64,
+    pub(crate) was_dialled: AtomicBool,
+    pub(crate) was_used: AtomicBool,
+    pub(crate) has_lost_a_request: AtomicBool,
+    pub(crate) trouble: OnceLock<(End, String)>,
+    /// Set when a message could not be stored. Nothing may be forwarded after that.
+    pub(crate) failure: SetOnce<String>,
 }
 
 impl State {
-    pub fn private(ledger: Ledger) -> Self {
-        Self { inner: Mutex::new((ledger, None)) }
-    }
-
-    /// Shares the ledger with every process that names this file.
-    pub fn shared(mut ledger: Ledger, path: &Path) -> anyhow::Result<Self> {
-        let open = || {
-            path.parent().map(fs::create_dir_all).transpose()?;
-            File::options().read(true).append(true).create(true).open(path)
-        };
-        let file = open().with_context(|| format!("cannot keep state in {}", path.display()))?;
-        ledger.share();
-        Ok(Self { inner: Mutex::new((ledger, Some(Journal { path: path.to_owned(), file, read_to: 0 }))) })
-    }
-
-    pub(crate) fn is_shared(&self) -> bool {
-        lock(&self.inner).1.is_some()
-    }
-
-    /// Runs `work` on a ledger that is up to date, and that no other thread or process can change.
-    pub fn with<T>(&self, work: impl FnOnce(&mut Ledger) -> T) -> anyhow::Result<T> {
-        let (ledger, journal) = &mut *lock(&self.inner);
-        let Some(journal) = journal else { return Ok(work(ledger)) };
-        let outcome = journal.file.lock().and_then(|()| {
-            journal.catch_up(ledger)?;
-            let outcome = work(ledger);
-            journal.append(&ledger.take_unshared())?;
-            Ok(outcome)
-        });
-        _ = journal.file.unlock();
-        outcome.with_context(|| format!("cannot keep state in {}", journal.path.display()))
-    }
-}
-
-impl Journal {
-    fn catch_up(&mut self, ledger: &mut Ledger) -> io::Result<()> {
-        let mut news = Vec::new();
-        self.file.seek(SeekFrom::Start(self.read_to))?;
-        self.file.read_to_end(&mut news)?;
-        for line in news.split_inclusive(|&byte| byte == b'\n') {
-            if !line.ends_with(b"\n") {
-                // Its writer was killed, and so never acted on it.
-                return self.file.set_len(self.read_to);
+    pub fn new(
+        name: &str,
+        mut ledger: Ledger,
+        sharing: Sharing,
+        faults: Faults,
+        strict: bool,
+        max_message: usize,
+    ) -> anyhow::Result<Self> {
+        let mut journal = None;
+        match &sharing {
+            Sharing::None => {}
+            Sharing::Process => ledger.keep_all(),
+            Sharing::File(path) => {
+                journal = Some(Journal::open(path)?);
+                ledger.share();
             }
-            let entry = serde_json::from_slice(line)
-                .map_err(|_| io::Error::other("it is damaged; delete its folder"))?;
-            ledger.apply(entry);
-            self.read_to += line.len() as u64;
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            max_message,
+            strict,
+            ledger: Mutex::new((ledger, journal)),
+            has_one_position: !matches!(sharing, Sharing::None),
+            faults: Mutex::new(Arc::new(faults.clone())),
+            every_fault: Mutex::new(faults),
+            started: (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()),
+            clients: AtomicU64::new(0),
+            was_dialled: AtomicBool::new(false),
+            was_used: AtomicBool::new(false),
+            has_lost_a_request: AtomicBool::new(false),
+            trouble: OnceLock::new(),
+            failure: SetOnce::new(),
+        })
+    }
+
+    /// Runs `work` on a ledger that no other thread or process can change meanwhile. Every session of the
+    /// server waits for it, so it must not write a cassette.
+    pub fn with<T>(&self, work: impl FnOnce(&mut Ledger) -> T) -> anyhow::Result<T> {
+        match &mut *lock(&self.ledger) {
+            (ledger, Some(journal)) => journal.with(ledger, work),
+            (ledger, None) => Ok(work(ledger)),
+        }
+    }
+
+    pub fn verdict(&self, tape: Option<&Tape>) -> anyhow::Result<Verdict> {
+        self.with(|ledger| Verdict::new(ledger, tape, &lock(&self.every_fault), self.strict))
+    }
+
+    /// Whether any client has come.
+    pub fn was_reached(&self) -> bool {
+        self.clients.load(Relaxed) > 0
+    }
+
+    /// Whether a client has asked for something, or has met a fault. A replayed ping does not count.
+    pub fn was_used(&self) -> bool {
+        self.was_used.load(Relaxed)
+    }
+
+    /// What has gone wrong in any session so far, such that its recording must not replace another.
+    pub fn trouble(&self) -> Option<&str> {
+        self.trouble.get().map(|(_, description)| &**description)
+    }
+
+    /// The end that [`Self::trouble`] describes.
+    pub fn unclean_end(&self) -> Option<&End> {
+        self.trouble.get().map(|(end, _)| end)
+    }
+
+    /// Whether anything has connected to a listener, even if no session came of it.
+    pub fn was_dialled(&self) -> bool {
+        self.was_dialled.load(Relaxed)
+    }
+
+    /// Whether a request did not reach the server, or its answer could not be read, though its session went on.
+    pub fn has_lost_a_request(&self) -> bool {
+        self.has_lost_a_request.load(Relaxed)
+    }
+
+    pub fn faults(&self) -> Arc<Faults> {
+        lock(&self.faults).clone()
+    }
+
+    /// Sets a fault for every session, in place of any that is spelt the same. It counts from now.
+    pub fn add_fault(&self, fault: Fault) -> anyhow::Result<()> {
+        self.with(|ledger| ledger.enter(Entry::Recounted(fault.to_string())))?;
+        for faults in [Arc::make_mut(&mut lock(&self.faults)), &mut lock(&self.every_fault)] {
+            faults.list.retain(|own| *own != fault);
+            faults.list.push(fault.clone());
         }
         Ok(())
     }
 
-    fn append(&mut self, entries: &[u8]) -> io::Result<()> {
-        self.read_to += entries.len() as u64;
-        self.file.write_all(entries)
+    pub(crate) fn clear_faults(&self) {
+        Arc::make_mut(&mut lock(&self.faults)).list.clear();
+    }
+
+    /// Counts a new client, and says whether a fault keeps its server from starting.
+    pub fn is_unavailable(&self) -> anyhow::Result<bool> {
+        self.clients.fetch_add(1, Relaxed);
+        let faults = self.faults();
+        let is_hit = !faults.list.is_empty()
+            && self.with(|ledger| Injector::is_unavailable(&faults, self.now(), ledger))?;
+        self.was_used.fetch_or(is_hit, Relaxed);
+        Ok(is_hit)
+    }
+
+    /// The lane of a client that names none.
+    pub(crate) fn new_lane(&self) -> Lane {
+        if self.has_one_position {
+            "".into()
+        } else {
+            format!("#{}", self.clients.fetch_add(1, Relaxed)).into()
+        }
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.started.1 + self.started.0.elapsed()
     }
 }

@@ -2,17 +2,20 @@
 //!
 //! This crate is internal to mcpreel and changes without notice: depend on `mcpreel` instead.
 //!
-//! Nothing here has a socket or a clock. A [`Tape`] is the index of a cassette. A [`Player`] serves
-//! one client from it and an [`Injector`] spoils what that client gets: both take frames and the
+//! Nothing here has a socket or a clock. A [`Tape`] is the index of a cassette. [`Responders`] answer
+//! one client, and an [`Injector`] applies the faults to what that client gets: both take frames and the
 //! time, and return [`Action`]s. What outlives a client, or is shared between processes, is in the
 //! [`Ledger`], from which the [`Verdict`] is read.
 
 mod batch;
+mod era;
 mod fault;
 mod key;
 mod ledger;
 mod miss;
+mod notes;
 mod player;
+mod responder;
 mod tape;
 mod variables;
 mod verdict;
@@ -20,17 +23,32 @@ mod verdict;
 use std::time::Duration;
 
 pub use batch::Batches;
-pub use fault::{Fault, Faults, Injector, Passage};
+pub use fault::{Disposition, Fault, Faults, Injector};
 pub use key::Matching;
 pub use ledger::{Entry, Lane, Ledger};
 use mcpreel_cassettes::{End, FaultNote, Frame, Id, Kind};
-pub use miss::Miss;
-pub use player::{Play, Player};
+pub use notes::{Call, Difference, Fired, Miss, Note};
+pub use responder::Responders;
 pub use tape::{OwnStarts, Tape};
-pub use verdict::{Call, Fired, Note, Verdict, never_fired};
+pub use verdict::{Verdict, never_fired};
 
 /// The time since the Unix epoch, on a clock that never goes back.
 pub type Time = Duration;
+
+/// How a request counts against its recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Play {
+    Use,
+    /// The answer may never reach the client, so the recording stays unused until an [`Action::Confirm`].
+    Tentatively,
+}
+
+/// What one step works with, and where it leaves its actions.
+pub struct Env<'a> {
+    pub now: Time,
+    pub ledger: &'a mut Ledger,
+    pub actions: &'a mut Vec<Action>,
+}
 
 /// What the pipeline is asked to do.
 #[derive(Debug)]

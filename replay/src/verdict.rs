@@ -1,12 +1,11 @@
 //! How a run went, as data. `docs/report.md` describes each field.
 
-use std::{collections::BTreeSet, fmt};
+use std::collections::BTreeSet;
 
-use mcpreel_cassettes::{Frame, SecretArgument, json::Json, mcp, text};
+use mcpreel_cassettes::{SecretArgument, mcp, text};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
-use crate::{Fault, Faults, Ledger, Miss, Tape, Time, ledger::Recent, tape::Ending};
+use crate::{Call, Fault, Faults, Fired, Ledger, Miss, Note, Tape, ledger::Recent, tape::Ending};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdict {
@@ -32,91 +31,6 @@ pub struct Verdict {
     /// The faults that were set and never fired.
     pub unfired: Vec<String>,
     pub seed: u64,
-}
-
-/// A request that the client made, other than housekeeping.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Call {
-    /// Milliseconds since the Unix epoch.
-    pub time_ms: f64,
-    pub method: String,
-    pub tool: Option<String>,
-    /// Redacted, and without `_meta`.
-    pub params: Box<RawValue>,
-    /// The line of the recorded request that it matched.
-    pub line: Option<u32>,
-}
-
-/// A request that was answered in some notable way, or a recording that was not.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Note {
-    pub method: String,
-    pub tool: Option<String>,
-    /// The line of the recorded request, if there is one.
-    pub line: Option<u32>,
-    /// For an unused recording, all its lines: the request and what that caused.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub lines: Vec<u32>,
-}
-
-/// One time that a fault fired.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Fired {
-    pub fault: String,
-    pub time_ms: f64,
-    /// `None` for a fault that kept the server from starting.
-    pub method: Option<String>,
-    pub tool: Option<String>,
-}
-
-pub(crate) fn milliseconds(time: Time) -> f64 {
-    time.as_micros() as f64 / 1000.0
-}
-
-impl Call {
-    fn secret_arguments(&self) -> Vec<SecretArgument> {
-        if !SecretArgument::may_be_in(self.params.get().as_bytes()) {
-            return Vec::new();
-        }
-        let method = serde_json::Value::from(&*self.method);
-        SecretArgument::all_in(&Frame::new(format!(
-            r#"{{"id":0,"method":{method},"params":{}}}"#,
-            self.params
-        )))
-    }
-
-    pub(crate) fn new(request: &Frame, line: Option<u32>, now: Time) -> Self {
-        let params =
-            RawValue::from_string(request.params().unwrap_or(Json::NULL).to_standard()).unwrap_or_default();
-        let (method, tool) = (request.method().into(), request.tool().map(Into::into));
-        Self { time_ms: milliseconds(now), method, tool, params, line }
-    }
-}
-
-impl Note {
-    pub(crate) fn of(tape: &Tape, index: u32) -> Self {
-        let subject = tape.subject(index).clone();
-        Self {
-            method: subject.method,
-            tool: subject.tool,
-            line: Some(tape.get(index).request.line),
-            lines: Vec::new(),
-        }
-    }
-
-    fn unused(tape: &Tape, index: u32) -> Self {
-        let recording = tape.get(index);
-        let sources = [recording.request].into_iter().chain(recording.steps.iter().map(|step| step.source));
-        Self { lines: sources.map(|source| source.line).collect(), ..Self::of(tape, index) }
-    }
-}
-
-impl fmt::Display for Note {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}", text::excerpt(&self.method, 80))?;
-        self.tool.iter().try_for_each(|tool| write!(f, " {}", text::excerpt(tool, 80)))?;
-        self.line.iter().try_for_each(|line| write!(f, " (line {line})"))
-    }
 }
 
 impl Verdict {

@@ -14,7 +14,7 @@ use mcpreel_cassettes::{
 };
 use serde::Serialize;
 
-use super::flags::{Reporting, reading};
+use super::flags::{ReportArgs, read};
 use crate::{
     input,
     junit::{case, outcome},
@@ -52,7 +52,7 @@ pub(super) struct Verify {
     #[arg(long, value_name = "HASH")]
     head: Vec<Hash>,
     #[command(flatten)]
-    reporting: Reporting,
+    report: ReportArgs,
 }
 
 #[derive(Serialize)]
@@ -72,7 +72,7 @@ struct Checked {
 pub(super) fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Keygen { file } => keygen(&file),
-        Command::Verify(args) => args.reporting.clone().cover("audit verify", || verify(args)),
+        Command::Verify(args) => args.report.clone().cover("audit verify", || verify(args)),
     }
 }
 
@@ -86,7 +86,7 @@ fn keygen(file: &Path) -> anyhow::Result<ExitCode> {
 fn verify(args: Verify) -> anyhow::Result<ExitCode> {
     let key = args.key.as_deref().map(PublicKey::load).transpose()?;
     let paths = input::some_cassettes(&args.paths)?;
-    let progress = reading::progress(&paths);
+    let progress = read::progress(&paths);
     let mut cassettes = Vec::new();
     for path in &paths {
         let mut verifier = Verifier::new(key.clone(), args.head.clone());
@@ -103,10 +103,12 @@ fn verify(args: Verify) -> anyhow::Result<ExitCode> {
     progress.finish_and_clear();
     let found = cassettes.iter().flat_map(|checked| &checked.verdict.kept_heads).map(|kept| kept.head);
     let mut missing_heads = args.head;
-    found.for_each(|found| missing_heads.retain(|head| *head != found));
+    for found in found {
+        missing_heads.retain(|head| *head != found);
+    }
     let passed = missing_heads.is_empty() && cassettes.iter().all(|checked| checked.ok);
     let report = Report { cassettes, missing_heads };
-    args.reporting.say(format_args!("{}\n", describe(&report, key.is_some())));
+    args.report.say(format_args!("{}\n", describe(&report, key.is_some())));
     let chains = report.cassettes.iter().map(|Checked { cassette, verdict, .. }| {
         case(cassette.as_ref(), "chain", outcome(verdict.problem.iter()))
     });
@@ -114,7 +116,7 @@ fn verify(args: Verify) -> anyhow::Result<ExitCode> {
         .missing_heads
         .iter()
         .map(|head| case("kept heads".as_ref(), head, outcome(["it is not in the chain"].iter())));
-    args.reporting.finish("audit verify", passed, &report, chains.chain(heads))
+    args.report.finish("audit verify", passed, &report, chains.chain(heads))
 }
 
 fn describe(report: &Report, has_key: bool) -> String {

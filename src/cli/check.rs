@@ -8,15 +8,18 @@ use std::{
 use anyhow::{Context, ensure};
 use mcpreel_cassettes::Period;
 use mcpreel_cassettes::text::shell_word;
+use mcpreel_harness::{
+    Settings,
+    files::{read_yaml, server_name},
+};
 use mcpreel_inspect::drift::{Check, Checks, Contract, draft};
 use serde_json::json;
 
-use super::flags::{Judging, Redacting, Reporting, SettingsFile};
+use super::flags::{ErrorArgs, RedactArgs, ReportArgs, SettingsArgs};
 use crate::{
-    input::{read_cassette, read_yaml, server_name, some_cassettes},
+    input::{read_cassette, some_cassettes},
     junit::{case, outcome},
     output,
-    settings::Settings,
 };
 
 /// Check cassettes offline: the protocol, the tools' schemas, secrets, age, and your contract
@@ -41,13 +44,13 @@ pub(super) struct Args {
     #[arg(long, value_name = "CHECK", value_delimiter = ',')]
     skip: Vec<Check>,
     #[command(flatten)]
-    judging: Judging,
+    errors: ErrorArgs,
     #[command(flatten)]
-    settings: SettingsFile,
+    settings: SettingsArgs,
     #[command(flatten)]
-    redacting: Redacting,
+    redaction: RedactArgs,
     #[command(flatten)]
-    reporting: Reporting,
+    report: ReportArgs,
 }
 
 /// Where a cassette's own contract is, or would be.
@@ -63,15 +66,15 @@ fn beside(cassette: &Path) -> anyhow::Result<PathBuf> {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    args.reporting.clone().cover("check", || check(args))
+    args.report.clone().cover("check", || check(args))
 }
 
 fn check(args: Args) -> anyhow::Result<ExitCode> {
-    let mut tidy_flags = args.redacting.rules_as_flags();
+    let mut tidy_flags = args.redaction.rules_as_flags();
     if let Some(file) = &args.settings.settings {
         tidy_flags += &format!(" --settings {}", shell_word(&file.to_string_lossy()));
     }
-    let (file, flags) = (args.settings.load()?, args.redacting.onto(args.judging.onto(Settings::default())));
+    let (file, flags) = (args.settings.load()?, args.redaction.onto(args.errors.onto(Settings::default())));
     let settings = |cassette: &Path| file.resolve(Some(&server_name(cassette)), &flags);
     let cassettes = some_cassettes(&args.paths)?;
     let places = cassettes.iter().map(|cassette| args.contract.clone().map_or_else(|| beside(cassette), Ok));
@@ -89,7 +92,7 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
                 place,
                 draft(&read_cassette(cassette)?, &settings(cassette).error_when).as_bytes(),
             )?;
-            args.reporting.say(format_args!("wrote {}\n", place.display()));
+            args.report.say(format_args!("wrote {}\n", place.display()));
         }
         return Ok(ExitCode::SUCCESS);
     }
@@ -120,7 +123,7 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
             }
         };
         ensure!(!checked.checks.is_empty(), "--skip leaves no check to make");
-        args.reporting.say(&checked);
+        args.report.say(&checked);
         cases.extend(checked.checks.iter().map(|&check| {
             case(cassette, check, outcome(checked.findings.iter().filter(|finding| finding.check == check)))
         }));
@@ -128,5 +131,5 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
     }
     ensure!(unreadable.is_empty(), unreadable.join("\nmcpreel: "));
     let passed = all.iter().all(|checked| checked.ok);
-    args.reporting.finish("check", passed, json!({"cassettes": serde_json::to_value(all)?}), cases)
+    args.report.finish("check", passed, json!({"cassettes": serde_json::to_value(all)?}), cases)
 }

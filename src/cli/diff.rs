@@ -3,10 +3,11 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::ensure;
+use mcpreel_harness::files::server_name;
 use mcpreel_inspect::drift::diff;
 
-use super::flags::{Comparing, Reporting, SettingsFile};
-use crate::input::{read_cassette, server_name};
+use super::flags::{CompareArgs, ReportArgs, SettingsArgs};
+use crate::input::read_cassette;
 
 /// Compare two cassettes by meaning: tools, schemas and answers
 #[derive(clap::Args)]
@@ -19,28 +20,28 @@ pub(super) struct Args {
     /// The newer cassette
     new: PathBuf,
     #[command(flatten)]
-    settings: SettingsFile,
+    settings: SettingsArgs,
     #[command(flatten)]
-    comparing: Comparing,
+    compare: CompareArgs,
     #[command(flatten)]
-    reporting: Reporting,
+    report: ReportArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    args.reporting.clone().cover("diff", || compare(args))
+    args.report.clone().cover("diff", || compare(args))
 }
 
-fn compare(Args { old, new, settings, comparing, reporting }: Args) -> anyhow::Result<ExitCode> {
-    let settings = settings.load()?.resolve(Some(&server_name(&old)), &comparing.flags());
-    let found = diff(&read_cassette(&old)?, &read_cassette(&new)?, comparing.options(&settings));
+fn compare(Args { old, new, settings, compare, report }: Args) -> anyhow::Result<ExitCode> {
+    let settings = settings.load()?.resolve(Some(&server_name(&old)), &compare.flags());
+    let found = diff(&read_cassette(&old)?, &read_cassette(&new)?, compare.options(&settings));
     ensure!(
         !found.compared.is_empty(),
         "there is nothing to compare: {} and {} share no listing and no answered call",
         old.display(),
         new.display()
     );
-    reporting.say(format_args!("{found}{} → {}: {}\n", old.display(), new.display(), found.summary()));
-    let mut report = serde_json::to_value(&found)?;
-    (report["old"], report["new"]) = (old.to_string_lossy().into(), new.to_string_lossy().into());
-    reporting.finish("diff", comparing.passes(&found), report, comparing.cases(&old, &found))
+    report.say(format_args!("{found}{} → {}: {}\n", old.display(), new.display(), found.summary()));
+    let mut json = serde_json::to_value(&found)?;
+    (json["old"], json["new"]) = (old.to_string_lossy().into(), new.to_string_lossy().into());
+    report.finish("diff", compare.passes(&found), json, compare.cases(&old, &found))
 }

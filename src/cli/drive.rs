@@ -3,13 +3,15 @@
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::ensure;
+use mcpreel_harness::Settings;
 
-use super::flags::{Breaking, Judging, Limiting, Reaching, Redacting, Replaying, Reporting, SettingsFile};
+use super::flags::{
+    ErrorArgs, FaultArgs, LimitArgs, RedactArgs, ReplayArgs, ReportArgs, ServerArgs, SettingsArgs,
+};
 use crate::{
     junit::{Case, Outcome, case, outcome},
     process::block_on,
     scenario::{self, Options, Scenario, Status},
-    settings::Settings,
 };
 
 /// Play a YAML scenario as the client: call, expect, capture, poll
@@ -41,37 +43,39 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZeroUsize,
     #[command(flatten)]
-    judging: Judging,
+    errors: ErrorArgs,
     #[command(flatten)]
-    limiting: Limiting,
+    limits: LimitArgs,
     #[command(flatten)]
-    settings: SettingsFile,
+    settings: SettingsArgs,
     #[command(flatten)]
-    replaying: Replaying,
+    replay: ReplayArgs,
     #[command(flatten)]
-    breaking: Breaking,
+    faults: FaultArgs,
     #[command(flatten)]
-    redacting: Redacting,
+    redaction: RedactArgs,
     #[command(flatten)]
-    reporting: Reporting,
+    report: ReportArgs,
     #[command(flatten)]
-    reaching: Reaching,
+    server: ServerArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    args.reporting.clone().cover("drive", || drive(args))
+    args.report.clone().cover("drive", || drive(args))
 }
 
 fn drive(args: Args) -> anyhow::Result<ExitCode> {
     let file = args.settings.load()?;
-    let flags = args.redacting.onto(args.breaking.onto(args.replaying.onto(Settings::default())));
-    let mut flags = args.limiting.onto(args.judging.onto(flags));
+    let flags = args.redaction.onto(args.faults.onto(args.replay.onto(Settings::default())));
+    let mut flags = args.limits.onto(args.errors.onto(flags));
     ensure!(
         args.cassettes.is_some() || flags.typed_mode().is_none(),
         "--record needs --cassettes DIR; without that, a scenario is played against its live servers"
     );
-    flags.ca_cert = file.ca_cert.clone().filter(|_| args.reaching.is_given());
-    let server = args.reaching.is_given().then(|| args.reaching.server(&mut flags)).transpose()?;
+    if args.server.is_given() {
+        flags.ca_cert = file.ca_cert.clone();
+    }
+    let server = if args.server.is_given() { Some(args.server.upstream(&mut flags)?) } else { None };
     let options = Options {
         file,
         flags,
@@ -81,8 +85,8 @@ fn drive(args: Args) -> anyhow::Result<ExitCode> {
         repeat: args.repeat.get(),
     };
     let scenario = Scenario::read(&args.scenario, &options)?;
-    let played = block_on(scenario::play(&scenario, &options, &|line| args.reporting.say(line)))?;
-    args.reporting.say(&played);
+    let played = block_on(scenario::play(&scenario, &options, &|line| args.report.say(line)))?;
+    args.report.say(&played);
 
     let steps = played.steps.iter().map(|step| {
         let why = step.message.clone().unwrap_or_default();
@@ -99,5 +103,5 @@ fn drive(args: Args) -> anyhow::Result<ExitCode> {
         }
     });
     let whole = case(&args.scenario, "the scenario as a whole", outcome(played.failures.iter()));
-    args.reporting.finish("drive", played.passed(), &played, steps.chain([whole]))
+    args.report.finish("drive", played.passed(), &played, steps.chain([whole]))
 }

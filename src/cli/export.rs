@@ -21,8 +21,8 @@ use mcpreel_inspect::read::{
 use mcpreel_proxy::tell;
 
 use super::flags::{
-    Sending,
-    reading::{self, Filtering, Reading},
+    CollectorArgs,
+    read::{self, FilterArgs, ReadArgs},
 };
 use crate::viewer;
 
@@ -49,11 +49,11 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE.pub")]
     key: Option<PathBuf>,
     #[command(flatten)]
-    reading: Reading,
+    read: ReadArgs,
     #[command(flatten)]
-    filtering: Filtering,
+    filter: FilterArgs,
     #[command(flatten)]
-    sending: Sending,
+    collector: CollectorArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -72,20 +72,20 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let extension = args.output.as_ref().and_then(|path| path.extension()?.to_str());
     let format = args.format.or_else(|| Format::from_str(extension?, true).ok()).unwrap_or(Format::Json);
     let payloads = args.payloads;
-    let collector = args.sending.collector()?;
+    let collector = args.collector.collector()?;
     if (payloads || collector.is_some()) && format != Format::Otlp {
         bail!("{} goes with --format otlp", if payloads { "--payloads" } else { "--endpoint" });
     } else if args.key.is_some() && format != Format::Html {
         bail!("--key goes with --format html; to check an audit file, use `mcpreel audit verify`");
     }
     let key = args.key.as_deref().map(PublicKey::load).transpose()?;
-    let sources = args.reading.finder()?.all(&args.paths)?;
+    let sources = args.read.finder()?.all(&args.paths)?;
     args.output.as_deref().map(|output| protect(output, &sources)).transpose()?;
 
     let mut index = Index::default();
     sources.iter().enumerate().try_for_each(|(number, source)| index.add(number, source))?;
-    let bar = || reading::progress(sources.iter().map(|source| &source.path));
-    reading::read(&sources, &args.filtering.into(), &bar(), |entry| {
+    let bar = || read::progress(sources.iter().map(|source| &source.path));
+    read::read(&sources, &args.filter.into(), &bar(), |entry| {
         if format == Format::Html || matches!(entry.what, What::Request(..) | What::Outcome(..)) {
             _ = index.take(entry);
         }

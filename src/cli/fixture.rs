@@ -1,26 +1,29 @@
 //! `mcpreel fixture`
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
-use super::flags::SettingsFile;
-use crate::{fixture, settings::Mode};
+use mcpreel_harness::{Mode, StandIn, fixture};
+
+use super::flags::{SettingsArgs, mode};
+use crate::process::{TROUBLE, block_on};
 
 /// Serve one test, for the Python and Node packages
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Be a server on stdio, for the fixture at this port
-    #[arg(long, value_name = "PORT")]
-    relay: Option<u16>,
+    /// Be a server on stdio, for the fixture at this address
+    #[arg(long, value_name = "ADDRESS")]
+    relay: Option<PathBuf>,
     /// When to record, unless the test says
-    #[arg(long, value_name = "MODE", env = "MCPREEL_RECORD")]
+    #[arg(long, value_name = "MODE", env = "MCPREEL_RECORD", value_parser = mode())]
     record: Option<Mode>,
     #[command(flatten)]
-    settings: SettingsFile,
+    settings: SettingsArgs,
 }
 
 pub(super) fn run(Args { relay, record, settings }: Args) -> anyhow::Result<ExitCode> {
-    match relay {
-        Some(port) => fixture::relay(port),
-        None => fixture::serve(settings.settings.as_deref(), record),
+    if let Some(address) = relay {
+        return StandIn::of_fixture(&address).run();
     }
+    let has_served = block_on(fixture::serve(settings.settings.as_deref(), record))?;
+    Ok(if has_served { ExitCode::SUCCESS } else { TROUBLE.into() })
 }

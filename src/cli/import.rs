@@ -7,13 +7,10 @@ use std::{
 };
 
 use mcpreel_cassettes::import::import;
+use mcpreel_harness::{Settings, files::server_name};
 use mcpreel_proxy::tell;
 
-use super::flags::{Redacting, SettingsFile};
-use crate::{
-    input::server_name,
-    settings::{Mode, Settings},
-};
+use super::flags::{RedactArgs, SettingsArgs};
 
 /// Convert a recording of mcp-cassette, mcp-recorder or mcp-rec to a cassette
 #[derive(clap::Args)]
@@ -27,13 +24,13 @@ pub(super) struct Args {
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]
-    settings: SettingsFile,
+    settings: SettingsArgs,
     #[command(flatten)]
-    redacting: Redacting,
+    redaction: RedactArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { file, cassette, overwrite, settings, redacting } = args;
+    let Args { file, cassette, overwrite, settings, redaction } = args;
     let name = cassette.display();
     anyhow::ensure!(
         !cassette.is_dir() && !cassette.to_string_lossy().ends_with(path::is_separator),
@@ -44,11 +41,14 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         !file.canonicalize().is_ok_and(|file| cassette.canonicalize().is_ok_and(|it| it == file)),
         "{name} is the file to import, which is never replaced; give the cassette another name"
     );
-    anyhow::ensure!(overwrite || Mode::Once.records(&cassette), "{name} exists; replace it with --overwrite");
-    let flags = redacting.onto(Settings::default());
+    let has_content = cassette.metadata().is_ok_and(|file| file.len() > 0);
+    anyhow::ensure!(overwrite || !has_content, "{name} exists; replace it with --overwrite");
+    let flags = redaction.onto(Settings::default());
     let settings = settings.load()?.resolve(Some(&server_name(&cassette)), &flags);
     let imported = import(&file, &cassette, settings.redaction())?;
-    imported.warnings.iter().for_each(|warning| tell(format_args!("{}: {warning}", file.display())));
+    for warning in &imported.warnings {
+        tell(format_args!("{}: {warning}", file.display()));
+    }
     writeln!(std::io::stdout(), "Imported {imported}; {name} {}", imported.commit)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -25,7 +25,7 @@ mod wrap;
 use std::process::ExitCode;
 
 use clap::{
-    Arg, Args, CommandFactory, FromArgMatches, Parser,
+    Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser,
     error::{ContextKind, ContextValue, ErrorKind},
 };
 
@@ -65,11 +65,15 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
     // CI templates set variables to nothing, and mean by it that they are not set.
     let is_empty = |name: &std::ffi::OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
     let unset_if_empty = |arg: Arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg };
-    let mut parser = parser();
+    let verbose =
+        Arg::new("verbose").long("verbose").global(true).action(ArgAction::SetTrue).display_order(usize::MAX);
+    let mut parser =
+        parser().arg(verbose.help("Tell each decision on stderr, or in the file that MCPREEL_LOG names"));
     if ["MCPREEL_RECORD", "MCPREEL_SETTINGS"].iter().any(|name| is_empty(name.as_ref())) {
         parser = parser.mut_subcommands(|command| command.mut_args(unset_if_empty));
     }
     let mut matches = parser.try_get_matches().unwrap_or_else(|error| with_tip(error).exit());
+    crate::log::start(matches.get_flag("verbose"))?;
     match Command::from_arg_matches_mut(&mut matches)? {
         Command::Demo(args) => demo::run(args),
         Command::Record(args) => record::run(args),

@@ -2,11 +2,9 @@
 
 use std::process::ExitCode;
 
-use super::flags::{Reaching, Serving};
-use crate::{
-    job::{Job, Task},
-    settings::Settings,
-};
+use mcpreel_harness::{Caller, Server, Settings};
+
+use super::flags::{ServeArgs, ServerArgs};
 
 /// Stand before a live server with no cassette: to inject faults, or to change the transport
 #[derive(clap::Args)]
@@ -15,13 +13,13 @@ use crate::{
   mcpreel proxy --listen 8080 -- mcp-server-git")]
 pub(super) struct Args {
     #[command(flatten)]
-    serving: Serving,
+    serve: ServeArgs,
     #[command(flatten)]
-    reaching: Reaching,
+    server: ServerArgs,
 }
 
-pub(super) fn run(Args { serving, reaching }: Args) -> anyhow::Result<ExitCode> {
-    serving.serve(None, Settings::default(), |name, mut settings| {
-        Job::new(name, Task::Proxy(reaching.server(&mut settings)?), &settings)
+pub(super) fn run(Args { serve, server }: Args) -> anyhow::Result<ExitCode> {
+    serve.serve(None, Settings::default(), server, |name, settings| {
+        Server::proxy(name, settings, Caller::Command)
     })
 }

@@ -2,13 +2,11 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
+use anyhow::ensure;
+use mcpreel_harness::{Server, Settings};
 use mcpreel_proxy::tell;
 
-use super::flags::{Auditing, Reaching, Serving};
-use crate::{
-    job::{Job, Task},
-    settings::Settings,
-};
+use super::flags::{AuditArgs, ServeArgs, ServerArgs};
 
 /// Stand between a client and a server, and append all that they say to a cassette
 #[derive(clap::Args)]
@@ -22,24 +20,26 @@ pub(super) struct Args {
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]
-    serving: Serving,
+    serve: ServeArgs,
     #[command(flatten)]
-    reaching: Reaching,
+    server: ServerArgs,
     #[command(flatten)]
-    auditing: Auditing,
+    audit: AuditArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { cassette, overwrite, serving, reaching, auditing } = args;
-    serving.serve(Some(&cassette), auditing.onto(Settings::default()), |name, mut settings| {
-        let task = if overwrite { Task::Overwrite } else { Task::Record };
-        let job = Job::new(name, task(cassette.clone(), reaching.server(&mut settings)?), &settings)?;
-        if job.pipeline.is_appending() && !settings.is_audited() {
+    let Args { cassette, overwrite, serve, server, audit } = args;
+    serve.serve(Some(&cassette), audit.onto(Settings::default()), server, |name, settings| {
+        ensure!(
+            !overwrite || !settings.is_audited(),
+            "an audit file is only ever added to, so --audit does not go with --overwrite"
+        );
+        if !overwrite && !settings.is_audited() && cassette.metadata().is_ok_and(|file| file.len() > 0) {
             tell(format_args!(
                 "appending to {}, whose older answers play first; --overwrite replaces it",
                 cassette.display()
             ));
         }
-        Ok(job)
+        Server::recorder(name, &cassette, overwrite, settings)
     })
 }

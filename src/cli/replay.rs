@@ -2,11 +2,10 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use super::flags::{Reaching, Replaying, Serving};
-use crate::{
-    job::{Job, Task},
-    settings::{Mode, Settings},
-};
+use anyhow::ensure;
+use mcpreel_harness::{Caller, Mode, Server, Settings};
+
+use super::flags::{ReplayArgs, ServeArgs, ServerArgs};
 
 /// Be the server: answer from a cassette, and fail on a request that it lacks
 #[derive(clap::Args)]
@@ -21,27 +20,20 @@ pub(super) struct Args {
     #[arg(long, value_name = "SESSION")]
     session: Option<String>,
     #[command(flatten)]
-    serving: Serving,
+    serve: ServeArgs,
     #[command(flatten)]
-    replaying: Replaying,
+    replay: ReplayArgs,
     #[command(flatten)]
-    reaching: Reaching,
+    server: ServerArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { cassette, session, serving, replaying, reaching } = args;
-    let flags = replaying.onto(Settings { session, ..Settings::default() });
-    let must_record = flags.typed_mode().is_some_and(|mode| mode != Mode::None);
-    serving.serve(Some(&cassette), flags, |name, mut settings| {
-        // A server that will not be asked need not have its token in the environment.
-        let may_record = settings.mode() == Mode::New
-            || settings.mode().records(&cassette)
-            || !cassette.exists()
-            || (settings.mode() != Mode::None && settings.state.is_some());
-        settings.start = reaching.clone().server(&mut settings.clone()).ok().map(|server| server.header());
-        let server = (must_record || (reaching.is_given() && may_record))
-            .then(|| reaching.server(&mut settings))
-            .transpose()?;
-        Job::new(name, Task::Replay(cassette.clone(), server), &settings)
+    let Args { cassette, session, serve, replay, server } = args;
+    let flags = replay.onto(Settings { session, ..Settings::default() });
+    let (has_server, must_record) =
+        (server.is_given(), flags.typed_mode().is_some_and(|mode| mode != Mode::None));
+    serve.serve(Some(&cassette), flags, server, |name, settings| {
+        ensure!(has_server || !must_record, ServerArgs::MISSING);
+        Server::open(name, &cassette, has_server, settings, Caller::Command)
     })
 }

@@ -3,16 +3,14 @@
 use std::{fs::File, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
+use mcpreel_harness::{
+    Settings,
+    run::{Suite, in_foreground},
+};
 use mcpreel_proxy::{platform::Signals, tell};
 
-use super::flags::{Auditing, Breaking, Replaying, Testing};
-use crate::{
-    output,
-    process::block_on,
-    report,
-    settings::Settings,
-    suite::{Suite, in_foreground},
-};
+use super::flags::{AuditArgs, FaultArgs, ReplayArgs, SuiteArgs};
+use crate::{output, process::block_on, report};
 
 /// Run a test command with every configured server recorded, or replayed once it has a cassette
 #[derive(clap::Args)]
@@ -28,17 +26,17 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     ca_cert: Option<PathBuf>,
     #[command(flatten)]
-    testing: Testing,
+    suite: SuiteArgs,
     #[command(flatten)]
-    replaying: Replaying,
+    replay: ReplayArgs,
     #[command(flatten)]
-    breaking: Breaking,
+    faults: FaultArgs,
     #[command(flatten)]
-    auditing: Auditing,
+    audit: AuditArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let file = args.testing.file.load();
+    let file = args.suite.file.load();
     let path = args.report.clone().or_else(|| file.as_ref().ok()?.report.clone());
     path.as_deref().map(output::protect).transpose()?;
     let outcome = block_on(async {
@@ -59,6 +57,6 @@ impl Args {
             File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
         }
         let flags = Settings { ca_cert: self.ca_cert, ..Settings::default() };
-        self.testing.suite(file, self.auditing.onto(self.breaking.onto(self.replaying.onto(flags))))
+        self.suite.suite(file, self.audit.onto(self.faults.onto(self.replay.onto(flags))))
     }
 }

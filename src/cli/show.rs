@@ -12,7 +12,7 @@ use std::{
 use mcpreel_inspect::read::{Filter, Merge, Transcript};
 use mcpreel_proxy::tell;
 
-use super::flags::reading::{self, Filtering, Finder, Reading};
+use super::flags::read::{self, FilterArgs, Finder, ReadArgs};
 
 /// Print a transcript: each call with its answer, duration and errors
 #[derive(clap::Args)]
@@ -32,16 +32,16 @@ pub(super) struct Args {
     #[arg(long, short)]
     follow: bool,
     #[command(flatten)]
-    reading: Reading,
+    read: ReadArgs,
     #[command(flatten)]
-    filtering: Filtering,
+    filter: FilterArgs,
     /// Only calls that failed or got no answer
     #[arg(long)]
     errors: bool,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (finder, filter) = (args.reading.finder()?, args.filtering.into());
+    let (finder, filter) = (args.read.finder()?, args.filter.into());
     let mut transcript = Transcript::new(args.full, args.errors);
     let mut out = BufWriter::new(io::stdout().lock());
     if args.follow {
@@ -49,9 +49,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let sources = finder.all(&args.paths)?;
     // On a terminal the transcript is its own sign of progress.
-    let progress =
-        reading::progress(sources.iter().map(|it| &it.path).filter(|_| !io::stdout().is_terminal()));
-    reading::read(&sources, &filter, &progress, |entry| Ok(transcript.write(&entry, &mut out)?))?;
+    let progress = read::progress(sources.iter().map(|it| &it.path).filter(|_| !io::stdout().is_terminal()));
+    read::read(&sources, &filter, &progress, |entry| Ok(transcript.write(&entry, &mut out)?))?;
     out.flush()?;
     if transcript.is_empty() && filter.is_empty() {
         tell(if args.errors { "no call failed" } else { "nothing has been recorded" });
@@ -86,7 +85,9 @@ fn follow(
             }
         }
         out.flush()?;
-        merge.take_torn().iter().for_each(tell);
+        for message in merge.take_torn() {
+            tell(message);
+        }
         thread::sleep(Duration::from_millis(100));
     }
 }

@@ -13,7 +13,7 @@ use mcpreel_inspect::read::{
 };
 use serde::Serialize;
 
-use super::flags::reading::{self, Reading};
+use super::flags::read::{self, ReadArgs};
 
 /// Count calls, errors, latency, bytes and estimated tokens for each server and tool
 #[derive(clap::Args)]
@@ -33,15 +33,15 @@ pub(super) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    reading: Reading,
+    read: ReadArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (finder, filter) = (args.reading.finder()?, Filter { sessions: args.session, ..Filter::default() });
+    let (finder, filter) = (args.read.finder()?, Filter { sessions: args.session, ..Filter::default() });
     let measure = |path| {
         let (sources, mut tally) = (finder.all(&[path])?, Tally::default());
-        let progress = reading::progress(sources.iter().map(|source| &source.path));
-        reading::read(&sources, &filter, &progress, |entry| {
+        let progress = read::progress(sources.iter().map(|source| &source.path));
+        read::read(&sources, &filter, &progress, |entry| {
             tally.take(&entry);
             Ok(())
         })?;

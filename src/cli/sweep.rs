@@ -2,11 +2,12 @@
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
-use super::flags::{Loosening, Reporting, Testing, time};
+use mcpreel_harness::Settings;
+
+use super::flags::{MatchArgs, ReportArgs, SuiteArgs, time};
 use crate::{
     process::block_on,
-    settings::Settings,
-    suite::sweep::{Column, Shard, Sweep},
+    sweep::{Column, Shard, Sweep},
 };
 
 /// Run a test command offline once for each fault at each call, and show what it survives
@@ -39,22 +40,22 @@ pub(super) struct Args {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
-    loosening: Loosening,
+    matching: MatchArgs,
     #[command(flatten)]
-    testing: Testing,
+    suite: SuiteArgs,
     #[command(flatten)]
-    reporting: Reporting,
+    report: ReportArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    args.reporting.clone().cover("sweep", || sweep(args))
+    args.report.clone().cover("sweep", || sweep(args))
 }
 
 fn sweep(args: Args) -> anyhow::Result<ExitCode> {
-    let (file, flags) = (args.testing.file.load()?, Settings { seed: args.seed, ..Settings::default() });
+    let (file, flags) = (args.suite.file.load()?, Settings { seed: args.seed, ..Settings::default() });
     let sweep = Sweep {
-        settings_file: args.testing.file.settings.clone(),
-        suite: args.testing.suite(file, args.loosening.onto(flags))?,
+        settings_file: args.suite.file.settings.clone(),
+        suite: args.suite.suite(file, args.matching.onto(flags))?,
         faults: if args.fault.is_empty() { Column::defaults()? } else { args.fault },
         timeout: args.timeout,
         jobs: args.jobs.into(),
@@ -63,6 +64,6 @@ fn sweep(args: Args) -> anyhow::Result<ExitCode> {
         output: args.output,
     };
     let results = block_on(sweep.run())?;
-    args.reporting.say(format_args!("{results}\n"));
-    args.reporting.finish("sweep", results.ok, &results, results.cases())
+    args.report.say(format_args!("{results}\n"));
+    args.report.finish("sweep", results.ok, &results, results.cases())
 }

@@ -8,11 +8,11 @@ use std::{
 
 use anyhow::{bail, ensure};
 use mcpreel_cassettes::{Redactor, Rule, audit::is_audit_file, text::count};
+use mcpreel_harness::{Settings, files::server_name};
 
-use super::flags::{Redacting, SettingsFile};
+use super::flags::{RedactArgs, SettingsArgs};
 use crate::{
-    input::{server_name, some_cassettes},
-    settings::Settings,
+    input::some_cassettes,
     tidy::{Tidied, Unused},
 };
 
@@ -31,13 +31,13 @@ pub(super) struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    settings: SettingsFile,
+    settings: SettingsArgs,
     #[command(flatten)]
-    redacting: Redacting,
+    redaction: RedactArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (settings, flags) = (args.settings.load()?, args.redacting.onto(Settings::default()));
+    let (settings, flags) = (args.settings.load()?, args.redaction.onto(Settings::default()));
     // Nothing is written until every cassette has proved fit.
     let mut all = Vec::new();
     let paths = some_cassettes(&args.cassettes)?;

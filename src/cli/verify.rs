@@ -8,18 +8,17 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use mcpreel_cassettes::{Staging, audit::is_audit_file};
+use mcpreel_harness::{Settings, config::Config, files::server_name, run::Interrupted};
 use mcpreel_inspect::drift::{Cassette, Reach, Verification, Verified};
-use mcpreel_proxy::{Server, tell};
+use mcpreel_proxy::{Upstream, tell};
 use serde_json::json;
 
-use super::flags::{Comparing, Limiting, Reaching, Redacting, Reporting, SettingsFile, time};
+use super::flags::{CompareArgs, LimitArgs, RedactArgs, ReportArgs, ServerArgs, SettingsArgs, time};
 use crate::{
-    clients::Config,
-    input::{read_cassette, server_name},
+    input::read_cassette,
     junit::{Outcome, case},
-    process::{Interrupted, TROUBLE, block_on},
+    process::{TROUBLE, block_on},
     scenario,
-    settings::Settings,
 };
 
 /// Send a cassette's requests to the live server, and report what has changed
@@ -51,28 +50,28 @@ pub(super) struct Args {
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = time)]
     timeout: Duration,
     #[command(flatten)]
-    limiting: Limiting,
+    limits: LimitArgs,
     #[command(flatten)]
-    settings: SettingsFile,
+    settings: SettingsArgs,
     #[command(flatten)]
-    comparing: Comparing,
+    compare: CompareArgs,
     #[command(flatten)]
-    redacting: Redacting,
+    redaction: RedactArgs,
     #[command(flatten)]
-    reporting: Reporting,
+    report: ReportArgs,
     #[command(flatten)]
-    reaching: Reaching,
+    server: ServerArgs,
 }
 
 struct Target {
     name: String,
     cassette: Cassette,
-    server: Server,
+    server: Upstream,
     settings: Settings,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    args.reporting.clone().cover("verify", || verify(args))
+    args.report.clone().cover("verify", || verify(args))
 }
 
 fn verify(args: Args) -> anyhow::Result<ExitCode> {
@@ -96,13 +95,13 @@ fn verify(args: Args) -> anyhow::Result<ExitCode> {
         // One server that is down must not hide what is wrong with the others.
         match args.verify(target) {
             Ok(verified) => {
-                args.reporting.say(&verified);
+                args.report.say(&verified);
                 match verified.ok {
                     true if args.update => cases.push(case(&cassette, "update", Outcome::Passed)),
                     false if verified.sent == 0 => {
                         cases.push(case(&cassette, "verify", Outcome::Failed("nothing was verified".into())))
                     }
-                    _ => cases.extend(args.comparing.cases(&cassette, &verified.found)),
+                    _ => cases.extend(args.compare.cases(&cassette, &verified.found)),
                 }
                 let skips = verified.skips().into_iter();
                 cases.extend(
@@ -119,19 +118,21 @@ fn verify(args: Args) -> anyhow::Result<ExitCode> {
     }
     let passed = failures.is_empty() && all.iter().all(|verified| verified.ok);
     let report = json!({"cassettes": serde_json::to_value(all)?, "failures": failures});
-    let status = args.reporting.finish("verify", passed, report, cases)?;
-    failures.iter().for_each(tell);
+    let status = args.report.finish("verify", passed, report, cases)?;
+    for message in &failures {
+        tell(message);
+    }
     Ok(if failures.is_empty() { status } else { TROUBLE.into() })
 }
 
 impl Args {
     fn targets(&self) -> anyhow::Result<Vec<Target>> {
         let file = self.settings.load()?;
-        let flags = self.limiting.clone().onto(self.redacting.clone().onto(self.comparing.flags()));
+        let flags = self.limits.clone().onto(self.redaction.clone().onto(self.compare.flags()));
         let name = self.cassette.as_deref().map(server_name);
         let mut settings = file.resolve(name.as_deref(), &flags);
-        if self.reaching.is_given() {
-            let server = self.reaching.clone().server(&mut settings)?;
+        if self.server.is_given() {
+            let server = self.server.clone().upstream(&mut settings)?;
             ensure!(self.config.is_none(), "give either a server or --config");
             let (name, cassette) = name.zip(self.cassette.as_ref()).context("give the cassette to verify")?;
             return Ok(vec![Target { name, cassette: read_cassette(cassette)?, server, settings }]);
@@ -142,7 +143,7 @@ impl Args {
         let config = Config::read(config)?;
         let target = |name: &str, cassette: &Path| {
             let settings = file.resolve(Some(name), &flags);
-            let server = config.server(name)?.server(settings.ca_cert.as_deref())?;
+            let server = config.server(name)?.upstream(settings.ca_cert.as_deref())?;
             anyhow::Ok(Target { name: name.to_owned(), cassette: read_cassette(cassette)?, server, settings })
         };
         if let Some((name, cassette)) = name.zip(self.cassette.as_ref()) {
@@ -169,19 +170,21 @@ impl Args {
         settings.environment.extend(server.settings());
         let reach = Reach { all: self.all, tools: self.tool.clone() };
         let verification =
-            Verification::new(cassette, self.comparing.options(&settings), reach, settings.redaction());
+            Verification::new(cassette, self.compare.options(&settings), reach, settings.redaction());
         let verification = block_on(scenario::resend(verification, &name, server, &settings, self.timeout))?;
         let (mut verified, updated) = verification.finish(jiff::Timestamp::now());
         let path = verified.cassette.display();
-        if let Some(updated) = updated.filter(|_| self.update && verified.sent > 0) {
+        if let Some(updated) = updated
+            && self.update
+            && verified.sent > 0
+        {
             Staging::rewrite(&verified.cassette, &updated.before, &updated.after)?;
             verified.updated = true;
         }
         for (line, why) in verified.unmendable.iter().filter(|_| self.update) {
             tell(format_args!("{path}, line {line}: not updated, since {why}"));
         }
-        let is_true =
-            self.comparing.passes(&verified.found) || (self.update && verified.unmendable.is_empty());
+        let is_true = self.compare.passes(&verified.found) || (self.update && verified.unmendable.is_empty());
         verified.ok = is_true && verified.sent > 0;
         Ok(verified)
     }

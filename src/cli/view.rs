@@ -10,7 +10,7 @@ use anyhow::Context;
 use mcpreel_cassettes::audit::PublicKey;
 use mcpreel_proxy::{Address, Guard, tell};
 
-use super::flags::reading::Reading;
+use super::flags::read::ReadArgs;
 use crate::{process::block_on, viewer};
 
 /// Serve a local web page that shows cassettes, and follows them as they are recorded
@@ -30,11 +30,11 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE.pub")]
     key: Option<PathBuf>,
     #[command(flatten)]
-    reading: Reading,
+    read: ReadArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (finder, key) = (args.reading.finder()?, args.key.as_deref().map(PublicKey::load).transpose()?);
+    let (finder, key) = (args.read.finder()?, args.key.as_deref().map(PublicKey::load).transpose()?);
     let address = args.listen.unwrap_or_default();
     let and_token = args.token.as_ref().map_or("", |_| ", with ?token=TOKEN after it");
     let guard = Guard::new(address, &[], args.token)?;

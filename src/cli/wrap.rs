@@ -9,13 +9,14 @@ use std::{
 
 use anyhow::{Context, bail};
 use mcpreel_cassettes::text::printable;
-
-use super::flags::{Auditing, SettingsFile};
-use crate::{
-    clients::{Config, Launch, Recorder},
-    input::server_name,
-    settings::Settings,
+use mcpreel_harness::{
+    Settings,
+    config::{Config, Recorder},
+    files::server_name,
+    spec::Spec,
 };
+
+use super::flags::{AuditArgs, SettingsArgs};
 
 /// Edit a client's configuration so that its everyday sessions are recorded
 #[derive(clap::Args)]
@@ -38,9 +39,9 @@ pub(super) struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    settings: SettingsFile,
+    settings: SettingsArgs,
     #[command(flatten)]
-    auditing: Auditing,
+    audit: AuditArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -54,9 +55,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut say = |name: &str, what: String| lines.push(format!("{}: {what}", printable(name)));
     let will = if args.dry_run { "would be " } else { "" };
     if args.undo {
-        wanted
-            .extract_if(.., |name, _| is_chosen(name))
-            .for_each(|(name, _)| say(&name, format!("{will}restored")));
+        for (name, _) in wanted.extract_if(.., |name, _| is_chosen(name)) {
+            say(&name, format!("{will}restored"));
+        }
     } else {
         config.check_cassette_names()?;
         let settings = args.settings.load()?;
@@ -76,7 +77,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             let recorder = args.recorder(&cassette)?;
             let is_new = wanted.insert(server.name.clone(), recorder.clone()) != Some(recorder);
             let caution = match &server.written {
-                Launch::Remote(remote) if is_new && remote.headers.is_empty() => {
+                Spec::Remote(remote) if is_new && remote.headers.is_empty() => {
                     " (if it signs in through the client, by OAuth, undo this one with --server)"
                 }
                 _ => "",
@@ -119,7 +120,7 @@ impl Args {
         if let Some(settings) = self.settings.settings.clone().or(nearest) {
             args.extend(["--settings".to_owned(), absolute(&settings)?]);
         }
-        let Settings { audit, key, sync, .. } = self.auditing.clone().onto(Settings::default());
+        let Settings { audit, key, sync, .. } = self.audit.clone().onto(Settings::default());
         args.extend(
             [(audit, "--audit"), (sync, "--sync")]
                 .into_iter()

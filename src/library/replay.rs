@@ -1,17 +1,15 @@
 //! A cassette and its settings, before it is served.
 
-use std::{path::PathBuf, str::FromStr, sync::Arc};
+use std::{path::PathBuf, str::FromStr};
 
-use anyhow::{Context, anyhow, ensure};
-use mcpreel_cassettes::{Redaction, Store};
-use mcpreel_proxy::{DEFAULT_MAX_MESSAGE, Pipeline, Plan, State, tell};
-use mcpreel_replay::{Faults, Ledger, Matching, Tape};
+use anyhow::{anyhow, ensure};
+use mcpreel_harness::{Caller, Pace, Settings};
 
 use super::{Error, Server};
 
 /// A cassette, and how to play it.
 ///
-/// Each method is the twin of the flag of `mcpreel replay` with its name, and those that take text may
+/// Each method means the same as the flag of `mcpreel replay` with its name, and those that take text may
 /// be repeated. A mistake in that text is reported by [`start`](Self::start). `mcpreel.yaml` is not read.
 #[derive(Clone, Debug)]
 #[must_use = "nothing is served until `start` is called"]
@@ -98,36 +96,23 @@ impl Replay {
             pace.is_none_or(|pace| pace.is_finite() && pace >= 0.0),
             "the pace must be a factor from 0 up"
         );
-        let name = cassette.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let faults = Faults { list: parse(&faults)?, seed };
-        let matching = Matching {
+        let settings = Settings {
+            fault: parse(&faults)?,
+            seed: Some(seed),
             ignore: parse(&ignore)?,
             bind: parse(&bind)?,
-            vars: parse(&vars)?,
-            reuse,
-            pace,
-            ..Matching::default()
+            var: parse(&vars)?,
+            reuse: Some(reuse),
+            strict: Some(strict),
+            pace: pace.map(Pace),
+            ..Settings::default()
         };
-        let redaction = Redaction { vars: matching.vars.clone(), ..Redaction::default() };
-        let tape = Tape::new(Store::open(&cassette)?, cassette.metadata()?.len(), matching)?;
-        tape.torn().iter().for_each(tell);
-        // With shared state, a client that connects again goes on where it was.
-        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-        let plan = Plan {
-            name,
-            server: None,
-            cassette: None,
-            own_starts: <_>::default(),
-            tape: Some(Arc::new(tape)),
-            state: State::shared(Ledger::new(redaction.clone()), &folder.path().join("state.jsonl"))?,
-            redaction,
-            faults,
-            strict,
-            max_message: DEFAULT_MAX_MESSAGE,
-        };
-        let pipeline = Pipeline::new(plan);
-        pipeline.check_faults()?;
-        Ok(Server::new(pipeline, folder))
+        let name = cassette.file_stem().unwrap_or_default().to_string_lossy();
+        for fault in &settings.fault {
+            fault.check_server(&name)?;
+        }
+        let server = mcpreel_harness::Server::open(&name, &cassette, false, settings, Caller::Library)?;
+        Ok(Server::new(server.pipeline(Err(anyhow!("there is no live server")).into())?, server))
     }
 }
 

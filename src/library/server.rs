@@ -3,7 +3,6 @@
 use std::{fmt, sync::Arc, thread};
 
 use mcpreel_proxy::{Listen, Listener, Pipeline};
-use tempfile::TempDir;
 use tokio::{
     io::{DuplexStream, duplex, split},
     sync::SetOnce,
@@ -20,20 +19,18 @@ use super::{Call, Error, Verdict};
 pub struct Server {
     shared: Arc<Shared>,
     is_judged: bool,
-    _state: TempDir,
 }
 
 struct Shared {
     pipeline: Arc<Pipeline>,
+    server: mcpreel_harness::Server,
     is_over: SetOnce<()>,
-    /// The first thing that ended a session, other than its client or a fault.
-    trouble: SetOnce<String>,
 }
 
 impl Server {
-    pub(super) fn new(pipeline: Arc<Pipeline>, state: TempDir) -> Self {
-        let shared = Shared { pipeline, is_over: SetOnce::new(), trouble: SetOnce::new() };
-        Self { shared: Arc::new(shared), is_judged: false, _state: state }
+    pub(super) fn new(pipeline: Arc<Pipeline>, server: mcpreel_harness::Server) -> Self {
+        let shared = Shared { pipeline, server, is_over: SetOnce::new() };
+        Self { shared: Arc::new(shared), is_judged: false }
     }
 
     /// Opens a session in memory. The stream carries what stdio would, and rmcp takes it as a transport.
@@ -46,9 +43,14 @@ impl Server {
         let (theirs, ours) = duplex(PIPE_SIZE);
         let ((input, output), shared) = (split(ours), self.shared.clone());
         tokio::spawn(async move {
-            let end = shared.pipeline.serve_stream(input, output, shared.is_over.wait()).await;
-            let trouble = end.map_or_else(|error| Some(format!("{error:#}")), |end| end.error);
-            trouble.map(|trouble| shared.trouble.set(trouble))
+            let stop = async {
+                shared.is_over.wait().await;
+                None
+            };
+            let end = shared.pipeline.serve_stream(input, output, stop).await;
+            if let Some(trouble) = end.map_or_else(|error| Some(format!("{error:#}")), |end| end.error) {
+                shared.server.note_trouble(trouble);
+            }
         });
         theirs
     }
@@ -60,8 +62,9 @@ impl Server {
         let listener = Listener::bind(&Listen::default(), &self.shared.pipeline).await.map_err(Error)?;
         let (url, shared) = (listener.url(), self.shared.clone());
         tokio::spawn(async move {
-            let served = listener.serve(async { _ = shared.is_over.wait().await }).await;
-            served.map_err(|error| shared.trouble.set(format!("{error:#}")))
+            if let Err(error) = listener.serve(async { _ = shared.is_over.wait().await }).await {
+                shared.server.note_trouble(format!("{error:#}"));
+            }
         });
         Ok(url)
     }
@@ -78,7 +81,7 @@ impl Server {
     }
 
     fn verdict(&self) -> Verdict {
-        Verdict::new(self.shared.pipeline.verdict(), self.shared.trouble.get().cloned())
+        Verdict::new(self.shared.server.verdict(), self.shared.server.troubles())
     }
 }
 

@@ -33,7 +33,7 @@ pub struct Call {
 }
 
 impl Verdict {
-    pub(super) fn new(verdict: anyhow::Result<mcpreel_replay::Verdict>, trouble: Option<String>) -> Self {
+    pub(super) fn new(verdict: anyhow::Result<mcpreel_replay::Verdict>, troubles: Vec<String>) -> Self {
         let verdict = match verdict {
             Ok(verdict) => verdict,
             Err(error) => {
@@ -50,7 +50,7 @@ impl Verdict {
         });
         Self {
             calls: calls.collect(),
-            failures: verdict.explanations().chain(trouble).collect(),
+            failures: verdict.explanations().chain(troubles).collect(),
             report: value(&serde_json::to_string(&verdict).unwrap_or_default()),
         }
     }

@@ -4,9 +4,8 @@ use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
 
 use anyhow::{bail, ensure};
 use mcpreel_cassettes::Reader;
+use mcpreel_harness::config::ROOTS;
 use serde::de::IgnoredAny;
-
-use crate::clients::ROOTS;
 
 pub(crate) fn protect(path: &Path) -> anyhow::Result<()> {
     ensure!(!path.is_dir(), "{} is a folder; give the name of a file", path.display());

@@ -1,6 +1,6 @@
 //! Makes one step's request: once, in rounds, or until a condition holds.
 
-use std::time::Duration;
+use std::{cell::RefCell, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
 use mcpreel_cassettes::{Frame, Period, Side, json::Json, text::count};
@@ -9,27 +9,30 @@ use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{
+    Scenario,
     client::{Unanswered, request},
-    play::{Run, milliseconds},
-    report::LoggedCall,
-    stage::Stage,
+    report::{LoggedCall, Played, milliseconds},
     steps::{Ask, Poll},
+    target::Target,
     variables::Variables,
 };
 
 /// A step's request, ready to be sent.
-pub(super) struct Calling<'a> {
-    pub(super) run: &'a Run<'a>,
-    pub(super) stage: &'a Stage<'a>,
+pub(super) struct Caller<'a> {
+    pub(super) scenario: &'a Scenario,
+    /// Which repetition this is, counted from 1.
+    pub(super) run: usize,
+    pub(super) played: &'a RefCell<Played>,
+    pub(super) target: &'a Target<'a>,
     pub(super) ask: &'a Ask,
     pub(super) line: u64,
     pub(super) params: Value,
 }
 
-impl Calling<'_> {
+impl Caller<'_> {
     pub(super) async fn poll(&self, poll: &Poll, variables: &Variables) -> anyhow::Result<Frame> {
         const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-        let hide = |json: &[u8]| self.stage.hide(Side::Server, json);
+        let hide = |json: &[u8]| self.target.hide(Side::Server, json);
         let (began, mut pause, mut polls, mut unmet) = (Instant::now(), poll.every, 0, None);
         // A replay does not sleep, but its deadline comes as if it had.
         let mut unslept = Duration::ZERO;
@@ -45,7 +48,7 @@ impl Calling<'_> {
             let met = poll
                 .until
                 .iter()
-                .try_for_each(|it| it.check(&answer, variables, &self.run.scenario.folder, &hide));
+                .try_for_each(|it| it.check(&answer, variables, &self.scenario.folder, &hide));
             // A tool may fail because it is not there yet. A JSON-RPC error will not pass.
             if met.is_ok() || answer.error().is_some() {
                 return met
@@ -54,7 +57,7 @@ impl Calling<'_> {
             }
             unmet = met.err();
             let nap = pause.min(left(unslept));
-            match self.stage.is_replayed() && self.stage.settings.pace.is_none() {
+            match self.target.is_replayed() && self.target.settings().pace.is_none() {
                 _ if nap.is_zero() => break,
                 true => unslept += nap,
                 false => sleep(nap).await,
@@ -82,7 +85,7 @@ impl Calling<'_> {
             let mut responses = Map::new();
             for (key, asked) in result.get("inputRequests").into_iter().flat_map(Json::members) {
                 let asked = Frame::new(asked.bytes().to_vec());
-                let reply = (self.stage.replies)(&asked).with_context(|| {
+                let reply = (self.target.replies)(&asked).with_context(|| {
                     format!("the server asks {}, and the scenario has no `replies` to that", asked.title())
                 })?;
                 responses.insert(
@@ -94,35 +97,34 @@ impl Calling<'_> {
             if !responses.is_empty() {
                 params["inputResponses"] = responses.into();
             }
-            result
-                .get("requestState")
-                .into_iter()
-                .for_each(|state| params["requestState"] = state.to_value());
+            if let Some(state) = result.get("requestState") {
+                params["requestState"] = state.to_value();
+            }
         }
         bail!("the server still asks for input after {MOST_ROUNDS} rounds")
     }
 
     async fn send(&self, request: &Frame, timeout: Duration) -> anyhow::Result<Frame> {
-        let (client, time, began) = (self.stage.client()?, jiff::Timestamp::now(), Instant::now());
-        let hidden = Frame::new(self.stage.hide(Side::Client, &request.body()));
+        let (client, time, began) = (self.target.client()?, jiff::Timestamp::now(), Instant::now());
+        let hidden = Frame::new(self.target.hide(Side::Client, &request.body()));
         let answer = match self.ask.list {
             Some(list) => client.ask_pages(request, timeout).await.map(|pages| joined(&pages, list)),
             None => client.ask(request, timeout).await,
         };
         let response =
-            answer.as_ref().ok().map(|answer| Frame::new(self.stage.hide(Side::Server, &answer.body())));
-        self.run.played.borrow_mut().calls.push(LoggedCall {
-            run: self.run.number,
+            answer.as_ref().ok().map(|answer| Frame::new(self.target.hide(Side::Server, &answer.body())));
+        self.played.borrow_mut().calls.push(LoggedCall {
+            run: self.run,
             line: self.line,
             time: format!("{time:.3}"),
             duration_ms: milliseconds(began),
-            server: self.stage.name.to_owned(),
+            server: self.target.name.to_owned(),
             method: self.ask.method.clone(),
             tool: hidden.tool().map(Into::into),
             arguments: hidden.param("arguments").or(hidden.params()).map_or(json!({}), Json::to_value),
             response: response.and_then(|it| it.error().or(it.result()).map(Json::to_value)).into(),
             status: match &answer {
-                Ok(answer) if answer.is_error(&self.stage.settings.error_when) => "error",
+                Ok(answer) if answer.is_error(&self.target.settings().error_when) => "error",
                 Ok(_) => "ok",
                 Err(_) => "unanswered",
             },

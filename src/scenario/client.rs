@@ -22,7 +22,7 @@ const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 pub(super) type Replies = Rc<dyn Fn(&Frame) -> Option<Frame>>;
 
 /// How the client introduces itself.
-pub(super) struct Greeting {
+pub(super) struct Handshake {
     /// The era to try first.
     pub(super) is_stateless: bool,
     pub(super) revision: Option<String>,
@@ -45,21 +45,21 @@ pub(super) struct Client {
 impl Client {
     pub(super) async fn open(
         pipeline: &Arc<Pipeline>,
-        greeting: &Greeting,
+        handshake: &Handshake,
         replies: Replies,
         patience: Duration,
     ) -> anyhow::Result<Self> {
         let (outbox, inbox) = mpsc::unbounded_channel();
         let end = Rc::new(SetOnce::new());
-        tokio::task::spawn_local(pump(pipeline.connect()?, inbox, replies, end.clone()));
+        tokio::task::spawn_local(exchange(pipeline.connect()?, inbox, replies, end.clone()));
         let mut client =
             Self { outbox, end, last_id: Cell::new(0), introduction: None, opening: Frame::new("") };
         let mut refusal = None;
-        for is_stateless in [greeting.is_stateless, !greeting.is_stateless]
+        for is_stateless in [handshake.is_stateless, !handshake.is_stateless]
             .into_iter()
-            .take(if greeting.insists { 1 } else { 2 })
+            .take(if handshake.insists { 1 } else { 2 })
         {
-            client.opening = match (client.greet(greeting, is_stateless, patience).await, &refusal) {
+            client.opening = match (client.shake_hands(handshake, is_stateless, patience).await, &refusal) {
                 (Ok(opening), _) => opening,
                 (Err(error), None) => return Err(error),
                 (Err(_), Some(_)) => break,
@@ -76,17 +76,20 @@ impl Client {
         bail!("{}", refusal.unwrap_or_default().trim_start_matches("mcpreel: "))
     }
 
-    async fn greet(
+    async fn shake_hands(
         &mut self,
-        greeting: &Greeting,
+        handshake: &Handshake,
         is_stateless: bool,
         patience: Duration,
     ) -> anyhow::Result<Frame> {
         let newest = if is_stateless { mcp::STATELESS_REVISION } else { mcp::HANDSHAKE_REVISIONS[3] };
-        let revision =
-            greeting.revision.as_deref().filter(|_| is_stateless == greeting.is_stateless).unwrap_or(newest);
+        let revision = handshake
+            .revision
+            .as_deref()
+            .filter(|_| is_stateless == handshake.is_stateless)
+            .unwrap_or(newest);
         let (info, capabilities) =
-            (json!({"name": "mcpreel", "version": env!("CARGO_PKG_VERSION")}), &greeting.capabilities);
+            (json!({"name": "mcpreel", "version": env!("CARGO_PKG_VERSION")}), &handshake.capabilities);
         self.introduction = is_stateless.then(|| {
             json!({mcp::PROTOCOL_VERSION: revision, mcp::CLIENT_CAPABILITIES: capabilities, CLIENT_INFO: info})
         });
@@ -116,7 +119,7 @@ impl Client {
         let id = self.last_id.get() + 1;
         self.last_id.set(id);
         let (sender, answer) = oneshot::channel();
-        _ = self.outbox.send((self.dress(request, id), Some(sender)));
+        _ = self.outbox.send((self.with_envelope(request, id), Some(sender)));
         match timeout(patience, answer).await {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(_)) => Err(anyhow!(describe(self.end.wait().await))),
@@ -146,7 +149,7 @@ impl Client {
         _ = self.outbox.send((request(method, &params), None));
     }
 
-    fn dress(&self, request: &Frame, id: u64) -> Frame {
+    fn with_envelope(&self, request: &Frame, id: u64) -> Frame {
         let introduction = self.introduction.as_ref().map(Value::to_string).unwrap_or_default();
         let is_ours = |key: Json| {
             [mcp::PROTOCOL_VERSION, mcp::CLIENT_CAPABILITIES, CLIENT_INFO].iter().any(|it| key.is(it))
@@ -197,7 +200,7 @@ fn describe(end: &End) -> String {
 }
 
 /// Sends what the client hands it, and deals with what comes back, also between calls.
-async fn pump(
+async fn exchange(
     mut connection: Connection,
     mut inbox: mpsc::UnboundedReceiver<(Frame, Option<oneshot::Sender<Frame>>)>,
     replies: Replies,
@@ -208,14 +211,16 @@ async fn pump(
         tokio::select! {
             outgoing = inbox.recv() => {
                 let Some((frame, waiter)) = outgoing else { break };
-                waiter.into_iter().for_each(|waiter| pending.open(&frame, waiter));
+                if let Some(waiter) = waiter {
+                    pending.open(&frame, waiter);
+                }
                 connection.send(frame);
             }
             incoming = connection.recv() => {
                 let Some(frame) = incoming else { break };
                 for message in frame.messages() {
                     match message.kind() {
-                        Kind::Response => _ = pending.close(&message).map(|waiter| _ = waiter.send(message)),
+                        Kind::Response if let Some(waiter) = pending.close(&message) => _ = waiter.send(message),
                         Kind::Request => connection.send(reply(&message, &replies)),
                         _ => {}
                     }

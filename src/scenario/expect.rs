@@ -13,7 +13,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{
-    path::Path,
+    path::{Hide, Path, nothing_at},
     variables::{Variables, plain},
 };
 
@@ -34,9 +34,6 @@ enum Test {
     File(String),
     Exists(bool),
 }
-
-/// Makes a live value fit to be shown. An excerpt of a secret could no longer be recognised.
-pub(super) type Hide<'a> = &'a dyn Fn(&[u8]) -> Vec<u8>;
 
 impl Expectation {
     /// `known` has a stand-in for each variable that will be there.
@@ -165,10 +162,6 @@ fn unfolded<T>(json: Json, look: impl Fn(Json) -> T) -> T {
 fn is_same(found: Json, wanted: &[u8]) -> bool {
     let canonical = |json| unfolded(json, |json| json.canonical());
     Json::parse(wanted).is_some_and(|wanted| canonical(found) == canonical(wanted))
-}
-
-pub(super) fn nothing_at(path: &str, answer: &Frame, hide: Hide) -> String {
-    format!("there is nothing at {path} in {}", complaint(&Frame::new(hide(&answer.body()))))
 }
 
 /// Whether, and how, a call should fail.

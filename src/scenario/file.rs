@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use mcpreel_cassettes::{Period, Redactor, Var, mcp};
+use mcpreel_harness::files::{read_text, read_yaml};
 use mcpreel_proxy::tell;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -15,11 +16,11 @@ use serde_saphyr::Spanned;
 
 use super::{
     Options,
-    servers::{self, Source},
+    place::at,
+    sources::{self, Source},
     steps::{Reader, Step, WrittenStep},
     variables::{Variables, is_name, mentions, typed},
 };
-use crate::input::{read_text, read_yaml};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -64,7 +65,7 @@ pub(crate) struct Scenario {
     pub(super) path: PathBuf,
     /// Where its files are, and where its servers run.
     pub(super) folder: PathBuf,
-    /// Holds the folder that `${tmp}` names, and the state that sessions share.
+    /// Holds the folder that `${tmp}` names.
     pub(super) scratch: tempfile::TempDir,
     /// The built-in variables that it uses. They differ between machines, so cassettes hold their names.
     pub(super) places: Vec<Var>,
@@ -77,11 +78,6 @@ pub(crate) struct Scenario {
     pub(super) replies: Replies,
     pub(super) startup: Duration,
     pub(super) steps: Vec<Step>,
-}
-
-/// Puts the file and the line in front of a mistake.
-pub(super) fn at<T, U>(file: &Path, place: &Spanned<T>, outcome: anyhow::Result<U>) -> anyhow::Result<U> {
-    outcome.map_err(|error| anyhow!("{}, line {}: {error:#}", file.display(), place.referenced.line()))
 }
 
 /// Whether a value is a folder, or text so long that it will not turn up by chance.
@@ -151,7 +147,7 @@ impl Scenario {
         }
 
         let config = options.config.clone().or(written.config.map(|config| folder.join(config)));
-        let mut servers = servers::declared(path, &written.servers, config, &variables, options)?;
+        let mut servers = sources::declared(path, &written.servers, config, &variables, options)?;
         let mut reader = Reader {
             file: path,
             folder: &folder,

@@ -5,31 +5,31 @@ mod client;
 mod expect;
 mod file;
 mod path;
+mod place;
 mod play;
 mod report;
 mod resend;
-mod servers;
-mod stage;
+mod sources;
 mod steps;
+mod target;
 mod variables;
 
 use std::path::PathBuf;
 
 pub(crate) use file::Scenario;
-use mcpreel_proxy::{Server, platform::Signals};
+use mcpreel_harness::{Settings, run::Interrupted};
+use mcpreel_proxy::{Upstream, platform::Signals};
 pub(crate) use play::play;
 pub(crate) use report::Status;
 pub(crate) use resend::resend;
 use tokio::task::LocalSet;
-
-use crate::{process::Interrupted, settings::Settings};
 
 /// What the command line adds to a scenario.
 pub(crate) struct Options {
     pub(crate) file: Settings,
     pub(crate) flags: Settings,
     /// Takes the place of the scenario's one server.
-    pub(crate) server: Option<Server>,
+    pub(crate) server: Option<Upstream>,
     pub(crate) config: Option<PathBuf>,
     pub(crate) cassettes: Option<PathBuf>,
     pub(crate) repeat: usize,

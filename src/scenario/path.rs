@@ -6,13 +6,18 @@ use mcpreel_cassettes::{
     json::{self, Json},
     text::excerpt,
 };
+use mcpreel_inspect::drift::complaint;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::{
-    expect::{Hide, nothing_at},
-    variables::Variables,
-};
+use super::variables::Variables;
+
+/// Makes a live value fit to be shown. An excerpt of a secret could no longer be recognised.
+pub(super) type Hide<'a> = &'a dyn Fn(&[u8]) -> Vec<u8>;
+
+pub(super) fn nothing_at(path: &str, answer: &Frame, hide: Hide) -> String {
+    format!("there is nothing at {path} in {}", complaint(&Frame::new(hide(&answer.body()))))
+}
 
 /// The first text of a tool's result, a resource and a prompt.
 const TEXTS: [&str; 3] = [

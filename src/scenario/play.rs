@@ -11,11 +11,11 @@ use tokio::time::Instant;
 
 use super::{
     Options, Scenario,
-    calling::Calling,
+    calling::Caller,
     path::Pick,
-    report::{Played, PlayedStep, Status},
-    stage::Stage,
+    report::{Played, PlayedStep, Status, milliseconds},
     steps::{Action, Step},
+    target::Target,
     variables::Variables,
     with_clients,
 };
@@ -26,13 +26,13 @@ pub(crate) async fn play(
     options: &Options,
     say: &dyn Fn(&dyn Display),
 ) -> anyhow::Result<Played> {
-    let stages = scenario.servers.iter().map(|(name, source)| Stage::new(name, source, scenario, options));
-    let stages: Vec<_> = stages.collect::<anyhow::Result<_>>()?;
+    let targets = scenario.servers.iter().map(|(name, source)| Target::new(name, source, scenario, options));
+    let targets: Vec<_> = targets.collect::<anyhow::Result<_>>()?;
     let played = RefCell::new(Played { scenario: scenario.path.display().to_string(), ..Played::default() });
     let (first_values, tmp) = (RefCell::default(), scenario.scratch.path().join("tmp"));
-    // The stages go in and come out, so that an interruption drops their clients.
-    let stages = with_clients(async {
-        let stages = stages;
+    // The targets go in and come out, so that an interruption drops their clients.
+    let targets = with_clients(async {
+        let targets = targets;
         for number in 1..=options.repeat {
             _ = fs::remove_dir_all(&tmp);
             fs::create_dir(&tmp).with_context(|| format!("cannot empty {}", tmp.display()))?;
@@ -42,7 +42,7 @@ pub(crate) async fn play(
             let variables = scenario.variables.clone().into();
             Run {
                 scenario,
-                stages: &stages,
+                targets: &targets,
                 number,
                 variables,
                 first_values: &first_values,
@@ -55,25 +55,25 @@ pub(crate) async fn play(
                 break;
             }
         }
-        Ok(stages)
+        Ok(targets)
     })
     .await?;
     let mut played = played.into_inner();
     let passed = played.passed();
-    for stage in stages {
-        played.failures.extend(stage.finish(passed)?);
+    for target in targets {
+        played.failures.extend(target.finish(passed)?);
     }
     Ok(played)
 }
 
-pub(super) struct Run<'a> {
-    pub(super) scenario: &'a Scenario,
-    stages: &'a [Stage<'a>],
-    pub(super) number: usize,
+struct Run<'a> {
+    scenario: &'a Scenario,
+    targets: &'a [Target<'a>],
+    number: usize,
     variables: RefCell<Variables>,
     /// What each checksum was made of in the first run.
     first_values: &'a RefCell<BTreeMap<String, Summed>>,
-    pub(super) played: &'a RefCell<Played>,
+    played: &'a RefCell<Played>,
     say: &'a dyn Fn(&dyn Display),
 }
 
@@ -86,22 +86,18 @@ struct Summed {
     raw: Option<Vec<u8>>,
 }
 
-pub(super) fn milliseconds(since: Instant) -> f64 {
-    since.elapsed().as_micros() as f64 / 1000.0
-}
-
 impl Run<'_> {
     async fn play(&self) {
         self.played.borrow_mut().runs = self.number;
-        let starts = join_all(self.stages.iter().map(Stage::start_afresh)).await;
+        let starts = join_all(self.targets.iter().map(Target::start_afresh)).await;
         let failures: Vec<_> = starts
             .iter()
-            .zip(self.stages)
-            .filter_map(|(start, stage)| Some(stage.explain(start.as_ref().err()?)))
+            .zip(self.targets)
+            .filter_map(|(start, target)| Some(target.explain(start.as_ref().err()?)))
             .collect();
         self.sequence(&self.scenario.steps, failures.is_empty()).await;
         self.played.borrow_mut().failures.extend(failures);
-        join_all(self.stages.iter().map(Stage::stop)).await;
+        join_all(self.targets.iter().map(Target::stop)).await;
     }
 
     /// Steps are played while all is `fine`, and only noted after that.
@@ -122,13 +118,13 @@ impl Run<'_> {
             Step::Single { name, line, server, action } => (name, *line, server, action),
         };
         let began = Instant::now();
-        let stage = self.stages.iter().find(|stage| stage.name == server);
-        let name = stage.map_or(name.clone(), |stage| stage.explain(name));
-        let (status, message) = match stage.filter(|_| fine) {
+        let target = self.targets.iter().find(|target| target.name == server);
+        let name = target.map_or(name.clone(), |target| target.explain(name));
+        let (status, message) = match target.filter(|_| fine) {
             None => (Status::NotReached, Some("it was not reached".into())),
-            Some(stage) => match self.act(stage, action, line).await {
+            Some(target) => match self.act(target, action, line).await {
                 Ok(()) => (Status::Passed, None),
-                Err(error) => (Status::Failed, Some(stage.explain(error))),
+                Err(error) => (Status::Failed, Some(target.explain(error))),
             },
         };
         let step =
@@ -138,22 +134,30 @@ impl Run<'_> {
         status == Status::Passed
     }
 
-    async fn act(&self, stage: &Stage<'_>, action: &Action, line: u64) -> anyhow::Result<()> {
+    async fn act(&self, target: &Target<'_>, action: &Action, line: u64) -> anyhow::Result<()> {
         // Parallel steps may capture meanwhile, but nothing that this one uses.
         let variables = self.variables.borrow().clone();
         let ask = match action {
             Action::Restart(changes) => {
-                return stage.restart(changes.as_ref().map(|it| variables.fill(it)).transpose()?).await;
+                return target.restart(changes.as_ref().map(|it| variables.fill(it)).transpose()?).await;
             }
             Action::Ask(ask) => ask,
         };
-        let call = Calling { run: self, stage, ask, line, params: variables.fill(&ask.params)? };
+        let call = Caller {
+            scenario: self.scenario,
+            run: self.number,
+            played: self.played,
+            target,
+            ask,
+            line,
+            params: variables.fill(&ask.params)?,
+        };
         let answer = match &ask.poll {
             Some(poll) => call.poll(poll, &variables).await?,
             None => call.once(ask.timeout).await?,
         };
-        let hide = |json: &[u8]| stage.hide(Side::Server, json);
-        ask.failure.check(&answer, &stage.settings.error_when, &hide)?;
+        let hide = |json: &[u8]| target.hide(Side::Server, json);
+        ask.failure.check(&answer, &target.settings().error_when, &hide)?;
         ask.expect.iter().try_for_each(|it| it.check(&answer, &variables, &self.scenario.folder, &hide))?;
         for pick in &ask.capture {
             let value = Json::parse(&pick.take(&answer, &variables, &hide)?).map(Json::to_value);

@@ -102,3 +102,7 @@ impl fmt::Display for Played {
         }
     }
 }
+
+pub(super) fn milliseconds(since: tokio::time::Instant) -> f64 {
+    since.elapsed().as_micros() as f64 / 1000.0
+}

@@ -1,21 +1,18 @@
 //! The talking that `verify` does.
 
-use std::{cell::RefCell, rc::Rc, time::Duration};
+use std::{cell::RefCell, rc::Rc, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use mcpreel_cassettes::{Call, Frame};
+use mcpreel_harness::{Caller, Server, Settings};
 use mcpreel_inspect::drift::{Resend, Session, Verification};
-use mcpreel_proxy::Server;
+use mcpreel_proxy::{Pipeline, Upstream};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    client::{Client, Greeting, Replies, request},
+    client::{Client, Handshake, Replies, request},
     with_clients,
-};
-use crate::{
-    job::{Job, Task},
-    settings::Settings,
 };
 
 struct Sender {
@@ -29,18 +26,18 @@ struct Sender {
 pub(crate) async fn resend(
     verification: Verification,
     name: &str,
-    server: Server,
+    upstream: Upstream,
     settings: &Settings,
     timeout: Duration,
 ) -> anyhow::Result<Verification> {
     // Faults and shared state belong to test runs.
     let settings = Settings { fault: Vec::new(), state: None, report: None, ..settings.clone() };
-    let job = Job::new(name, Task::Proxy(server), &settings)?;
+    let pipeline = Server::proxy(name, settings, Caller::Command)?.pipeline(Ok(upstream).into())?;
     let sessions = verification.sessions();
     let sender = Rc::new(Sender { verification: verification.into(), current: None.into(), timeout });
     with_clients(async {
         for session in &sessions {
-            let client = sender.open(&job, session).await.map_err(|error| {
+            let client = sender.open(&pipeline, session).await.map_err(|error| {
                 anyhow!(
                     "cannot talk to the server of {name}: {}",
                     sender.verification.borrow().hide(&format!("{error:#}"))
@@ -56,9 +53,9 @@ pub(crate) async fn resend(
 }
 
 impl Sender {
-    async fn open(self: &Rc<Self>, job: &Job, session: &Session) -> anyhow::Result<Client> {
+    async fn open(self: &Rc<Self>, pipeline: &Arc<Pipeline>, session: &Session) -> anyhow::Result<Client> {
         let capabilities = session.capabilities.as_ref().and_then(|text| serde_json::from_str(text).ok());
-        let greeting = Greeting {
+        let handshake = Handshake {
             is_stateless: session.is_stateless,
             revision: session.revision.clone(),
             insists: false,
@@ -68,7 +65,7 @@ impl Sender {
         let replies: Replies = Rc::new(move |asked| {
             sender.verification.borrow_mut().reply(asked, sender.current.borrow().as_ref())
         });
-        let client = Client::open(&job.pipeline, &greeting, replies, self.timeout).await?;
+        let client = Client::open(pipeline, &handshake, replies, self.timeout).await?;
         let tools = match session.calls.iter().any(|call| call.request.tool().is_some()) {
             true => client
                 .ask_pages(&request("tools/list", &json!({})), self.timeout)

@@ -10,9 +10,9 @@ use serde_saphyr::Spanned;
 
 use super::{
     expect::{Expectation, Failure},
-    file::at,
     path::Pick,
-    servers::Description,
+    place::at,
+    sources::Changes,
     variables::{Variables, is_name},
 };
 
@@ -121,7 +121,7 @@ impl Reader<'_> {
         };
         if let Some(with) = &step.with {
             let check = |filled: Value| match step.restart {
-                Some(_) => Description::new(&filled).map(drop),
+                Some(_) => Changes::new(&filled).map(drop),
                 None if filled.is_object()
                     || with.value.as_str().is_some_and(|text| text.starts_with('$')) =>
                 {

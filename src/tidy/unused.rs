@@ -8,9 +8,8 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use mcpreel_cassettes::Frame;
+use mcpreel_harness::files::read_text;
 use serde::Deserialize;
-
-use crate::input::read_text;
 
 /// The unused recordings, by the line of their request.
 #[derive(Default)]

@@ -59,7 +59,9 @@ impl Library {
         let shelf = &mut self.shelf;
         let is_new_page = edition != shelf.edition;
         if is_new_page {
-            shelf.watches.iter_mut().for_each(|(_, watch)| watch.restart());
+            for (_, watch) in &mut shelf.watches {
+                watch.restart();
+            }
         }
         for source in (self.find)()?.into_iter().filter(|source| source.path.exists()) {
             shelf.add(source, &self.key).unwrap_or_else(|error| shelf.warn(error.to_string()));
@@ -142,7 +144,9 @@ impl Shelf {
                 None => is_behind = false,
             }
         }
-        self.merge.take_torn().iter().for_each(|torn| self.warn(torn.to_string()));
+        for torn in self.merge.take_torn() {
+            self.warn(torn.to_string());
+        }
         is_behind
     }
 

@@ -20,7 +20,7 @@ use super::{
     key,
     link::{self, Hash, Hex, Opening},
 };
-use crate::{Error, file::Sink, lock};
+use crate::{Error, format::Sink, lock};
 
 /// A session is sealed after this many lines, and within this long of any line.
 const SEAL_AFTER_LINES: usize = 1000;
@@ -81,7 +81,7 @@ impl Chain {
         let sealer = move || {
             // A write that fails here makes the next one fail too, and that one is reported.
             while let (_, Some(chain)) = (thread::sleep(SEAL_WITHIN), weak.upgrade()) {
-                _ = chain.seal_all();
+                _ = chain.seal_all().and_then(|()| chain.sync());
             }
         };
         thread::Builder::new().spawn(sealer).map_err(|cause| chain.sink.failed(cause))?;
@@ -98,7 +98,9 @@ impl Chain {
         self.extend(|state| {
             let start = state.out.len();
             state.out.extend_from_slice(line.strip_suffix(b"}").unwrap_or(line));
-            if let Some(signer) = self.signer().filter(|_| !state.end.has_link) {
+            if let Some(signer) = self.signer()
+                && !state.end.has_link
+            {
                 state.out.extend(link::BEFORE_SIGNER.iter().copied().chain(signer.digits()).chain(*b"\""));
             }
             let hash = state.link(start);
@@ -151,15 +153,20 @@ impl Chain {
             compose(&mut state);
             self.sink.write(&state.out)?;
             state.end.length += state.out.len() as u64;
-            Ok(self.writes.fetch_add(1, Ordering::SeqCst) + 1)
+            self.writes.fetch_add(1, Ordering::SeqCst);
+            Ok(())
         });
         file.unlock().map_err(|cause| self.sink.failed(cause))?;
-        drop(state);
-        self.sync(written?)
+        written
     }
 
-    /// Returns once that many writes are on the disk. One sync serves all who were waiting for it.
-    fn sync(&self, writes: u64) -> Result<(), Error> {
+    pub(crate) fn wants_sync(&self) -> bool {
+        self.synced.is_some()
+    }
+
+    /// Returns once all writes so far are on the disk. One sync serves all who were waiting for it.
+    pub(crate) fn sync(&self) -> Result<(), Error> {
+        let writes = self.writes.load(Ordering::SeqCst);
         let Some(mut synced) = self.synced.as_ref().map(lock) else { return Ok(()) };
         if *synced < writes {
             let so_far = self.writes.load(Ordering::SeqCst);

@@ -8,10 +8,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::{Error, MAX_LINE, Reader, Sink, staging};
 use crate::{
-    SecretArgument,
+    Error, Reader, SecretArgument,
     audit::{self, Chain},
+    format::{MAX_LINE, Sink},
     lock,
 };
 
@@ -31,7 +31,6 @@ impl Appender {
     }
 
     /// Opens or creates an audit file, whose seals are signed with the private key in the file `key`.
-    /// With `sync`, a line is on the disk when its write returns.
     pub fn open_audit(path: &Path, key: Option<&Path>, sync: bool) -> Result<Self, Error> {
         let chain = Chain::open(path, key, sync)?;
         Ok(Self::new(chain.sink(), Some(chain)))
@@ -44,6 +43,16 @@ impl Appender {
     /// Whether there were sessions before ours.
     pub fn had_content(&self) -> bool {
         self.had_content
+    }
+
+    /// Whether a message must not be forwarded before [`Self::sync`] has returned.
+    pub fn wants_sync(&self) -> bool {
+        self.chain.as_ref().is_some_and(|chain| chain.wants_sync())
+    }
+
+    /// Blocks until all lines so far are on the disk. Others can append meanwhile.
+    pub fn sync(&self) -> Result<(), Error> {
+        self.chain.as_ref().map_or(Ok(()), |chain| chain.sync())
     }
 
     pub(super) fn is_audit(&self) -> bool {
@@ -107,7 +116,10 @@ fn open_plain(path: &Path) -> Result<Arc<Sink>, Error> {
         Reader::new(path, &sink.file).next().transpose()?;
         sink.attempt(end_torn_line)?;
     }
-    staging::mark_in_use(&sink);
+    // The lock shows that its recorder lives. On Windows, being open shows that.
+    if cfg!(unix) && sink.is_staging() {
+        _ = sink.file.try_lock_shared();
+    }
     Ok(Arc::new(sink))
 }
 

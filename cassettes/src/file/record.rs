@@ -6,8 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Appender, Error, Sink, format, late, staging};
-use crate::{Event, Frame, Redactor, SecretArgument, Side, json, text};
+use super::Appender;
+use crate::{
+    Error, Event, Frame, Redactor, SecretArgument, Side,
+    format::{Sink, late, line},
+    json, text,
+};
 
 /// Asking the system whether the path still leads to our file costs about as much as a message does.
 const CHECK_PATH_EVERY: Duration = Duration::from_millis(1);
@@ -68,7 +72,7 @@ impl Recorder {
         }
         let known = self.redactor.known();
         self.line.clear();
-        format::encode(&self.session, ms, event, &mut self.redactor, &mut self.line);
+        line::encode(&self.session, ms, event, &mut self.redactor, &mut self.line);
         if self.redactor.known() > known {
             self.written_unaware = self.written;
         }
@@ -133,15 +137,15 @@ impl Recorder {
         } else {
             for (_, note) in &notes {
                 self.line.clear();
-                format::begin_line(&self.session, ms, &mut self.line);
-                format::push_field(&mut self.line, b"late", &format::to_json(note));
+                line::begin_line(&self.session, ms, &mut self.line);
+                line::push_field(&mut self.line, b"late", &json::to_json(note));
                 self.line.push(b'}');
                 self.appender.append(&self.sink, &self.session, &mut self.line, false)?;
             }
             format!("remove it with `mcpreel tidy {}{}`", text::shell_word(&name), self.redactor.keep_flags())
         };
         // A staging file is cleaned before it takes a cassette's place.
-        if !notes.is_empty() && !staging::is_staging(&path) {
+        if !notes.is_empty() && !self.sink.is_staging() {
             let numbers: Vec<_> = notes.iter().map(|(number, _)| number.to_string()).collect();
             let plural = if numbers.len() == 1 { "" } else { "s" };
             let numbers = text::excerpt(&numbers.join(", "), 200);

@@ -2,9 +2,9 @@
 
 use std::{collections::HashMap, path::Path, sync::Arc};
 
-use super::{Error, Reader, late};
 use crate::{
-    Line, Redactor,
+    Error, Line, Reader, Redactor,
+    format::late,
     json::{self, Json},
     placeholder,
 };

@@ -8,10 +8,12 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use super::{Error, Reader, Row, Sink, late, rescan, summary::Summary};
-use crate::{Calls, Event, Redaction, Redactor, audit, text};
-
-const EXTENSION: &str = "staging";
+use super::{Appender, Recorder, Row, rescan, summary::Summary};
+use crate::{
+    Calls, End, Error, Event, Reader, Redaction, Redactor, audit,
+    format::{STAGING, late},
+    text,
+};
 
 /// A file beside a cassette, which collects what may replace it.
 #[derive(Clone, Debug)]
@@ -42,7 +44,7 @@ impl Staging {
         // A link keeps pointing at the cassette.
         let target =
             target.is_symlink().then(|| target.canonicalize().ok()).flatten().unwrap_or(target.to_owned());
-        Self { path: target.with_file_name(format!("{}.{tag}.{EXTENSION}", stem(&target))), target }
+        Self { path: target.with_file_name(format!("{}.{tag}.{STAGING}", stem(&target))), target }
     }
 
     /// The newest recording for this cassette whose recorder was killed while all was going well: every
@@ -53,7 +55,7 @@ impl Staging {
         let own = folder.read_dir().ok()?.flatten().filter_map(|entry| {
             let name = entry.file_name().into_string().ok()?;
             let tag =
-                name.strip_prefix(&stem)?.strip_prefix('.')?.strip_suffix(EXTENSION)?.strip_suffix('.')?;
+                name.strip_prefix(&stem)?.strip_prefix('.')?.strip_suffix(STAGING)?.strip_suffix('.')?;
             Some((entry.metadata().ok()?.modified().ok()?, Self::tagged(&target, tag)))
         });
         own.filter(|(_, it)| !is_in_use(&it.path) && it.is_whole_but_for_its_end())
@@ -91,6 +93,9 @@ impl Staging {
         let new = self.summary()?;
         let kept = if self.target.exists() && Summary::of(&self.target).is_ok_and(|old| old == new) {
             Commit::Unchanged
+        } else if !self.target.exists() && new.has_opening && !new.has_calls() {
+            // A client that only shakes hands needs that to be replayed too.
+            return self.put_in_place().map(|()| Commit::Replaced { dropped: Vec::new() });
         } else if !new.has_answer {
             Commit::NoCalls
         } else {
@@ -98,6 +103,18 @@ impl Staging {
         };
         self.discard();
         Ok(kept)
+    }
+
+    /// Like [`Self::commit`], whatever it holds. A recording without a session gets an empty one.
+    pub fn commit_as_it_is(&self) -> Result<(), Error> {
+        self.hide_late_secrets()?;
+        if !self.path.metadata().is_ok_and(|file| file.len() > 0) {
+            let mut recorder =
+                Recorder::new(Appender::open(&self.path)?.into(), Redactor::new(Redaction::default()));
+            recorder.write(0.0, &Event::Start(Box::default()))?;
+            recorder.write(0.0, &Event::End(End::default()))?;
+        }
+        self.put_in_place()
     }
 
     /// Gives a cassette that was read as `before` the content `after`, or fails and leaves it as it is.
@@ -130,6 +147,10 @@ impl Staging {
         }
         // A damaged cassette is one reason to record again, and has no calls to miss.
         let dropped = Summary::of(&self.target).unwrap_or_default().dropped_by(&new);
+        self.put_in_place().map(|()| Commit::Replaced { dropped })
+    }
+
+    fn put_in_place(&self) -> Result<(), Error> {
         let failed = |cause| Error::Write { path: self.target.clone(), cause };
         if let Ok(metadata) = fs::metadata(&self.target) {
             // Only root may, as in a container that records into a user's checkout.
@@ -141,8 +162,7 @@ impl Staging {
             fs::set_permissions(&self.path, metadata.permissions()).map_err(failed)?;
         }
         File::options().append(true).open(&self.path).and_then(|file| file.sync_all()).map_err(failed)?;
-        fs::rename(&self.path, &self.target).map_err(failed)?;
-        Ok(Commit::Replaced { dropped })
+        fs::rename(&self.path, &self.target).map_err(failed)
     }
 
     /// Carries out the recorder's notes, as `tidy` would.
@@ -178,10 +198,6 @@ impl Staging {
     }
 }
 
-pub(super) fn is_staging(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == EXTENSION)
-}
-
 /// As much of a cassette's name as leaves room for a tag, in the 255 bytes that file systems allow.
 fn stem(target: &Path) -> String {
     let name = target.file_name().unwrap_or_default().to_string_lossy();
@@ -189,13 +205,6 @@ fn stem(target: &Path) -> String {
         return name.into();
     }
     format!("{}-{}", &name[..name.floor_char_boundary(180)], text::hex(&Sha256::digest(&*name)[..8]))
-}
-
-/// Shows, for as long as the file is open, that its recorder lives. On Windows being open shows that.
-pub(super) fn mark_in_use(sink: &Sink) {
-    if cfg!(unix) && is_staging(&sink.path) {
-        _ = sink.file.try_lock_shared();
-    }
 }
 
 fn is_in_use(path: &Path) -> bool {

@@ -7,8 +7,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use super::{Error, Reader};
-use crate::{Calls, Event, Kind, Side, json::Json, mcp, placeholder, text};
+use crate::{Calls, Error, Event, Kind, Reader, Side, json::Json, mcp, placeholder, text};
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -20,6 +19,8 @@ pub(super) struct Summary {
     hidden: BTreeSet<Vec<u8>>,
     /// The server answered a real call. An HTTP error page is no answer.
     pub(super) has_answer: bool,
+    /// The server accepted a handshake.
+    pub(super) has_opening: bool,
 }
 
 struct Answers {
@@ -38,6 +39,8 @@ impl Summary {
                 .response
                 .as_ref()
                 .is_some_and(|it| it.http.as_ref().is_none_or(|http| http.body.is_none()));
+            summary.has_opening |= call.request.method() == "initialize"
+                && call.response.as_ref().is_some_and(|it| it.result().is_some());
             let (key, outcome) =
                 (digest(&call.request.key()), call.response.map(|answer| digest(&answer.outcome())));
             if call.side == Side::Client && !mcp::is_housekeeping(&call.request.method()) {
@@ -61,11 +64,11 @@ impl Summary {
                         frame.progress_of().or(frame.cancels()).map(|id| frame.replace(id, Json::NULL));
                     summary.rest.push(digest(&without_id.unwrap_or(frame).key()));
                 }
-                Event::Start(header) => header
-                    .command
-                    .iter()
-                    .chain(&header.url)
-                    .for_each(|text| summary.note_hidden(text.as_ref())),
+                Event::Start(header) => {
+                    for text in header.command.iter().chain(&header.url) {
+                        summary.note_hidden(text.as_ref());
+                    }
+                }
                 Event::Stderr(text) => summary.note_hidden(text.as_ref()),
                 _ => {}
             }

@@ -47,3 +47,7 @@ pub fn splice<T: AsRef<[u8]>>(bytes: &[u8], mut edits: Vec<(Range<usize>, T)>) -
     spliced.extend_from_slice(&bytes[at..]);
     spliced
 }
+
+pub(crate) fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("the format's own types have only strings for keys")
+}

@@ -12,6 +12,7 @@ mod walk;
 use std::{borrow::Cow, fmt, ops::Range};
 
 pub use compare::{Difference, differences};
+pub(crate) use compose::to_json;
 pub use compose::{array, object, splice};
 pub(crate) use escape::{decode_escape, source_offset};
 pub use escape::{quote, unescape};

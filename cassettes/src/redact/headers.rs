@@ -30,7 +30,7 @@ impl Redactor {
         for (name, value) in &http.private {
             self.setting(name, value);
         }
-        let redacted: Arc<[u8]> = self.field(side, b"http", Json(&crate::file::to_json(&**http))).into();
+        let redacted: Arc<[u8]> = self.field(side, b"http", Json(&crate::json::to_json(&**http))).into();
         self.last_http[side as usize] =
             Some(Last { http: http.clone(), known: self.known(), redacted: redacted.clone() });
         redacted

@@ -116,7 +116,9 @@ impl Catalog {
                     None => continue,
                 };
                 changes.looked_at(&subject(name));
-                found.into_iter().for_each(|change| changes.add(&subject(name), None, change));
+                for change in found {
+                    changes.add(&subject(name), None, change);
+                }
             }
             for name in new.items.keys().filter(|name| old.is_whole && !old.items.contains_key(*name)) {
                 changes.add(
@@ -138,7 +140,9 @@ pub fn joined(pages: &[Frame], list: &str) -> Frame {
 
 fn item_changes(kind: Kind, name: &str, sides: [&Value; 2], shape: bool) -> Vec<Change> {
     let mut sides = sides.map(|item| item.as_object().cloned().unwrap_or_default());
-    sides.iter_mut().for_each(|item| _ = item.entry("annotations").or_insert(json!({})));
+    for item in &mut sides {
+        item.entry("annotations").or_insert(json!({}));
+    }
     let mut take =
         |key: &str| sides.each_mut().map(|item| item.shift_remove(key).filter(|value| !value.is_null()));
     // Only one revision has `execution`, and `_meta` belongs to nobody.

@@ -112,7 +112,9 @@ impl Changes {
     /// A change of structure is listed once, however many rows and answers show it.
     pub(super) fn add(&mut self, subject: &str, line: Option<usize>, change: Change) {
         self.looked_at(subject);
-        if let Some(path) = change.path.as_ref().filter(|_| line.is_some() && change.impact != Impact::Value)
+        if let Some(path) = change.path.as_ref()
+            && line.is_some()
+            && change.impact != Impact::Value
         {
             let key = (subject.to_owned(), change.kind, any_index(path));
             let index = *self.alike.entry(key).or_insert(self.changes.len());

@@ -122,8 +122,12 @@ impl Comparison {
     pub(super) fn report(&mut self, call: &Call, found: Found) {
         let subject = call.request.title();
         self.changes.looked_at(&subject);
-        found.uncounted.iter().for_each(|path| self.changes.pass_over(path));
-        found.changes.into_iter().for_each(|change| self.changes.add(&subject, Some(call.line), change));
+        for path in &found.uncounted {
+            self.changes.pass_over(path);
+        }
+        for change in found.changes {
+            self.changes.add(&subject, Some(call.line), change);
+        }
     }
 
     /// Compares what two servers said that they can do. The eras spell the details differently.

@@ -24,7 +24,10 @@ pub fn diff(old: &Cassette, new: &Cassette, options: Options) -> Changes {
     let olds = groups(old, &options);
     let mut unpaired = Vec::new();
     // A request that is there letter for letter is not given to one that only resembles it.
-    olds.iter().for_each(|group| partners.reserve(&group[0].request));
+
+    for group in &olds {
+        partners.reserve(&group[0].request);
+    }
     for group in olds {
         match partners.take(&comparison.links.forward(&group[0].request)) {
             Some(partner) => compare(&mut comparison, &group, &partner),
@@ -126,11 +129,15 @@ fn compare(comparison: &mut Comparison, old: &[&Call], new: &[&Call]) {
         });
         // The last of the closest: that is where a poll ends.
         let closest = judged.rev().min_by_key(|(_, found)| found.changes.len());
-        closest.into_iter().for_each(|(call, found)| comparison.report(call, found));
+        if let Some((call, found)) = closest {
+            comparison.report(call, found);
+        }
     };
     match (olds.as_slice(), news.as_slice()) {
         _ if olds.len() == news.len() => {
-            olds.iter().zip(&news).for_each(|(old, new)| pair(vec![(old, new)], false))
+            for (old, new) in olds.iter().zip(&news) {
+                pair(vec![(old, new)], false);
+            }
         }
         ([], _) | (_, []) => {
             let change = match olds.is_empty() {

@@ -58,7 +58,9 @@ impl<'a> Node<'a> {
     fn of(schema: &'a Value, root: &'a Value) -> Self {
         const MOST_LAYERS: usize = 16;
         let mut node = Self { layers: vec![schema], or_null: false, followed: Vec::new() };
-        while let Some(&last) = node.layers.last().filter(|_| node.layers.len() < MOST_LAYERS) {
+        while let Some(&last) = node.layers.last()
+            && node.layers.len() < MOST_LAYERS
+        {
             let target =
                 last["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
             let alternatives = ["anyOf", "oneOf", "allOf"].into_iter().find_map(|keyword| {
@@ -224,7 +226,10 @@ impl<'a> Walk<'a> {
             "additionalProperties" if !is_closed => Some(".*"),
             _ => None,
         };
-        if let Some(inner) = inner.filter(|_| is_schema(old) && is_schema(new)) {
+        if let Some(inner) = inner
+            && is_schema(old)
+            && is_schema(new)
+        {
             return self.compare(&format!("{path}{inner}"), old.unwrap_or(ANY), new.unwrap_or(ANY));
         }
         let is_choice = matches!(keyword, "anyOf" | "oneOf");
@@ -241,7 +246,10 @@ impl<'a> Walk<'a> {
                     } else {
                         Vec::from_iter(new)
                     };
-                    return old.iter().zip(new).for_each(|(old, new)| self.compare(path, old, new));
+                    for (old, new) in old.iter().zip(new) {
+                        self.compare(path, old, new);
+                    }
+                    return;
                 }
                 effect(includes(old, new), includes(new, old)).filter(|_| is_choice).unwrap_or(Breaks)
             }

@@ -1,9 +1,9 @@
 //! One thing that happened in a session.
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, path::PathBuf, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
-use mcpreel_cassettes::{End, FaultNote, Frame, Header, Side};
+use mcpreel_cassettes::{End, FaultNote, Frame, Header, Selector, Side};
 
 pub struct Entry {
     pub session: Arc<Session>,
@@ -97,4 +97,13 @@ impl Call {
     pub fn until(&self, ms: f64) -> f64 {
         ((ms - self.ms).max(0.0) * 1000.0).round() / 1000.0
     }
+}
+
+/// A cassette, and the settings for its server.
+#[derive(Clone)]
+pub struct Source {
+    pub path: PathBuf,
+    /// The server's name, for sessions whose header gives none.
+    pub name: String,
+    pub error_when: Vec<Selector>,
 }

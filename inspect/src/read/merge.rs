@@ -2,22 +2,13 @@
 
 use std::{io::Read, path::PathBuf};
 
-use mcpreel_cassettes::{Error, Reader, Selector, Torn, open};
+use mcpreel_cassettes::{Error, Reader, Torn, open};
 
 use super::{
-    Entry,
+    Entry, Source,
     pairing::Pairing,
     tail::{Likeness, Tail},
 };
-
-/// A cassette, and the settings for its server.
-#[derive(Clone)]
-pub struct Source {
-    pub path: PathBuf,
-    /// The server's name, for sessions whose header gives none.
-    pub name: String,
-    pub error_when: Vec<Selector>,
-}
 
 /// The entries of some cassettes. Each cassette keeps its own order.
 #[derive(Default)]
@@ -111,7 +102,9 @@ impl Iterator for Merge {
             .min_by_key(|ready| ready[0].session.micros(ready[0].ms))
             .and_then(|ready| ready.pop_front());
         if earliest.is_none() && self.follows {
-            self.inputs.iter_mut().for_each(|input| input.rests = false);
+            for input in &mut self.inputs {
+                input.rests = false;
+            }
         }
         earliest.map(Ok)
     }

@@ -17,9 +17,9 @@ mod tail;
 mod transcript;
 mod units;
 
-pub use entry::{Call, Entry, Place, Session, Status, What};
+pub use entry::{Call, Entry, Place, Session, Source, Status, What};
 pub use filter::Filter;
 pub use index::{Content, Index, Row};
-pub use merge::{Merge, Source};
+pub use merge::Merge;
 pub use summary::{Detail, Summary};
 pub use transcript::Transcript;

@@ -14,8 +14,8 @@ use crate::{
 
 /// One session, seen as a client on stdio would see it. Dropping it ends the session.
 pub struct Connection {
-    /// `None` if a fault kept the server from starting.
-    session: Option<Arc<Session>>,
+    /// `Err` if a fault kept the server from starting.
+    session: Result<Arc<Session>, End>,
     deliveries: mpsc::Receiver<Delivery>,
     /// The parts so far of a message that a fault sends in parts.
     lines: Lines,
@@ -24,7 +24,10 @@ pub struct Connection {
 impl Pipeline {
     pub fn connect(self: &Arc<Self>) -> anyhow::Result<Connection> {
         let (outlet, deliveries) = mpsc::channel(BACKLOG);
-        let session = (!self.turns_away()?).then(|| Session::open(self, None, outlet)).transpose()?;
+        let session = match self.state.is_unavailable()? {
+            true => Err(super::unavailable(self)),
+            false => Ok(Session::open(self, None, outlet)?),
+        };
         Ok(Connection { session, deliveries, lines: Lines::new(usize::MAX) })
     }
 }
@@ -32,7 +35,7 @@ impl Pipeline {
 impl Connection {
     /// Never waits. What is sent after the session's end is lost, as it would be on a wire.
     pub fn send(&self, frame: Frame) {
-        if let Some(session) = &self.session {
+        if let Ok(session) = &self.session {
             session.submit(frame);
         }
     }
@@ -58,7 +61,10 @@ impl Connection {
     /// Ends the session as the SDKs do, and says how the server ended. `error` names any trouble.
     pub async fn close(mut self) -> End {
         self.deliveries.close();
-        let Some(session) = &self.session else { return super::unavailable() };
+        let session = match &self.session {
+            Ok(session) => session,
+            Err(end) => return end.clone(),
+        };
         session.stop(Stop::ClientLeft);
         session.ended().await
     }
@@ -66,6 +72,8 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.session.iter().for_each(|session| session.stop(Stop::ClientLeft));
+        if let Ok(session) = &self.session {
+            session.stop(Stop::ClientLeft);
+        }
     }
 }

@@ -7,14 +7,26 @@ mod stream;
 
 use bytes::Bytes;
 pub use http::{Address, Guard, Listen, Listener};
-use mcpreel_cassettes::End;
+use mcpreel_cassettes::{End, Frame, json::Json, mcp};
 use mcpreel_replay::Delivery;
 pub use memory::Connection;
 pub use stdio::serve_stdio;
+pub use stream::LineReader;
+
+use crate::{Inbox, Pipeline, session::Session};
+
+/// Tells a client on a line-based stream that its input cannot be read, and ends the session.
+async fn refuse_input(session: &Session, error: std::io::Error) {
+    let error = format!("cannot read from the client: {error}");
+    session
+        .deliver(Frame::failure(Json::NULL, mcp::INVALID_REQUEST, &format!("mcpreel: {error}")).into())
+        .await;
+    session.fail(error);
+}
 
 /// How a server ends that a fault keeps from starting.
-fn unavailable() -> End {
-    crate::tell("the server is unavailable, as a fault demands");
+fn unavailable(pipeline: &Pipeline) -> End {
+    pipeline.tell("the server is unavailable, as a fault demands");
     End { exit: Some(1), died: true, ..End::default() }
 }
 

@@ -5,7 +5,7 @@ use std::{fs::File, io, sync::Arc, thread};
 use anyhow::Context;
 use futures_executor::block_on;
 use futures_util::future::BoxFuture;
-use mcpreel_cassettes::{End, Frame, Lines, json::Json, mcp};
+use mcpreel_cassettes::{End, Frame, Lines};
 use mcpreel_replay::Delivery;
 
 use crate::{
@@ -18,8 +18,8 @@ use crate::{
 /// Serves the client on this process's stdio until the session ends, and passes signals on.
 pub async fn serve_stdio(pipeline: &Arc<Pipeline>) -> anyhow::Result<End> {
     let mut signals = Signals::new()?;
-    if pipeline.turns_away()? {
-        return Ok(super::unavailable());
+    if pipeline.state.is_unavailable()? {
+        return Ok(super::unavailable(pipeline));
     }
     let (stdin, stdout) = platform::take_stdio().context("cannot use stdin and stdout")?;
     platform::adopt_orphans();
@@ -40,22 +40,19 @@ pub async fn serve_stdio(pipeline: &Arc<Pipeline>) -> anyhow::Result<End> {
 }
 
 fn read(mut stdin: File, session: &Session) {
-    let mut lines = Lines::new(session.pipeline.plan.max_message);
+    let mut lines = Lines::new(session.pipeline.state.max_message);
     loop {
         match lines.read(&mut stdin) {
             Ok(Some(line)) => block_on(session.handle_client(Frame::from_line(line))),
             Err(error) if error.kind() != io::ErrorKind::ConnectionReset => {
-                let error = format!("cannot read from the client: {error}");
-                let refusal = Frame::failure(Json::NULL, mcp::INVALID_REQUEST, &format!("mcpreel: {error}"));
-                block_on(session.interject(refusal.into()));
-                return session.stop(Stop::Failed(error));
+                return block_on(super::refuse_input(session, error));
             }
             _ => return block_on(session.handle_client_end()),
         }
     }
 }
 
-/// `None` once the stream has been closed on purpose. The server then lives on, unheard.
+/// `None` once the stream has been closed on purpose. What the server sends after that is dropped.
 struct Stdout(Option<Pipe>);
 
 impl Outlet<Delivery> for Stdout {

@@ -1,7 +1,8 @@
 //! A client at the other end of a byte stream, who sees what it would on stdio.
 
-use std::{future::pending, sync::Arc};
+use std::{future::pending, io, sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use mcpreel_cassettes::{End, Frame, Lines};
 use mcpreel_replay::Delivery;
 use tokio::{
@@ -12,62 +13,100 @@ use tokio::{
 use crate::{
     Pipeline,
     outlet::BACKLOG,
+    platform::Signal,
     session::{Session, Stop},
 };
 
 impl Pipeline {
-    /// Serves one session until it ends or `stop` comes, and says how the server ended.
+    /// Serves one session, and says how the server ended. `stop` ends it as a client that leaves does, or
+    /// with a signal.
     pub async fn serve_stream(
         self: &Arc<Self>,
         input: impl AsyncRead + Unpin,
-        mut output: impl AsyncWrite + Unpin,
-        stop: impl Future,
+        output: impl AsyncWrite + Unpin,
+        stop: impl Future<Output = Option<Signal>>,
     ) -> anyhow::Result<End> {
-        if self.turns_away()? {
-            return Ok(super::unavailable());
+        /// For the last output of a stopped session to reach a client that may not be reading.
+        const GRACE: Duration = Duration::from_millis(250);
+        if self.state.is_unavailable()? {
+            return Ok(super::unavailable(self));
         }
-        let (outlet, mut deliveries) = mpsc::channel(BACKLOG);
+        let (outlet, deliveries) = mpsc::channel(BACKLOG);
         let session = Session::open(self, None, outlet)?;
-        let write = async {
-            loop {
-                let delivery = tokio::select! {
-                    biased;
-                    delivery = deliveries.recv() => delivery?,
-                    _ = session.ended() => return None,
-                };
-                if let Delivery::Exit(end) = delivery {
-                    return Some(end);
-                }
-                output.write_all(&super::line_of(&delivery)?).await.ok()?;
-            }
+        let stopping = async {
+            session.stop(stop.await.map_or(Stop::ClientLeft, Stop::Signalled));
+            session.ended().await;
+            tokio::time::sleep(GRACE).await;
         };
-        let exit = tokio::select! {
+        tokio::select! {
             biased;
             never = async { read(input, &session).await; pending().await } => never,
-            exit = write => exit,
-            _ = stop => None,
-        };
-        drop(deliveries);
+            _ = write(output, deliveries, &session) => {}
+            () = stopping => {}
+        }
         session.stop(Stop::ClientLeft);
-        let end = session.ended().await;
-        Ok(exit.unwrap_or(end))
+        Ok(session.ended().await)
     }
 }
 
-async fn read(mut input: impl AsyncRead + Unpin, session: &Arc<Session>) {
-    let (mut lines, mut block) = (Lines::new(session.pipeline.plan.max_message), vec![0; 64 * 1024]);
+async fn read(input: impl AsyncRead + Unpin, session: &Arc<Session>) {
+    let mut lines = LineReader::new(input, session.pipeline.state.max_message);
     loop {
-        match lines.pop() {
+        match lines.next().await {
             Ok(Some(line)) => session.submit(Frame::from_line(line)).done().await,
-            Ok(None) => match input.read(&mut block).await {
-                Ok(count @ 1..) => lines.push(&block[..count]),
-                _ => break,
-            },
-            Err(error) => return session.stop(Stop::Failed(format!("cannot read from the client: {error}"))),
+            Ok(None) => return session.handle_client_end().await,
+            Err(error) => return super::refuse_input(session, error).await,
         }
     }
-    if let Some(line) = lines.rest() {
-        session.submit(Frame::from_line(line)).done().await;
+}
+
+/// Returns once the session has ended and all is written, or the client has gone.
+async fn write(
+    output: impl AsyncWrite + Unpin,
+    mut deliveries: mpsc::Receiver<Delivery>,
+    session: &Session,
+) -> io::Result<()> {
+    let mut output = Some(output);
+    loop {
+        let delivery = tokio::select! {
+            biased;
+            Some(delivery) = deliveries.recv() => delivery,
+            _ = session.ended() => return Ok(()),
+        };
+        match (&mut output, super::line_of(&delivery)) {
+            (Some(open), Some(line)) => open.write_all(&line).await?,
+            (Some(open), None) => {
+                open.shutdown().await?;
+                output = None;
+            }
+            (None, _) => {}
+        }
     }
-    session.handle_client_end().await;
+}
+
+/// The lines of a stream, up to a length.
+pub struct LineReader<R> {
+    input: R,
+    lines: Lines,
+    block: Vec<u8>,
+}
+
+impl<R: AsyncRead + Unpin> LineReader<R> {
+    pub fn new(input: R, longest: usize) -> Self {
+        Self { input, lines: Lines::new(longest), block: Vec::with_capacity(64 * 1024) }
+    }
+
+    /// The next line, or `None` once the stream has ended or broken. Safe to cancel.
+    pub async fn next(&mut self) -> io::Result<Option<Bytes>> {
+        loop {
+            if let Some(line) = self.lines.pop().map_err(io::Error::other)? {
+                return Ok(Some(line));
+            }
+            self.block.clear();
+            match self.input.read_buf(&mut self.block).await {
+                Ok(1..) => self.lines.push(&self.block),
+                _ => return Ok(self.lines.rest()),
+            }
+        }
+    }
 }

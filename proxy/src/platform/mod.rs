@@ -4,10 +4,10 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
-pub use system::{Signals, Tree};
-pub(crate) use system::{adopt_orphans, allow_many_files, into_file, signal_of, take_stdio};
+pub use system::{Signals, Tree, adopt_orphans, allow_many_files, take_stdio};
+pub(crate) use system::{into_file, signal_of};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Signal {
     Hangup,
     Interrupt,
@@ -20,7 +20,7 @@ pub enum Signal {
 
 impl Signal {
     /// Whether it asks a program to end.
-    pub(crate) fn is_stop(self) -> bool {
+    pub fn is_stop(self) -> bool {
         !matches!(self, Self::User1 | Self::User2)
     }
 }

@@ -70,7 +70,7 @@ static ADOPTS_ORPHANS: AtomicBool = AtomicBool::new(false);
 
 /// Makes the orphans of our one child ours, so that even a process which has left the child's group
 /// can be found. Only Linux can do that.
-pub(crate) fn adopt_orphans() {
+pub fn adopt_orphans() {
     #[cfg(target_os = "linux")]
     ADOPTS_ORPHANS.store(process::set_child_subreaper(Some(process::getpid())).is_ok(), Relaxed);
 }
@@ -120,7 +120,9 @@ impl Tree {
         }
         let strays = orphans(self.group);
         let outside = strays.iter().filter(|&&pid| process::getpgid(Some(pid)) != Ok(self.group));
-        outside.for_each(|&pid| _ = process::kill_process(pid, signal.raw()));
+        for &pid in outside {
+            _ = process::kill_process(pid, signal.raw());
+        }
         process::kill_process_group(self.group, signal.raw()).is_ok() || !strays.is_empty()
     }
 
@@ -146,12 +148,14 @@ impl Tree {
 impl Drop for Tree {
     fn drop(&mut self) {
         self.reach(Signal::Kill);
-        self.reaper.iter().for_each(AbortHandle::abort);
+        if let Some(task) = &self.reaper {
+            AbortHandle::abort(task);
+        }
     }
 }
 
 /// The usual soft limit of 1,024 open files, or 256 on macOS, is too few for a listener's sessions.
-pub(crate) fn allow_many_files() {
+pub fn allow_many_files() {
     const ENOUGH: u64 = 10_240;
     let limit = process::getrlimit(process::Resource::Nofile);
     let current = limit.current.map(|current| current.max(limit.maximum.unwrap_or(ENOUGH).min(ENOUGH)));
@@ -168,7 +172,7 @@ pub(crate) fn into_file(pipe: impl Into<OwnedFd>) -> File {
 
 /// Stdin and stdout without their buffers. Nothing else can write to that stdout afterwards, so
 /// dropping it closes it.
-pub(crate) fn take_stdio() -> io::Result<(File, File)> {
+pub fn take_stdio() -> io::Result<(File, File)> {
     let (stdin, stdout) =
         (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?;

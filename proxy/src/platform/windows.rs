@@ -31,9 +31,9 @@ impl Signals {
     }
 }
 
-pub(crate) fn adopt_orphans() {}
+pub fn adopt_orphans() {}
 
-pub(crate) fn allow_many_files() {}
+pub fn allow_many_files() {}
 
 /// A child process and all that it starts. What is left of it is killed when this is dropped.
 pub struct Tree {
@@ -49,7 +49,9 @@ impl Tree {
     }
 
     pub fn signal(&self, signal: Signal) {
-        if let Some(root) = self.root.filter(|_| signal.is_stop()) {
+        if let Some(root) = self.root
+            && signal.is_stop()
+        {
             let mut kill = std::process::Command::new("taskkill");
             _ = kill
                 .args(["/T", "/F", "/PID", &root.to_string()])
@@ -80,7 +82,7 @@ pub(crate) fn into_file(pipe: impl Into<OwnedHandle>) -> File {
 }
 
 /// Stdin and stdout without their buffers. The process keeps its own stdout open until it exits.
-pub(crate) fn take_stdio() -> io::Result<(File, File)> {
+pub fn take_stdio() -> io::Result<(File, File)> {
     Ok((
         io::stdin().as_handle().try_clone_to_owned()?.into(),
         io::stdout().as_handle().try_clone_to_owned()?.into(),

@@ -3,32 +3,50 @@
 //! Whoever has read a frame, a thread or a task, takes it through the stages and writes out what comes
 //! of it. So no frame changes threads, and a reader that cannot write stops reading.
 
-mod latecomer;
-mod life;
+mod lazy;
 mod stages;
+mod supervise;
+mod write;
 
-use std::sync::{Arc, Mutex};
+use std::{
+    fmt::Display,
+    sync::{Arc, Mutex, atomic::AtomicU64},
+};
 
-use futures_util::FutureExt;
-pub(crate) use life::Stop;
+use futures_util::future::BoxFuture;
 use mcpreel_cassettes::{End, Event, Frame};
-use mcpreel_replay::{Delivery, Lane, Passage};
-use stages::{Stages, Step};
+use mcpreel_replay::{Delivery, Disposition, Lane};
+use stages::{Done, Stages, Step};
 use tokio::{
-    sync::{Mutex as Turnstile, Notify, SetOnce},
+    sync::{Mutex as AsyncMutex, Notify, SetOnce},
     task::JoinHandle,
 };
 
-use crate::{Pipeline, lock, outlet::Outlet, platform::Signal};
+use crate::{Inbox, Pipeline, lock, outlet::Outlet, platform::Signal};
 
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Stop {
+    /// The client is gone, so closing the server down is left to us.
+    ClientLeft,
+    Signalled(Signal),
+    /// A fault or a recording says that the server dies now.
+    Exit(End),
+    Failed(String),
+}
+
+/// A front gives it the client's frames in order, with [`Self::handle_client`] or [`Self::submit`], and then
+/// either [`Self::handle_client_end`] or [`Self::stop`]. The cassette is complete once [`Self::ended`] returns.
+/// Any thread may call it, but it must be opened inside a runtime.
 pub(crate) struct Session {
     pub(crate) pipeline: Arc<Pipeline>,
     inner: Mutex<Inner>,
     /// Whoever holds an outlet empties its queue, which keeps the order of the frames.
-    client: Turnstile<Option<Box<dyn Outlet<Delivery>>>>,
-    server: Turnstile<Option<Box<dyn Outlet<Frame>>>>,
-    /// Tells the task that watches over the session to look again.
+    client: AsyncMutex<Option<Box<dyn Outlet<Delivery>>>>,
+    server: AsyncMutex<Option<Box<dyn Outlet<Frame>>>>,
+    /// Tells the task that supervises the session to look again.
     changed: Notify,
+    /// How many of the stored events are known to be on the disk.
+    synced: AtomicU64,
     end: SetOnce<End>,
 }
 
@@ -69,18 +87,18 @@ impl Session {
         lane: Option<Lane>,
         client: impl Outlet<Delivery> + 'static,
     ) -> anyhow::Result<Arc<Self>> {
-        let own_lane = lane.is_none().then(|| pipeline.new_lane());
+        let own_lane = if lane.is_none() { Some(pipeline.state.new_lane()) } else { None };
         let session = Self::new(pipeline, lane.or(own_lane.clone()).unwrap_or_default(), client);
-        let back = pipeline.plan.tape.is_none().then(|| session.start_server()).transpose()?.flatten();
-        tokio::spawn(session.clone().watch_over(back, own_lane.filter(|lane| !lane.is_empty())));
+        let back = if pipeline.backend.tape().is_none() { session.start_server()? } else { None };
+        tokio::spawn(session.clone().supervise(back, own_lane.filter(|lane| !lane.is_empty())));
         Ok(session)
     }
 
     /// Opens a session for a reverse proxy, which talks to the server itself and only shows us the frames.
     pub(crate) fn open_tap(pipeline: &Arc<Pipeline>, client: impl Outlet<Delivery> + 'static) -> Arc<Self> {
         let session = Self::new(pipeline, Lane::default(), client);
-        session.step(|stages, step| stages.start_recording(step));
-        tokio::spawn(session.clone().watch_over(None, None));
+        session.simple_step(|stages, step| stages.start_recording(step));
+        tokio::spawn(session.clone().supervise(None, None));
         session
     }
 
@@ -88,7 +106,7 @@ impl Session {
         Arc::new(Self {
             pipeline: pipeline.clone(),
             inner: Mutex::new(Inner {
-                stages: Stages::new(pipeline, lane),
+                stages: Stages::new(&pipeline.backend, lane),
                 has_server: false,
                 new_server: None,
                 client_has_ended: false,
@@ -96,9 +114,10 @@ impl Session {
                 stop: None,
                 signals: Vec::new(),
             }),
-            client: Turnstile::new(Some(Box::new(client))),
-            server: Turnstile::new(None),
+            client: AsyncMutex::new(Some(Box::new(client))),
+            server: AsyncMutex::new(None),
             changed: Notify::new(),
+            synced: AtomicU64::new(0),
             end: SetOnce::new(),
         })
     }
@@ -109,15 +128,15 @@ impl Session {
     }
 
     fn read_ahead(&self) {
-        if self.pipeline.plan.tape.is_some() {
+        if self.pipeline.backend.tape().is_some() {
             lock(&self.inner).stages.read_ahead();
         }
     }
 
     /// Like [`Self::handle_client`], for a caller that is itself the reader of what may come of it.
     pub(crate) fn submit(self: &Arc<Self>, frame: Frame) -> Writing {
-        let writing = self.write_out_aside(self.step(|stages, step| stages.handle_client(frame, step)));
-        if self.pipeline.plan.tape.is_some() {
+        let writing = self.write_out_or_spawn(self.step(|stages, step| stages.handle_client(frame, step)));
+        if self.pipeline.backend.tape().is_some() {
             // The caller has yet to put the answer on the wire.
             let session = self.clone();
             tokio::spawn(async move { session.read_ahead() });
@@ -127,30 +146,30 @@ impl Session {
 
     /// Shows a tapped session what its client sent. `None` if that could not be stored. If a fault takes
     /// over the answer, `on_fault` is called before any of it goes out.
-    pub(crate) fn tap_client(self: &Arc<Self>, frame: &Frame, on_fault: impl FnOnce()) -> Option<Passage> {
-        let mut passage = None;
-        let work =
-            self.step(|stages, step| stages.tap_client(frame, step).map(|tapped| passage = Some(tapped)));
-        if passage.is_some_and(|passage| passage != Passage::Clear) {
+    pub(crate) fn tap_client(
+        self: &Arc<Self>,
+        frame: &Frame,
+        on_fault: impl FnOnce(),
+    ) -> Option<Disposition> {
+        let mut disposition = None;
+        let work = self.step(|stages, step| {
+            disposition = Some(stages.tap_client(frame, step)?);
+            Ok(())
+        });
+        if self.pipeline.state.failure.initialized() {
+            return None;
+        }
+        if disposition.is_some_and(|disposition| disposition != Disposition::Untouched) {
             on_fault();
         }
-        self.write_out_aside(work);
-        passage
-    }
-
-    pub(crate) async fn handle_server(&self, frame: Frame) {
-        self.write_out(self.step(|stages, step| stages.handle_server(frame, step))).await;
-    }
-
-    /// Gives the client something of our own, which the server never said and the cassette never gets.
-    pub(crate) async fn interject(&self, delivery: Delivery) {
-        self.write_out(self.step(|stages, step| stages.deliver(delivery, step))).await;
+        self.write_out_or_spawn(work);
+        disposition
     }
 
     /// Stores an event that goes to neither peer through this session. False if that failed.
-    pub(crate) fn record(&self, event: &Event) -> bool {
-        self.step(|stages, step| stages.record(event, step));
-        !self.pipeline.failure.initialized()
+    pub(crate) fn record(&self, event: Event) -> bool {
+        self.simple_step(|stages, step| stages.record(event, step));
+        !self.pipeline.state.failure.initialized()
     }
 
     /// The client will send no more. What it has asked for is still answered.
@@ -164,14 +183,7 @@ impl Session {
         self.write_to_server().await;
     }
 
-    /// The server has closed its output. It has most likely exited, which ends the session; if it
-    /// lives on, the client must still learn that nothing more will come.
-    pub(crate) fn handle_server_end(&self) {
-        lock(&self.inner).server_is_silent = true;
-        self.changed.notify_one();
-    }
-
-    /// Ends the session without waiting for answers. The first reason stands, unless haste follows it.
+    /// Ends the session without waiting for answers. Keeps the first reason, except that any other replaces `ClientLeft`.
     pub(crate) fn stop(&self, stop: Stop) {
         let mut inner = lock(&self.inner);
         if inner.stop.as_ref().is_none_or(|earlier| *earlier == Stop::ClientLeft) {
@@ -199,29 +211,23 @@ impl Session {
         self.end.initialized()
     }
 
-    fn step(
-        &self,
-        work: impl FnOnce(&mut Stages, &mut Step) -> Result<(), mcpreel_cassettes::Error>,
-    ) -> Work {
+    /// Runs `work` with the ledger, then stores what it recorded. If either fails, nothing of it goes out.
+    fn step(&self, work: impl FnOnce(&mut Stages, &mut Step) -> Done) -> Work {
         let (pipeline, mut inner) = (&*self.pipeline, lock(&self.inner));
-        let stages = &mut inner.stages;
+        let (stages, now) = (&mut inner.stages, pipeline.state.now());
         let before = (stages.to_client.len(), stages.to_server.len(), stages.deadline());
-        let outcome = match pipeline.failure.get() {
-            Some(failure) => Err(anyhow::Error::msg(failure.clone())),
-            None => {
-                let outcome = pipeline
-                    .plan
-                    .state
-                    .with(|ledger| work(stages, &mut Step { pipeline, ledger, now: pipeline.now() }));
-                outcome.and_then(|outcome| Ok(outcome?))
+        let attempt = || {
+            if let Some(failure) = pipeline.state.failure.get() {
+                anyhow::bail!("{failure}");
             }
+            pipeline.state.with(|ledger| work(stages, &mut Step { pipeline, ledger, now }))??;
+            stages.store(pipeline, now)
         };
-        if let Err(error) = outcome {
+        if let Err(error) = attempt() {
             stages.to_client.truncate(before.0);
             stages.to_server.truncate(before.1);
             drop(inner);
-            _ = pipeline.failure.set(format!("{error:#}"));
-            self.stop(Stop::Failed(format!("{error:#}")));
+            self.fail_to_store(&error);
             return Work::default();
         }
         let work =
@@ -232,60 +238,51 @@ impl Session {
         work
     }
 
-    async fn write_out(&self, work: Work) {
-        // Only what this step made: waiting for the other direction's outlet could deadlock.
-        if work.client {
-            self.write_to_client().await;
-        }
-        if work.server {
-            self.write_to_server().await;
-        }
+    /// A step that does not read the tape.
+    fn simple_step(&self, work: impl FnOnce(&mut Stages, &mut Step)) -> Work {
+        self.step(|stages, step| {
+            work(stages, step);
+            Ok(())
+        })
     }
 
-    /// Writes out at once what can be, and leaves the rest to a task.
-    fn write_out_aside(self: &Arc<Self>, work: Work) -> Option<JoinHandle<()>> {
-        let session = (work.client || work.server).then(|| self.clone())?;
-        let mut writing = Box::pin(async move { session.write_out(work).await });
-        (&mut writing).now_or_never().is_none().then(|| tokio::spawn(writing))
+    fn fail_to_store(&self, error: &anyhow::Error) {
+        _ = self.pipeline.state.failure.set(format!("{error:#}"));
+        self.fail(format!("{error:#}"));
+    }
+}
+
+impl Inbox for Session {
+    fn handle_server(&self, frame: Frame) -> BoxFuture<'_, ()> {
+        Box::pin(self.write_out(self.simple_step(|stages, step| stages.handle_server(frame, step))))
     }
 
-    async fn write_to_client(&self) {
-        let mut outlet = self.client.lock().await;
-        while let Some(delivery) = self.next_for_client() {
-            let exit = if let Delivery::Exit(end) = &delivery { Some(end.clone()) } else { None };
-            let Some(open) = &mut *outlet else { continue };
-            let sent = open.send(delivery).await;
-            if let Some(stop) = exit.map(Stop::Exit).or(sent.err().map(|_| Stop::ClientLeft)) {
-                *outlet = None;
-                self.stop(stop);
-            }
-        }
+    fn deliver(&self, delivery: Delivery) -> BoxFuture<'_, ()> {
+        Box::pin(self.write_out(self.simple_step(|stages, step| stages.deliver(delivery, step))))
     }
 
-    fn next_for_client(&self) -> Option<Delivery> {
-        lock(&self.inner).stages.to_client.pop_front()
+    fn handle_stderr(&self, line: String) {
+        self.record(Event::Stderr(line));
     }
 
-    async fn write_to_server(&self) {
-        let mut outlet = self.server.lock().await;
-        loop {
-            let frame = {
-                let mut inner = lock(&self.inner);
-                *outlet = inner.new_server.take().or(outlet.take());
-                let frame = inner.has_server.then(|| inner.stages.to_server.pop_front()).flatten();
-                if frame.is_none() && inner.has_server && inner.client_has_ended && !inner.stages.is_holding()
-                {
-                    *outlet = None;
-                }
-                frame
-            };
-            let Some(frame) = frame else { return };
-            // A server that no longer reads is about to end the session in its own way.
-            if let Some(open) = &mut *outlet
-                && open.send(frame).await.is_err()
-            {
-                *outlet = None;
-            }
-        }
+    fn handle_server_end(&self) {
+        lock(&self.inner).server_is_silent = true;
+        self.changed.notify_one();
+    }
+
+    fn fail(&self, why: String) {
+        self.stop(Stop::Failed(why));
+    }
+
+    fn note_lost_request(&self) {
+        self.pipeline.note_lost_request();
+    }
+
+    fn tell(&self, message: &dyn Display) {
+        self.pipeline.tell(message);
+    }
+
+    fn max_message(&self) -> usize {
+        self.pipeline.state.max_message
     }
 }

@@ -1,23 +1,28 @@
-//! The stages that a frame passes, in order: faults, the player, the recorder.
+//! The stages that a frame passes, in order: faults, the responders, the recorder.
 //!
-//! A step ends with frames in two queues. Writing them out may block, so that is left to the session.
+//! A step holds the ledger, and only fills queues. The session then stores the events, and writes out the frames.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, sync::atomic::Ordering::Relaxed};
 
-use mcpreel_cassettes::{End, Event, Frame, Kind, Recorder, Side};
-use mcpreel_replay::{Action, Batches, Delivery, Injector, Lane, Ledger, Passage, Play, Player, Time};
+use mcpreel_cassettes::{Event, Frame, Kind, Recorder, Side};
+use mcpreel_replay::{
+    Action, Batches, Delivery, Disposition, Env, Injector, Lane, Ledger, Play, Responders, Time,
+};
 
-use super::latecomer::Latecomer;
-use crate::{Pipeline, tell};
+use super::lazy::LazyUpstream;
+use crate::{Backend, Pipeline};
 
 pub(super) struct Stages {
     injector: Injector,
     batches: Batches,
-    player: Option<Player>,
-    /// The live server, when it is behind the player.
-    latecomer: Latecomer,
+    responders: Responders,
+    upstream: LazyUpstream,
+    is_recording: bool,
     /// With the time that its session began.
     recorder: Option<(Recorder, Time)>,
+    unstored: Vec<Event>,
+    /// How many events have been stored.
+    pub(super) stored: u64,
     has_warned: bool,
     pub(super) to_client: VecDeque<Delivery>,
     pub(super) to_server: VecDeque<Frame>,
@@ -30,127 +35,154 @@ pub(super) struct Step<'a> {
     pub(super) now: Time,
 }
 
-type Done = Result<(), mcpreel_cassettes::Error>;
+/// Only reading the tape can fail.
+pub(super) type Done<T = ()> = Result<T, mcpreel_cassettes::Error>;
 
 impl Stages {
-    pub(super) fn new(pipeline: &Pipeline, lane: Lane) -> Self {
-        let plan = &pipeline.plan;
+    pub(super) fn new(backend: &Backend, lane: Lane) -> Self {
+        let (responders, upstream) = match backend {
+            Backend::Live(_) | Backend::Record(..) => (Responders::live(), LazyUpstream::open()),
+            Backend::Replay(tape, own) | Backend::Extend(tape, own, ..) => {
+                let has_live_server = backend.upstream().is_some();
+                (
+                    Responders::replaying(tape.clone(), lane, own.clone(), has_live_server),
+                    LazyUpstream::default(),
+                )
+            }
+        };
         Self {
             injector: Injector::default(),
             batches: Batches::default(),
-            player: plan.tape.clone().map(|tape| {
-                Player::new(tape, lane, plan.server.is_some()).preferring(plan.own_starts.clone())
-            }),
-            latecomer: Latecomer::default(),
+            responders,
+            upstream,
+            is_recording: false,
             recorder: None,
+            unstored: Vec::new(),
+            stored: 0,
             has_warned: false,
             to_client: VecDeque::new(),
             to_server: VecDeque::new(),
         }
     }
 
-    pub(super) fn start_recording(&mut self, step: &mut Step) -> Done {
-        if self.recorder.is_none() {
-            self.recorder = step.pipeline.recorder()?.map(|recorder| (recorder, step.now));
+    pub(super) fn start_recording(&mut self, step: &Step) {
+        if !self.is_recording
+            && self.stored == 0
+            && let Some(header) = step.pipeline.header()
+        {
+            self.is_recording = true;
+            self.unstored.push(Event::Start(Box::new(header)));
         }
-        Ok(())
     }
 
-    pub(super) fn record(&mut self, event: &Event, step: &mut Step) -> Done {
-        if let Some((recorder, began)) = &mut self.recorder {
+    pub(super) fn record(&mut self, event: Event, step: &mut Step) {
+        if self.is_recording {
+            self.is_recording = !matches!(event, Event::End(_));
+            self.unstored.push(event);
+        } else {
+            step.ledger.learn_secrets(&event);
+        }
+    }
+
+    /// Redacts and appends what the last step recorded. The ledger must not be held.
+    pub(super) fn store(&mut self, pipeline: &Pipeline, now: Time) -> anyhow::Result<()> {
+        for event in self.unstored.drain(..) {
+            if matches!(event, Event::Start(_)) {
+                self.recorder = pipeline.recorder().map(|recorder| (recorder, now));
+            }
+            let Some((recorder, began)) = &mut self.recorder else { continue };
             let known = recorder.known_secrets();
-            recorder.write(step.now.saturating_sub(*began).as_secs_f64() * 1000.0, event)?;
+            recorder.write(now.saturating_sub(*began).as_secs_f64() * 1000.0, &event)?;
+            self.stored += 1;
             for warning in recorder.take_warnings() {
-                tell(warning);
+                pipeline.tell(warning);
             }
-            // Then there is nothing in it for the ledger either, which is spared a second scan.
-            if recorder.known_secrets() == known {
-                return Ok(());
+            // If the recorder found no new secret, the ledger would find none either.
+            if recorder.known_secrets() > known {
+                pipeline.state.with(|ledger| ledger.learn_secrets(&event))?;
+            }
+            if matches!(event, Event::End(_)) {
+                self.recorder = None;
             }
         }
-        step.ledger.overhear(event);
-        Ok(())
-    }
-
-    pub(super) fn finish_recording(&mut self, end: &End, step: &mut Step) -> Done {
-        self.record(&Event::End(end.clone()), step)?;
-        self.recorder = None;
         Ok(())
     }
 
     pub(super) fn handle_client(&mut self, frame: Frame, step: &mut Step) -> Done {
-        if self.player.is_none() && step.pipeline.faults().list.is_empty() {
-            let requests = frame.messages().filter(|message| message.kind() == Kind::Request);
-            requests.for_each(|request| step.ledger.requested(&request, None, step.now));
-            return self.forward(frame, step);
+        // A batch goes to a live server whole, unless something may happen to a part of it.
+        if step.pipeline.backend.tape().is_none() && step.pipeline.state.faults().list.is_empty() {
+            for request in frame.messages().filter(|message| message.kind() == Kind::Request) {
+                note_request(&request, None, step);
+            }
+            self.forward(frame, step);
+            return Ok(());
         }
         self.to_client.extend(self.batches.handle_client(&frame));
         for message in frame.messages() {
-            let mut play = Play::Use;
-            if message.kind() == Kind::Notification {
-                self.injector.handle_notification(&message);
-            } else if message.kind() == Kind::Request {
-                match self.admit(&message, step)? {
-                    Passage::Stopped => continue,
-                    Passage::Watched(how) => play = how,
-                    Passage::Clear => {}
-                }
-            }
-            match &mut self.player {
-                Some(player) => {
-                    self.latecomer.overhear(&message);
-                    let mut actions = Vec::new();
-                    player.handle(message, play, step.now, step.ledger, &mut actions)?;
-                    self.act_for_player(actions, step)?;
-                }
-                None => self.forward(message, step)?,
+            let play = match self.apply_faults(&message, step)? {
+                Disposition::Stopped => continue,
+                Disposition::Watched(play) => play,
+                Disposition::Untouched => Play::Use,
+            };
+            self.upstream.remember(&message);
+            self.respond(step, |responders, env| responders.handle(message, play, env))?;
+        }
+        Ok(())
+    }
+
+    fn apply_faults(&mut self, message: &Frame, step: &mut Step) -> Done<Disposition> {
+        if message.kind() != Kind::Request {
+            self.injector.handle_notification(message);
+            return Ok(Disposition::Untouched);
+        }
+        let faults = step.pipeline.state.faults();
+        let line =
+            if faults.list.is_empty() { None } else { self.responders.line_for(message, step.ledger)? };
+        note_request(message, line, step);
+        let mut actions = Vec::new();
+        let disposition =
+            self.injector.handle_request(message, line, &faults, step.now, step.ledger, &mut actions);
+        self.act(actions, step);
+        Ok(disposition)
+    }
+
+    /// What the responders deliver passes the faults.
+    fn respond(&mut self, step: &mut Step, work: impl FnOnce(&mut Responders, &mut Env) -> Done) -> Done {
+        let mut actions = Vec::new();
+        work(&mut self.responders, &mut Env { now: step.now, ledger: step.ledger, actions: &mut actions })?;
+        for action in actions {
+            match action {
+                Action::Deliver(delivery) => self.deliver(delivery, step),
+                other => self.act([other], step),
             }
         }
         Ok(())
     }
 
-    /// Takes note of a request, and lets the faults decide what becomes of it.
-    fn admit(&mut self, request: &Frame, step: &mut Step) -> Result<Passage, mcpreel_cassettes::Error> {
-        let faults = step.pipeline.faults();
-        let player = self.player.as_ref().filter(|_| !faults.list.is_empty());
-        let line = player.map(|player| player.foresee(request, step.ledger)).transpose()?.flatten();
-        step.ledger.requested(request, line, step.now);
-        let mut actions = Vec::new();
-        let passage =
-            self.injector.handle_request(request, line, &faults, step.now, step.ledger, &mut actions);
-        self.act(actions, step)?;
-        Ok(passage)
-    }
-
     /// Like [`Self::handle_client`], for a reverse proxy, which does its own forwarding.
-    pub(super) fn tap_client(
-        &mut self,
-        frame: &Frame,
-        step: &mut Step,
-    ) -> Result<Passage, mcpreel_cassettes::Error> {
-        self.injector.handle_notification(frame);
-        let passage = if frame.kind() == Kind::Request { self.admit(frame, step)? } else { Passage::Clear };
-        if passage != Passage::Stopped {
-            self.record(&Event::Message(Side::Client, frame.clone()), step)?;
+    pub(super) fn tap_client(&mut self, frame: &Frame, step: &mut Step) -> Done<Disposition> {
+        let disposition = self.apply_faults(frame, step)?;
+        if disposition != Disposition::Stopped {
+            self.record(Event::Message(Side::Client, frame.clone()), step);
         }
-        Ok(passage)
+        Ok(disposition)
     }
 
-    pub(super) fn handle_server(&mut self, frame: Frame, step: &mut Step) -> Done {
-        self.record(&Event::Message(Side::Server, frame.clone()), step)?;
+    pub(super) fn handle_server(&mut self, frame: Frame, step: &mut Step) {
+        self.record(Event::Message(Side::Server, frame.clone()), step);
         if frame.is_unclean() && !std::mem::replace(&mut self.has_warned, true) {
-            tell(
+            step.pipeline.tell(
                 "the server sent something that is not plain JSON; it is passed on, but clients may reject it",
             );
         }
-        match self.latecomer.handle_server(&frame) {
-            Some(held) => held.into_iter().try_for_each(|frame| self.forward(frame, step)),
-            None => self.deliver(frame.into(), step),
+        let Some(held) = self.upstream.handle_server(&frame) else { return self.deliver(frame.into(), step) };
+        for frame in held {
+            self.forward(frame, step);
         }
     }
 
     pub(super) fn read_ahead(&mut self) {
-        self.player.iter_mut().for_each(Player::read_ahead);
+        self.responders.read_ahead();
     }
 
     pub(super) fn handle_client_end(&mut self) {
@@ -158,66 +190,60 @@ impl Stages {
     }
 
     pub(super) fn handle_time(&mut self, step: &mut Step) -> Done {
-        let (mut played, mut injected) = (Vec::new(), Vec::new());
-        if let Some(player) = &mut self.player {
-            player.handle_time(step.now, step.ledger, &mut played)?;
-        }
-        self.act_for_player(played, step)?;
-        self.injector.handle_time(step.now, &mut injected);
-        self.act(injected, step)
+        self.respond(step, Responders::handle_time)?;
+        let mut actions = Vec::new();
+        self.injector.handle_time(step.now, &mut actions);
+        self.act(actions, step);
+        Ok(())
     }
 
     pub(super) fn deadline(&self) -> Option<Time> {
-        self.player.iter().filter_map(Player::deadline).chain(self.injector.deadline()).min()
+        self.responders.deadline().into_iter().chain(self.injector.deadline()).min()
     }
 
     /// Whether an answer is only waiting for its time.
     pub(super) fn is_busy(&self) -> bool {
-        self.injector.deadline().is_some() || self.player.as_ref().is_some_and(Player::is_busy)
+        self.injector.deadline().is_some() || self.responders.is_busy()
     }
 
     /// Whether something for the server has yet to reach its queue.
     pub(super) fn is_holding(&self) -> bool {
-        self.latecomer.is_holding()
+        self.upstream.is_holding()
     }
 
     /// Sends something towards the client, past the faults.
-    pub(super) fn deliver(&mut self, delivery: Delivery, step: &mut Step) -> Done {
+    pub(super) fn deliver(&mut self, delivery: Delivery, step: &mut Step) {
         let mut actions = Vec::new();
         self.injector.handle_server(delivery, step.now, step.ledger, &mut actions);
-        self.act(actions, step)
+        self.act(actions, step);
     }
 
-    fn forward(&mut self, frame: Frame, step: &mut Step) -> Done {
-        self.record(&Event::Message(Side::Client, frame.clone()), step)?;
+    fn forward(&mut self, frame: Frame, step: &mut Step) {
+        self.record(Event::Message(Side::Client, frame.clone()), step);
         self.to_server.push_back(frame);
-        Ok(())
     }
 
-    fn act_for_player(&mut self, actions: Vec<Action>, step: &mut Step) -> Done {
-        actions.into_iter().try_for_each(|action| match action {
-            Action::Deliver(delivery) => self.deliver(delivery, step),
-            other => self.act([other], step),
-        })
-    }
-
-    fn act(&mut self, actions: impl IntoIterator<Item = Action>, step: &mut Step) -> Done {
+    fn act(&mut self, actions: impl IntoIterator<Item = Action>, step: &mut Step) {
         for action in actions {
             match action {
                 Action::Deliver(delivery) => self.to_client.extend(self.batches.handle_server(delivery)),
                 Action::Forward(frame) => {
-                    if let Some(frame) = self.latecomer.handle_client(frame) {
-                        self.start_recording(step)?;
-                        self.forward(frame, step)?;
+                    if let Some(frame) = self.upstream.handle_client(frame) {
+                        self.start_recording(step);
+                        self.forward(frame, step);
                     }
                 }
-                Action::Tell(message) => tell(message),
-                Action::Note(note) => self.record(&Event::Fault(Box::new(note)), step)?,
-                Action::Confirm(id) => {
-                    self.player.iter_mut().for_each(|player| player.confirm(&id, step.ledger))
-                }
+                Action::Tell(message) => step.pipeline.tell(message),
+                Action::Note(note) => self.record(Event::Fault(Box::new(note)), step),
+                Action::Confirm(id) => self.responders.confirm(&id, step.ledger),
             }
         }
-        Ok(())
     }
+}
+
+fn note_request(request: &Frame, line: Option<u32>, step: &mut Step) {
+    if step.pipeline.backend.tape().is_none() || request.method() != "ping" {
+        step.pipeline.state.was_used.store(true, Relaxed);
+    }
+    step.ledger.requested(request, line, step.now);
 }

@@ -7,20 +7,26 @@ use std::{
 
 use mcpreel_cassettes::{FaultNote, Frame, Id, json::Json};
 
-use super::{Fault, Faults, Kind, kinds::Script, when::Luck};
-use crate::{Action, Delivery, Entry, Fired, Ledger, Play, Time, verdict::milliseconds};
+use super::{
+    Fault, Faults, Kind,
+    kinds::{Answer, Script},
+    when::Random,
+};
+use crate::{Action, Delivery, Entry, Fired, Ledger, Play, Time, notes::milliseconds};
 
 /// What becomes of a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Passage {
+pub enum Disposition {
     /// No fault touches it.
-    Clear,
+    Untouched,
     /// It goes on, and its answer will be tampered with.
     Watched(Play),
     /// It goes no further.
     Stopped,
 }
 
+/// Show it each request before a responder gets it, and pass all that is meant for the client through
+/// [`Self::handle_server`]. Call [`Self::handle_time`] at each [`Self::deadline`], and carry out its actions in order.
 #[derive(Default)]
 pub struct Injector {
     /// Requests that have gone on, until their answers come. Stateless HTTP clients may share an id.
@@ -36,7 +42,7 @@ pub struct Injector {
 struct Hit {
     request: Frame,
     since: Time,
-    faults: Vec<(Fault, Luck)>,
+    faults: Vec<(Fault, Random)>,
     /// The server may answer all the same, and that must not slip past the faults.
     is_cancelled: bool,
 }
@@ -73,7 +79,7 @@ impl Injector {
         now: Time,
         ledger: &mut Ledger,
         actions: &mut Vec<Action>,
-    ) -> Passage {
+    ) -> Disposition {
         let (seed, selecting) =
             (faults.seed, faults.list.iter().filter(|fault| fault.selects(request, line)));
         let mut faults: Vec<_> = selecting
@@ -81,10 +87,10 @@ impl Injector {
             .collect();
         // Of the kinds that do not add up, the first that was given wins.
         let mut is_decided = false;
-        faults.retain(|(fault, _)| fault.kind.adds_up() || !std::mem::replace(&mut is_decided, true));
+        faults.retain(|(fault, _)| fault.kind.traits().adds_up || !std::mem::replace(&mut is_decided, true));
         // The id of a cancelled request may be used again.
         self.unwatch(request, |hit| hit.is_cancelled && hit.request.id() == request.id());
-        let Some(id) = request.id().filter(|_| !faults.is_empty()) else { return Passage::Clear };
+        let Some(id) = request.id().filter(|_| !faults.is_empty()) else { return Disposition::Untouched };
         // A patch has fired only once it finds something to change.
         for (fault, _) in faults.iter().filter(|(fault, _)| !matches!(fault.kind, Kind::Patch(..))) {
             fire(fault, Some(request), now, ledger);
@@ -92,13 +98,12 @@ impl Injector {
         let hit = Hit { request: request.detached(), since: now, faults, is_cancelled: false };
         if hit.faults.iter().any(|(fault, _)| !fault.forward) {
             self.start(hit, Frame::success(id, "{}"), now, ledger, actions);
-            return Passage::Stopped;
+            return Disposition::Stopped;
         }
-        let is_slow = !hit.delay().is_zero()
-            || hit.faults.iter().any(|(fault, _)| matches!(fault.kind, Kind::Drip { .. }));
+        let is_slow = hit.faults.iter().any(|(fault, _)| fault.kind.traits().is_slow);
         let is_sure = hit.delivers_the_answer() && !is_slow;
         self.watched.entry(id.into()).or_default().push(hit);
-        Passage::Watched(if is_sure { Play::Use } else { Play::Lend })
+        Disposition::Watched(if is_sure { Play::Use } else { Play::Tentatively })
     }
 
     /// A cancelled request gets no late answer.
@@ -165,12 +170,13 @@ impl Injector {
             let Running { number, request, next, mut rest, confirms, .. } = self.running.remove(place);
             let following = rest.next();
             let is_unfinished = following.is_some() && matches!(next, Delivery::Part { is_last: false, .. });
-            actions.extend(
-                request
-                    .id()
-                    .filter(|_| confirms && following.is_none() && !self.client_has_left)
-                    .map(|id| Action::Confirm(id.into())),
-            );
+            if confirms
+                && following.is_none()
+                && !self.client_has_left
+                && let Some(id) = request.id()
+            {
+                actions.push(Action::Confirm(id.into()));
+            }
             actions.push(Action::Deliver(next));
             if is_unfinished {
                 self.dripping.get_or_insert((number, VecDeque::new()));
@@ -212,11 +218,11 @@ impl Injector {
             answer = patched;
             true
         });
-        let decisive = hit.faults.iter().map(|(fault, _)| &fault.kind).find(|kind| !kind.adds_up());
-        let unspoilt = Kind::Delay(Duration::ZERO..=Duration::ZERO);
-        let kind = if hit.is_cancelled { &Kind::Hang } else { decisive.unwrap_or(&unspoilt) };
+        let decisive = hit.faults.iter().map(|(fault, _)| &fault.kind).find(|kind| !kind.traits().adds_up);
+        let unchanged = Kind::Delay(Duration::ZERO..=Duration::ZERO);
+        let kind = if hit.is_cancelled { &Kind::Hang } else { decisive.unwrap_or(&unchanged) };
         for (fault, _) in &hit.faults {
-            let is_unchanged = matches!(fault.kind, Kind::Delay(_) | Kind::Drip { .. });
+            let is_unchanged = matches!(fault.kind, Kind::Delay(_)) || fault.kind.traits().is_slow;
             let delivered = if is_unchanged { Vec::new() } else { kind.describe(&hit.request, &answer) };
             let (id, call) = (hit.request.id().unwrap_or(Json::NULL).to_value(), hit.request.title());
             actions.push(Action::Note(FaultNote { spec: fault.to_string(), id, call, delivered }));
@@ -242,13 +248,13 @@ impl Injector {
 
 impl Hit {
     fn delivers_the_answer(&self) -> bool {
-        self.faults.iter().all(|(fault, _)| fault.kind.delivers_the_answer())
+        self.faults.iter().all(|(fault, _)| fault.kind.traits().answer == Answer::Delivered)
     }
 
     fn delay(&self) -> Duration {
-        let delays = self.faults.iter().map(|(fault, luck)| match &fault.kind {
+        let delays = self.faults.iter().map(|(fault, random)| match &fault.kind {
             Kind::Delay(range) => {
-                *range.start() + (*range.end() - *range.start()).mul_f64(luck.draw("delay"))
+                *range.start() + (*range.end() - *range.start()).mul_f64(random.draw("delay"))
             }
             _ => Duration::ZERO,
         });

@@ -15,27 +15,59 @@ use crate::Delivery;
 /// What the client gets, each after a pause.
 pub(super) type Script = Box<dyn Iterator<Item = (Duration, Delivery)> + Send>;
 
+/// All that the rest of the program asks about a kind of fault.
+pub(super) struct Traits {
+    pub(super) target: Target,
+    pub(super) answer: Answer,
+    /// It can go with any other kind on one request.
+    pub(super) adds_up: bool,
+    /// The client has to wait for the answer, and may give up.
+    pub(super) is_slow: bool,
+}
+
+/// What a kind of fault can hit.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Target {
+    Start,
+    AnyRequest,
+    ToolCall,
+    HttpRequest,
+}
+
+/// What becomes of the server's own answer.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Answer {
+    /// The client can use what it gets, and has no cause to ask again.
+    Delivered,
+    /// The client gets something that is made from it, and cannot use that.
+    Damaged,
+    /// The server need not be asked.
+    Unused,
+}
+
 impl Kind {
-    /// Whether the client gets an answer that it can use, so that it has no cause to ask again.
-    pub(super) fn delivers_the_answer(&self) -> bool {
-        match self {
-            Self::Delay(_) | Self::Duplicate | Self::Noise(_) | Self::Drip { .. } | Self::Patch(..) => true,
-            Self::Exit { at, .. } | Self::Disconnect { at } => *at == Moment::After,
-            _ => false,
-        }
-    }
-
-    /// Whether what the client gets is made from the real answer.
-    pub(super) fn uses_the_answer(&self) -> bool {
-        match self {
-            Self::Exit { at, .. } | Self::Disconnect { at } => *at != Moment::Before,
-            _ => self.delivers_the_answer() || matches!(self, Self::Malformed(_) | Self::WrongId),
-        }
-    }
-
-    /// Whether it can go with any other kind on one request.
-    pub(super) fn adds_up(&self) -> bool {
-        matches!(self, Self::Delay(_) | Self::Patch(..))
+    /// No arm may be a wildcard, so that a new kind has to state its traits.
+    pub(super) fn traits(&self) -> Traits {
+        use Answer::{Damaged, Delivered, Unused};
+        use Target::{AnyRequest, HttpRequest, Start, ToolCall};
+        let (target, answer, adds_up, is_slow) = match self {
+            Self::Delay(range) => (AnyRequest, Delivered, true, !range.end().is_zero()),
+            Self::Drip { .. } => (AnyRequest, Delivered, false, true),
+            Self::Patch(..) => (AnyRequest, Delivered, true, false),
+            Self::Duplicate | Self::Noise(_) => (AnyRequest, Delivered, false, false),
+            Self::Exit { at, .. } | Self::Disconnect { at } => match at {
+                Moment::Before => (AnyRequest, Unused, false, false),
+                Moment::Halfway => (AnyRequest, Damaged, false, false),
+                Moment::After => (AnyRequest, Delivered, false, false),
+            },
+            Self::Malformed(Malformation::Text) => (ToolCall, Damaged, false, false),
+            Self::Malformed(_) | Self::WrongId => (AnyRequest, Damaged, false, false),
+            Self::Hang | Self::Error { .. } => (AnyRequest, Unused, false, false),
+            Self::ToolError(_) => (ToolCall, Unused, false, false),
+            Self::Status { .. } => (HttpRequest, Unused, false, false),
+            Self::Unavailable => (Start, Unused, false, false),
+        };
+        Traits { target, answer, adds_up, is_slow }
     }
 
     /// What a cassette says the client got. A cut may fall inside a secret, which could then no longer
@@ -53,6 +85,7 @@ impl Kind {
             }
             Self::Malformed(Malformation::Text) => vec!["(a result whose text is broken JSON)".into()],
             Self::Drip { .. } => whole((Duration::ZERO, answer.clone().into())).into_iter().collect(),
+            // A part of a message is never quoted, whatever the kind.
             _ => self.script(request, answer.clone()).filter_map(whole).collect(),
         }
     }

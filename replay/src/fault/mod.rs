@@ -7,11 +7,12 @@ mod when;
 
 use std::{fmt, ops::RangeInclusive, time::Duration};
 
-pub use injector::{Injector, Passage};
+pub use injector::{Disposition, Injector};
+use kinds::Target;
 use mcpreel_cassettes::{Selector, SyntaxError};
 use when::When;
 
-/// The faults in force, and the seed of their luck.
+/// The faults in force, and the seed of their random numbers.
 #[derive(Clone, Debug, Default)]
 pub struct Faults {
     pub list: Vec<Fault>,
@@ -84,17 +85,17 @@ impl Fault {
 
     /// Whether it hits the start of the server, and no call.
     pub fn hits_start(&self) -> bool {
-        matches!(self.kind, Kind::Unavailable)
+        self.kind.traits().target == Target::Start
     }
 
     /// Whether it can hit only the call of a tool.
     pub fn needs_tool(&self) -> bool {
-        matches!(self.kind, Kind::ToolError(_) | Kind::Malformed(Malformation::Text))
+        self.kind.traits().target == Target::ToolCall
     }
 
     /// Whether it can show only on a listener.
     pub fn needs_http(&self) -> bool {
-        matches!(self.kind, Kind::Status { .. })
+        self.kind.traits().target == Target::HttpRequest
     }
 
     /// Whether it can fire only in a replay.

@@ -5,7 +5,10 @@ use std::{str::FromStr, time::Duration};
 use mcpreel_cassettes::{Period, Selector, SyntaxError, json::Json, mcp, text::excerpt};
 use wildmatch::WildMatch;
 
-use super::{Change, Fault, Kind, Malformation, Moment, When};
+use super::{
+    Change, Fault, Kind, Malformation, Moment, When,
+    kinds::{Answer, Target, Traits},
+};
 
 const KINDS: &str = "delay, hang, malformed, exit, disconnect, unavailable, error, tool-error, status, \
                      wrong-id, duplicate, noise, drip and patch";
@@ -50,13 +53,14 @@ fn parse(spec: &str) -> Result<Fault, String> {
     }
     let picks_calls =
         when.method.is_some() || when.tool.is_some() || when.condition.is_some() || when.line.is_some();
-    if matches!(kind, Kind::Unavailable) && (picks_calls || forward.is_some()) {
-        return Err("unavailable hits the start of the server, not a call; use exit for that".into());
+    let Traits { target, answer, .. } = kind.traits();
+    if target == Target::Start && (picks_calls || forward.is_some()) {
+        return Err(format!("{name} hits the start of the server, not a call; use exit for that"));
     }
-    if forward == Some(false) && kind.delivers_the_answer() {
+    if forward == Some(false) && answer == Answer::Delivered {
         return Err(format!("{name} needs the server's own answer, so it cannot take forward=no"));
     }
-    Ok(Fault { spec: spec.to_owned(), forward: forward.unwrap_or(kind.uses_the_answer()), kind, when })
+    Ok(Fault { spec: spec.to_owned(), forward: forward.unwrap_or(answer != Answer::Unused), kind, when })
 }
 
 fn kind(name: &str, value: Option<&str>, fields: &mut Fields) -> Result<Kind, String> {

@@ -20,11 +20,11 @@ pub(super) struct When {
     pub(super) probability: Option<f64>,
 }
 
-/// The luck of one request under one fault.
+/// The random numbers of one request under one fault.
 #[derive(Clone, Copy)]
-pub(super) struct Luck(u64);
+pub(super) struct Random(u64);
 
-impl Luck {
+impl Random {
     /// A number from 0 up to 1. Each `purpose` gets its own.
     pub(super) fn draw(self, purpose: &str) -> f64 {
         (xxh3_64_with_seed(purpose.as_bytes(), self.0) >> 11) as f64 / (1u64 << 53) as f64
@@ -51,20 +51,20 @@ impl Fault {
                 .is_none_or(|path| request.json().is_some_and(|json| !path.select(json).is_empty()))
     }
 
-    /// Counts a selected request, and says whether this is one to hit. Its luck depends on the seed,
+    /// Counts a selected request, and says whether this is one to hit. That depends on the seed,
     /// on the request and on how often that has come, but on no other request.
-    pub(super) fn count(&self, key: &[u8], seed: u64, ledger: &mut Ledger) -> Option<Luck> {
+    pub(super) fn count(&self, key: &[u8], seed: u64, ledger: &mut Ledger) -> Option<Random> {
         let When { nth, first, every, probability, .. } = self.when;
-        // Only luck tells requests apart, and without it a long run need not remember them.
+        // Only a random fault tells requests apart, and without one a long run need not remember them.
         let request = if self.is_random() { xxh3_64(key) } else { 0 };
         ledger.enter(Entry::Selected { fault: self.spec.clone(), request });
         let counts = &ledger.counts[&self.spec];
         let salt = [seed, request, counts.by_request[&request]].map(u64::to_le_bytes).concat();
-        let luck = Luck(xxh3_64_with_seed(self.spec.as_bytes(), xxh3_64(&salt)));
+        let random = Random(xxh3_64_with_seed(self.spec.as_bytes(), xxh3_64(&salt)));
         let is_hit = nth.is_none_or(|nth| counts.all == nth)
             && first.is_none_or(|first| counts.all <= first)
             && every.is_none_or(|every| counts.all.is_multiple_of(every))
-            && probability.is_none_or(|probability| luck.draw("hit") < probability);
-        is_hit.then_some(luck)
+            && probability.is_none_or(|probability| random.draw("hit") < probability);
+        is_hit.then_some(random)
     }
 }

@@ -92,6 +92,8 @@ impl<T> Recent<T> {
     }
 }
 
+/// Change it only through [`Self::enter`], and from one thread at a time. Where processes share it, give
+/// [`Self::apply`] the others' entries before each use, and give them [`Self::take_unshared`] afterwards.
 #[derive(Default)]
 pub struct Ledger {
     words: Words,
@@ -124,6 +126,11 @@ impl Ledger {
     pub fn new(redaction: Redaction) -> Self {
         let words = Words::among(&redaction.settings);
         Self { words, secrets: Secrets::new(redaction), most: 10_000, ..Self::default() }
+    }
+
+    /// Takes note of what one start of the server is given, which may hold secrets.
+    pub fn learn_settings(&mut self, settings: &[(String, String)]) {
+        self.secrets.learn_settings(settings);
     }
 
     /// Keeps calls too, for whoever asks while we run.
@@ -159,7 +166,8 @@ impl Ledger {
     pub fn enter(&mut self, entry: Entry) {
         // A secret's value stays in this process.
         let is_secret = matches!(&entry, Entry::Bound { variable, .. } if variable.is_secret);
-        if let Some(lines) = self.unshared.as_mut().filter(|_| !is_secret)
+        if let Some(lines) = self.unshared.as_mut()
+            && !is_secret
             && let Ok(line) = serde_json::to_vec(&entry)
         {
             lines.extend(line.into_iter().chain([b'\n']));
@@ -227,7 +235,7 @@ impl Ledger {
     }
 
     /// Learns the secrets in a live session, which may recur in its later calls.
-    pub fn overhear(&mut self, event: &Event) {
+    pub fn learn_secrets(&mut self, event: &Event) {
         if !self.keeps_calls {
             return;
         }
@@ -235,12 +243,14 @@ impl Ledger {
         if matches!(event, Event::Message(Side::Server, _)) && self.most == usize::MAX {
             self.note_calls();
         }
-        self.secrets.overhear(event);
+        self.secrets.learn_secrets(event);
     }
 
     /// The newest call has turned out to match the recording on this line.
     pub(crate) fn matched(&mut self, line: Option<u32>) {
-        self.requests.notes.back_mut().into_iter().for_each(|(_, own, _)| *own = line);
+        if let Some((_, own, _)) = self.requests.notes.back_mut() {
+            *own = line;
+        }
     }
 
     /// Brings `calls` up to date, and so learns the secrets in them.

@@ -1,5 +1,6 @@
 //! Keeps secrets out of the report, and so out of the entries that processes share.
 
+use foldhash::HashSet;
 use mcpreel_cassettes::{Event, Frame, Redaction, Redactor, Side, json::Json};
 
 use crate::variables::Fresh;
@@ -18,13 +19,29 @@ impl Secrets {
         Self { rules, ..Self::default() }
     }
 
+    pub(super) fn learn_settings(&mut self, settings: &[(String, String)]) {
+        let Some(redactor) = &mut self.redactor else {
+            let known: HashSet<_> = self.rules.settings.iter().collect();
+            let new: Vec<_> = settings.iter().filter(|setting| !known.contains(setting)).cloned().collect();
+            self.rules.settings.splice(..0, new);
+            return;
+        };
+        for (name, value) in settings {
+            redactor.setting(name, value);
+        }
+    }
+
     /// Learns the secrets in an event of a live session.
-    pub(super) fn overhear(&mut self, event: &Event) {
+    pub(super) fn learn_secrets(&mut self, event: &Event) {
         match event {
             Event::Message(side, frame) => {
                 let redactor = self.redactor();
-                frame.http.iter().for_each(|http| _ = redactor.http(*side, http));
-                frame.json().into_iter().for_each(|json| _ = redactor.message(*side, json));
+                if let Some(http) = &frame.http {
+                    redactor.http(*side, http);
+                }
+                if let Some(json) = frame.json() {
+                    redactor.message(*side, json);
+                }
             }
             Event::Stderr(text) => _ = self.redactor().text(Side::Server, text.as_bytes()),
             _ => {}
@@ -55,7 +72,9 @@ impl Secrets {
         let redactor = self.redactor.get_or_insert_with(|| {
             // Only secrets are hidden here: a test may well want to see its temporary folder.
             let mut redactor = Redactor::new(Redaction { vars: Vec::new(), ..self.rules.clone() });
-            self.rules.vars.iter().for_each(|var| _ = redactor.setting(&var.name, &var.value));
+            for var in &self.rules.vars {
+                redactor.setting(&var.name, &var.value);
+            }
             redactor.expect_placeholders();
             redactor
         });

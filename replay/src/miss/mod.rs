@@ -8,33 +8,13 @@ use mcpreel_cassettes::{
     json::Json,
     text::{self, excerpt, shell_word},
 };
-use serde::{Deserialize, Serialize};
 
-use crate::{Lane, Ledger, Note, Tape, tape::Source, variables::Variable};
+use crate::{
+    Action, Difference, Entry, Env, Lane, Ledger, Miss, Note, Tape, tape::Source, variables::Variable,
+};
 
 /// In the range that JSON-RPC leaves to servers, and that neither MCP nor its SDKs use.
 const MISS_CODE: i64 = -32010;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Miss {
-    /// One word for programs; `docs/report.md` lists them.
-    pub reason: String,
-    /// The method, and its tool, prompt or resource.
-    pub call: String,
-    /// The line of the nearest recording.
-    pub nearest_line: Option<u32>,
-    pub differences: Vec<Difference>,
-    /// The whole explanation, as the client and stderr got it.
-    pub message: String,
-}
-
-/// The JSON text on each side; `None` where that side has nothing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Difference {
-    pub path: String,
-    pub recorded: Option<String>,
-    pub received: Option<String>,
-}
 
 /// What the player found in place of an answer. The numbers are recordings.
 pub(crate) enum Cause {
@@ -55,7 +35,7 @@ pub(crate) enum Cause {
 }
 
 impl Miss {
-    pub(crate) fn to_error(&self, id: Json) -> Frame {
+    fn to_error(&self, id: Json) -> Frame {
         let error = serde_json::json!({"code": MISS_CODE, "message": format!("mcpreel: {}", self.message), "data": {
             "reason": self.reason, "nearest_line": self.nearest_line, "differences": self.differences,
         }});
@@ -63,10 +43,29 @@ impl Miss {
     }
 }
 
-pub(crate) struct Explainer<'a> {
-    pub(crate) tape: &'a Tape,
-    pub(crate) ledger: &'a mut Ledger,
-    pub(crate) lane: &'a Lane,
+/// Notes a miss and tells it. `awaits_answer` says that the client also gets it, as an error.
+pub(crate) fn report(
+    tape: &Tape,
+    lane: &Lane,
+    request: &Frame,
+    awaits_answer: bool,
+    cause: Cause,
+    env: &mut Env,
+) -> Result<(), Error> {
+    let miss = Explainer { tape, ledger: env.ledger, lane }.explain(request, cause)?;
+    tracing::debug!("{}: a miss, {}", miss.call, miss.reason);
+    env.actions.push(Action::Tell(miss.message.clone()));
+    if awaits_answer && let Some(id) = request.id() {
+        env.actions.push(miss.to_error(id).in_exchange_of(request).into());
+    }
+    env.ledger.enter(Entry::Miss(miss));
+    Ok(())
+}
+
+struct Explainer<'a> {
+    tape: &'a Tape,
+    ledger: &'a mut Ledger,
+    lane: &'a Lane,
 }
 
 struct Explanation {
@@ -78,7 +77,7 @@ struct Explanation {
 }
 
 impl Explainer<'_> {
-    pub(crate) fn explain(mut self, request: &Frame, cause: Cause) -> Result<Miss, Error> {
+    fn explain(mut self, request: &Frame, cause: Cause) -> Result<Miss, Error> {
         const MOST_DIFFERENCES: usize = 10;
         self.ledger.note_calls();
         let shown = self.ledger.secrets.hide_in_key(request);

@@ -1,10 +1,8 @@
-//! Serves one client from a tape.
+//! Plays recordings to one client.
 
 mod ahead;
 mod choose;
-mod era;
-mod habits;
-mod perform;
+mod playback;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -13,104 +11,57 @@ use std::{
 
 use ahead::Ahead;
 use choose::{Choice, Chooser};
-use mcpreel_cassettes::{Error, Frame, Id, Kind, json::Json, mcp};
-use perform::Performance;
+use mcpreel_cassettes::{Error, Frame, Id, mcp};
+use playback::Playback;
 
 use crate::{
-    Action, Entry, Lane, Ledger, Note, OwnStarts, Tape, Time,
-    miss::{Cause, Explainer},
+    Action, Entry, Env, Lane, Ledger, Note, OwnStarts, Play, Tape, Time, era,
+    miss::Cause,
     tape::{Context, Ending, Handshake},
     variables::Fresh,
 };
 
-/// How a request counts against its recording.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Play {
-    Use,
-    /// The answer may never reach the client, so the recording stays unused unless that is confirmed.
-    Lend,
-}
-
-pub struct Player {
-    tape: Arc<Tape>,
-    lane: Lane,
+/// Give it each message of one client, in order, and call [`Self::handle_time`] at each [`Self::deadline`].
+/// Its position in the tape is its lane's, in the ledger, so it goes on where another player stopped.
+pub(crate) struct Player {
+    pub(crate) tape: Arc<Tape>,
+    pub(crate) lane: Lane,
     own_starts: OwnStarts,
-    /// Misses go to a live server.
-    has_live_server: bool,
     client: Handshake,
-    has_called: bool,
     has_warned: bool,
     /// The answers that are waiting for their time or for the client.
-    waiting: Vec<Performance>,
+    waiting: Vec<Playback>,
     /// The live requests that later answers may name, by recording: subscriptions and tasks.
     named: HashMap<u32, Frame>,
     /// The ids of the server's requests so far. A repeated answer must not use one twice.
     asked: HashSet<Id>,
-    lent: HashMap<Id, (u32, Fresh)>,
+    /// The recordings that were played with [`Play::Tentatively`], by request.
+    tentative: HashMap<Id, (u32, Fresh)>,
     ahead: Ahead,
 }
 
-/// What each step of the player needs from outside.
-struct Turn<'a> {
-    now: Time,
-    ledger: &'a mut Ledger,
-    actions: &'a mut Vec<Action>,
-}
-
 impl Player {
-    pub fn new(tape: Arc<Tape>, lane: Lane, has_live_server: bool) -> Self {
+    pub(crate) fn new(tape: Arc<Tape>, lane: Lane, own_starts: OwnStarts) -> Self {
         Self {
             tape,
             lane,
-            own_starts: OwnStarts::default(),
-            has_live_server,
+            own_starts,
             client: Handshake::default(),
-            has_called: false,
             has_warned: false,
             waiting: Vec::new(),
             named: HashMap::new(),
             asked: HashSet::new(),
-            lent: HashMap::new(),
+            tentative: HashMap::new(),
             ahead: Ahead::default(),
         }
     }
 
-    /// Puts the recordings of these starts first.
-    pub fn preferring(self, own_starts: OwnStarts) -> Self {
-        Self { own_starts, ..self }
-    }
-
-    /// Takes one message of the client; a batch must have been taken apart.
-    pub fn handle(
-        &mut self,
-        frame: Frame,
-        play: Play,
-        now: Time,
-        ledger: &mut Ledger,
-        actions: &mut Vec<Action>,
-    ) -> Result<(), Error> {
-        let turn = &mut Turn { now, ledger, actions };
-        let mut refuse = |code, message| {
-            let id = frame.id().unwrap_or(Json::NULL);
-            turn.actions.push(Frame::failure(id, code, message).in_exchange_of(&frame).into());
-        };
-        match frame.kind() {
-            Kind::Junk if frame.bytes().trim_ascii().is_empty() => {}
-            Kind::Junk => refuse(mcp::PARSE_ERROR, "Parse error: the message is not valid JSON"),
-            Kind::Stray | Kind::Batch => {
-                refuse(mcp::INVALID_REQUEST, "Invalid request: the message is not JSON-RPC")
-            }
-            Kind::Response => self.handle_reply(frame, turn)?,
-            Kind::Notification => self.handle_notification(frame, turn)?,
-            Kind::Request => self.handle_request(frame, play, turn)?,
-        }
-        Ok(())
-    }
-
     /// The line of the recording that this request matches now.
-    pub fn foresee(&self, request: &Frame, ledger: &mut Ledger) -> Result<Option<u32>, Error> {
+    pub(crate) fn line_for(&self, request: &Frame, ledger: &mut Ledger) -> Result<Option<u32>, Error> {
         let choice = self.choose(request, ledger)?.1;
-        choice.iter().for_each(|choice| ledger.secrets.add(&choice.fresh));
+        if let Ok(choice) = &choice {
+            ledger.secrets.add(&choice.fresh);
+        }
         Ok(self.line_of(&choice))
     }
 
@@ -124,37 +75,34 @@ impl Player {
     }
 
     /// Prepares the likeliest next answer. Call it once the last one has gone out.
-    pub fn read_ahead(&mut self) {
+    pub(crate) fn read_ahead(&mut self) {
         self.ahead.read(&self.tape);
     }
 
     /// When [`Self::handle_time`] has something to do.
-    pub fn deadline(&self) -> Option<Time> {
-        self.waiting.iter().filter_map(Performance::due).min()
+    pub(crate) fn deadline(&self) -> Option<Time> {
+        self.waiting.iter().filter_map(Playback::due).min()
     }
 
-    pub fn handle_time(
-        &mut self,
-        now: Time,
-        ledger: &mut Ledger,
-        actions: &mut Vec<Action>,
-    ) -> Result<(), Error> {
-        let turn = &mut Turn { now, ledger, actions };
+    pub(crate) fn handle_time(&mut self, env: &mut Env) -> Result<(), Error> {
         let mut due: Vec<_> =
-            self.waiting.extract_if(.., |it| it.due().is_some_and(|due| due <= now)).collect();
-        due.sort_by_key(Performance::due);
-        due.into_iter().try_for_each(|performance| self.perform(performance, turn))
+            self.waiting.extract_if(.., |it| it.due().is_some_and(|due| due <= env.now)).collect();
+        due.sort_by_key(Playback::due);
+        for playback in due {
+            self.play(playback, env)?;
+        }
+        Ok(())
     }
 
     /// Whether a response is still to come with time alone, so that the session should not end yet.
-    pub fn is_busy(&self) -> bool {
-        self.waiting.iter().any(|performance| performance.due().is_some() && !performance.is_answered)
+    pub(crate) fn is_busy(&self) -> bool {
+        self.waiting.iter().any(|playback| playback.due().is_some() && !playback.is_answered)
     }
 
-    /// The answer to a lent request has reached the client after all.
-    pub fn confirm(&mut self, id: &Id, ledger: &mut Ledger) {
+    /// The answer to a request that was played tentatively has reached the client after all.
+    pub(crate) fn confirm(&mut self, id: &Id, ledger: &mut Ledger) {
         if let Some((recording, fresh)) =
-            self.lent.remove(id).filter(|(index, _)| !ledger.position(&self.lane).played.has(*index))
+            self.tentative.remove(id).filter(|(index, _)| !ledger.position(&self.lane).played.has(*index))
         {
             self.use_up(recording, fresh, ledger);
             ledger.enter(Entry::Spared { lane: self.lane.clone(), recording });
@@ -172,27 +120,19 @@ impl Player {
         }
     }
 
-    fn handle_notification(&mut self, notification: Frame, turn: &mut Turn) -> Result<(), Error> {
+    pub(crate) fn handle_notification(&mut self, notification: &Frame, env: &mut Env) -> Result<(), Error> {
         if let Some(id) = notification.cancels().map(Id::from) {
             let is_cancelled = |request: &Frame| request.id().is_some_and(|own| Id::from(own) == id);
-            self.waiting.retain(|performance| performance.is_answered || !is_cancelled(&performance.request));
+            self.waiting.retain(|playback| playback.is_answered || !is_cancelled(&playback.request));
             self.named.retain(|_, request| !is_cancelled(request));
-            self.lent.remove(&id);
-        } else if let (context, Ok(choice)) = self.choose(&notification, turn.ledger)? {
-            self.use_up(choice.index, choice.fresh, turn.ledger);
-            self.perform(
-                Performance::new(
-                    &self.tape,
-                    choice.index,
-                    notification.clone(),
-                    context,
-                    Fresh::new(),
-                    turn.now,
-                ),
-                turn,
+            self.tentative.remove(&id);
+        } else if let (context, Ok(Choice { index, fresh, .. })) = self.choose(notification, env.ledger)? {
+            self.use_up(index, fresh, env.ledger);
+            self.play(
+                Playback::new(&self.tape, index, notification.clone(), context, Fresh::new(), env.now),
+                env,
             )?;
         }
-        turn.actions.extend(self.has_live_server.then_some(Action::Forward(notification)));
         Ok(())
     }
 
@@ -220,48 +160,58 @@ impl Player {
         Ok(era::obstacle(&self.tape, index, context, &self.client)?.map(|why| Cause::CannotCross(index, why)))
     }
 
-    fn handle_request(&mut self, request: Frame, play: Play, turn: &mut Turn) -> Result<(), Error> {
+    /// Plays the request's recording, or says why there is none to play.
+    pub(crate) fn handle_request(
+        &mut self,
+        request: &Frame,
+        play: Play,
+        env: &mut Env,
+    ) -> Result<Result<(), Cause>, Error> {
         let method = request.method();
         if method == "initialize" {
-            self.client = Handshake::of(&request);
+            self.client = Handshake::of(request);
         }
-        let is_housekeeping = mcp::is_housekeeping(&method);
-        let (context, choice) = self.choose(&request, turn.ledger)?;
-        if !is_housekeeping {
-            turn.ledger.matched(self.line_of(&choice));
+        let is_call = !mcp::is_housekeeping(&method);
+        let (context, choice) = self.choose(request, env.ledger)?;
+        if is_call {
+            env.ledger.matched(self.line_of(&choice));
         }
-        self.has_called |= method == "tools/call";
         let Choice { index, fresh, is_repeat } = match choice {
             Ok(choice) => choice,
-            Err(cause) => return self.improvise(request, cause, turn),
+            Err(cause) => return Ok(Err(cause)),
         };
-        turn.ledger.secrets.add(&fresh);
-        if self.has_live_server && !is_housekeeping {
-            self.warn_if_stale(&request, turn);
-        }
-        if is_repeat && !is_housekeeping {
-            turn.ledger.enter(Entry::Repeat(Note::of(&self.tape, index)));
-        } else if !is_housekeeping && turn.ledger.position(&self.lane).is_out_of_order(&self.tape, index)? {
-            turn.ledger.enter(Entry::OutOfOrder(Note::of(&self.tape, index)));
-        }
-        match (play, request.id()) {
-            (Play::Lend, Some(id)) => _ = self.lent.insert(id.into(), (index, fresh.clone())),
-            (_, id) => {
-                // The id of a request whose answer was spoilt may be used again.
-                id.filter(|_| !self.lent.is_empty()).and_then(|id| self.lent.remove(&id.into()));
-                self.use_up(index, fresh.clone(), turn.ledger);
+        let again = if is_repeat { ", again" } else { "" };
+        tracing::debug!("{}: plays {}{again}", self.tape.name(), Note::of(&self.tape, index));
+        env.ledger.secrets.add(&fresh);
+        if is_call {
+            self.warn_if_stale(request, env);
+            if is_repeat {
+                env.ledger.enter(Entry::Repeat(Note::of(&self.tape, index)));
+            } else if env.ledger.position(&self.lane).is_out_of_order(&self.tape, index)? {
+                env.ledger.enter(Entry::OutOfOrder(Note::of(&self.tape, index)));
             }
+        }
+        if let (Play::Tentatively, Some(id)) = (play, request.id()) {
+            self.tentative.insert(id.into(), (index, fresh.clone()));
+        } else {
+            // The id of a request whose answer a fault took may be used again.
+            if !self.tentative.is_empty()
+                && let Some(id) = request.id()
+            {
+                self.tentative.remove(&id.into());
+            }
+            self.use_up(index, fresh.clone(), env.ledger);
         }
         if request.is_listening() || request.param("task").is_some() {
             self.named.insert(index, request.detached());
         }
         self.ahead.expect(index + 1);
-        self.perform(Performance::new(&self.tape, index, request, context, fresh, turn.now), turn)
+        self.play(Playback::new(&self.tape, index, request.clone(), context, fresh, env.now), env).map(Ok)
     }
 
-    fn warn_if_stale(&mut self, request: &Frame, turn: &mut Turn) {
-        if turn.ledger.position(&self.lane).has_gone_live && !std::mem::replace(&mut self.has_warned, true) {
-            turn.actions.push(Action::Tell(format!(
+    fn warn_if_stale(&mut self, request: &Frame, env: &mut Env) {
+        if env.ledger.position(&self.lane).has_gone_live && !std::mem::replace(&mut self.has_warned, true) {
+            env.actions.push(Action::Tell(format!(
                 "{} is replayed, after a call that may have changed the live server; \
                  if it must see that change, record again with --record all",
                 request.title()
@@ -276,45 +226,5 @@ impl Player {
             return Ok(recording.ending != Ending::Waits);
         }
         Ok(self.tape.response(index)?.is_some_and(|response| response.error().is_none()))
-    }
-
-    /// A request that no recording answers: a habit, one for the live server, or a miss.
-    fn improvise(&mut self, request: Frame, mut cause: Cause, turn: &mut Turn) -> Result<(), Error> {
-        if self.has_live_server && !mcp::is_housekeeping(&request.method()) {
-            match turn.ledger.replayed_write(&self.lane, &self.tape) {
-                Some(write) => cause = Cause::TooLateForLive(write),
-                None => {
-                    if !self.tape.changes_nothing(&request.method(), request.tool().as_deref()) {
-                        turn.ledger.enter(Entry::WentLive(self.lane.clone()));
-                    }
-                    turn.actions.push(Action::Forward(request));
-                    return Ok(());
-                }
-            }
-        }
-        let Some(habit) = habits::answer(&self.tape, &request, self.has_called)? else {
-            return self.miss(&request, true, cause, turn);
-        };
-        if habit.is_synthesised {
-            turn.ledger.enter(Entry::Synthesised(Note {
-                method: request.method().into(),
-                tool: None,
-                line: None,
-                lines: Vec::new(),
-            }));
-        }
-        turn.actions.push(habit.response.in_exchange_of(&request).into());
-        Ok(())
-    }
-
-    fn miss(&self, request: &Frame, is_open: bool, cause: Cause, turn: &mut Turn) -> Result<(), Error> {
-        let miss =
-            Explainer { tape: &self.tape, ledger: turn.ledger, lane: &self.lane }.explain(request, cause)?;
-        turn.actions.push(Action::Tell(miss.message.clone()));
-        turn.actions.extend(
-            request.id().filter(|_| is_open).map(|id| miss.to_error(id).in_exchange_of(request).into()),
-        );
-        turn.ledger.enter(Entry::Miss(miss));
-        Ok(())
     }
 }

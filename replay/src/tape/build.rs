@@ -46,8 +46,8 @@ pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tap
             builder.add(&mut sessions[current], line);
         }
     })?;
-    if let Some(wanted) =
-        matching.session.as_ref().filter(|_| sessions.iter().all(|session| session.is_skipped))
+    if let Some(wanted) = matching.session.as_ref()
+        && sessions.iter().all(|session| session.is_skipped)
     {
         let names: Vec<_> = sessions.iter().take(20).map(|session| &*session.name).collect();
         let names = printable(&names.join(", ")).into_owned();

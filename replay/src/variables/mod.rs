@@ -230,7 +230,9 @@ impl Variables {
         holes: &mut Vec<Hole>,
     ) {
         let text = json.plain();
-        if let Some(container) = Json::parse_embedded(&text).filter(|_| path.len() < MAX_DEPTH) {
+        if let Some(container) = Json::parse_embedded(&text)
+            && path.len() < MAX_DEPTH
+        {
             for (step, key, child) in container.children() {
                 path.push(step);
                 self.find_holes(key, child, place, path, holes);

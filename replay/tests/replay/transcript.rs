@@ -17,7 +17,8 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use mcpreel_cassettes::{Event, Frame, Kind, Reader, Redaction, Store, json::Json};
 use mcpreel_replay::{
-    Action, Batches, Delivery, Faults, Injector, Ledger, Matching, Passage, Play, Player, Tape, Time, Verdict,
+    Action, Batches, Delivery, Disposition, Env, Faults, Injector, Ledger, Matching, Play, Responders, Tape,
+    Time, Verdict,
 };
 
 const PREFIX: &str = "io.modelcontextprotocol/";
@@ -107,7 +108,7 @@ pub(crate) struct Replay {
     tape: Arc<Tape>,
     pub(crate) ledger: Ledger,
     faults: Faults,
-    player: Player,
+    player: Responders,
     injector: Injector,
     batches: Batches,
     now: Time,
@@ -128,7 +129,7 @@ impl Replay {
     pub(crate) fn of(tape: Arc<Tape>) -> Self {
         let mut ledger = Ledger::new(Redaction::default());
         ledger.keep_all();
-        let player = Player::new(tape.clone(), "first".into(), false);
+        let player = Responders::replaying(tape.clone(), "first".into(), <_>::default(), false);
         let (faults, injector, batches, now, heard) = <_>::default();
         Self { tape, ledger, faults, player, injector, batches, now, heard }
     }
@@ -142,7 +143,7 @@ impl Replay {
 
     /// Another client takes over. What goes to a live server is shown as `< live …`.
     pub(crate) fn connect(&mut self, lane: &str, has_live_server: bool) -> &mut Self {
-        self.player = Player::new(self.tape.clone(), lane.into(), has_live_server);
+        self.player = Responders::replaying(self.tape.clone(), lane.into(), <_>::default(), has_live_server);
         self
     }
 
@@ -173,11 +174,11 @@ impl Replay {
         let completed = self.batches.handle_client(frame);
         completed.into_iter().for_each(|delivery| self.hear(&delivery));
         for message in frame.messages() {
-            let (mut actions, mut passage) = (Vec::new(), Passage::Clear);
+            let (mut actions, mut disposition) = (Vec::new(), Disposition::Untouched);
             if message.kind() == Kind::Request {
-                let line = self.player.foresee(&message, &mut self.ledger).unwrap();
+                let line = self.player.line_for(&message, &mut self.ledger).unwrap();
                 self.ledger.requested(&message, line, self.now);
-                passage = self.injector.handle_request(
+                disposition = self.injector.handle_request(
                     &message,
                     line,
                     &self.faults,
@@ -189,12 +190,18 @@ impl Replay {
                 self.injector.handle_notification(&message);
             }
             self.act(std::mem::take(&mut actions));
-            let play = match passage {
-                Passage::Stopped => continue,
-                Passage::Watched(play) => play,
-                Passage::Clear => Play::Use,
+            let play = match disposition {
+                Disposition::Stopped => continue,
+                Disposition::Watched(play) => play,
+                Disposition::Untouched => Play::Use,
             };
-            self.player.handle(message, play, self.now, &mut self.ledger, &mut actions).unwrap();
+            self.player
+                .handle(
+                    message,
+                    play,
+                    &mut Env { now: self.now, ledger: &mut self.ledger, actions: &mut actions },
+                )
+                .unwrap();
             self.pass_faults(actions);
         }
         self.player.read_ahead();
@@ -209,7 +216,9 @@ impl Replay {
         while let Some(due) = self.deadline().filter(|due| *due <= to) {
             let (mut played, mut injected) = (Vec::new(), Vec::new());
             self.now = self.now.max(due);
-            self.player.handle_time(self.now, &mut self.ledger, &mut played).unwrap();
+            self.player
+                .handle_time(&mut Env { now: self.now, ledger: &mut self.ledger, actions: &mut played })
+                .unwrap();
             self.pass_faults(played);
             self.injector.handle_time(self.now, &mut injected);
             self.act(injected);

@@ -1,28 +1,41 @@
 //! Groups of flags that mean the same in every command, each with what it does for those commands.
 
-mod comparing;
-mod listening;
-mod reaching;
-pub(super) mod reading;
-mod reporting;
-mod sending;
-mod serving;
-mod testing;
-mod twins;
+mod collector;
+mod compare;
+mod listen;
+pub(super) mod read;
+mod report;
+mod serve;
+mod server;
+mod settings;
+mod suite;
 
 use std::time::Duration;
 
-pub(super) use comparing::Comparing;
-use listening::Listening;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+pub(super) use collector::CollectorArgs;
+pub(super) use compare::CompareArgs;
+use listen::ListenArgs;
 use mcpreel_cassettes::Period;
-pub(super) use reaching::Reaching;
-pub(super) use reporting::Reporting;
-pub(super) use sending::Sending;
-pub(super) use serving::Serving;
-pub(super) use testing::Testing;
-pub(super) use twins::{
-    Auditing, Breaking, Ignoring, Judging, Limiting, Loosening, Redacting, Replaying, SettingsFile,
+use mcpreel_harness::Mode;
+pub(super) use report::ReportArgs;
+pub(super) use serve::ServeArgs;
+pub(super) use server::ServerArgs;
+pub(super) use settings::{
+    AuditArgs, ErrorArgs, FaultArgs, IgnoreArgs, LimitArgs, MatchArgs, RedactArgs, ReplayArgs, SettingsArgs,
 };
+pub(super) use suite::SuiteArgs;
+
+pub(super) fn mode() -> impl TypedValueParser<Value = Mode> {
+    let modes = [
+        ("none", "Never; the default when CI is set"),
+        ("once", "If there is no cassette; the default"),
+        ("new", "Send misses to the live server, and append them"),
+        ("all", "Record again, and replace the cassette"),
+    ];
+    PossibleValuesParser::new(modes.map(|(name, help)| PossibleValue::new(name).help(help)))
+        .try_map(|name| name.parse())
+}
 
 /// A length of time above zero, such as `90s` or `2h`.
 pub(super) fn time(text: &str) -> Result<Duration, &'static str> {

@@ -23,8 +23,9 @@ pub(super) fn check(cassette: &Cassette) -> Vec<Finding> {
                 let mut left: Vec<_> =
                     session.pending[Side::Client as usize].drain().map(|request| request.title()).collect();
                 left.sort();
-                left.iter()
-                    .for_each(|title| report(format!("the server went away without answering {title}")));
+                for title in &left {
+                    report(format!("the server went away without answering {title}"));
+                }
             }
             _ => {}
         }
@@ -104,10 +105,9 @@ impl Session {
             (Side::Server, _) | (_, "ping" | "server/discover") => {}
             (_, "initialize") => {
                 self.is_stateless = false;
-                self.early
-                    .take()
-                    .into_iter()
-                    .for_each(|early| report(format!("sent {early} before initialize")));
+                if let Some(early) = self.early.take() {
+                    report(format!("sent {early} before initialize"));
+                }
             }
             _ if request.is_stateless() => self.is_stateless = self.revision.is_none(),
             _ if self.revision.is_none() => _ = self.early.get_or_insert(title),
@@ -157,7 +157,9 @@ impl Session {
         }
         let Some(result) = response.result() else { return };
         let is_task = result.get("task").is_some() || result.get("taskId").is_some();
-        if let Some(token) = request.meta("progressToken").filter(|_| !is_task && request.exchange.is_none())
+        if let Some(token) = request.meta("progressToken")
+            && !is_task
+            && request.exchange.is_none()
         {
             self.progress.remove(&(side.other(), token.into()));
         }
@@ -182,7 +184,9 @@ impl Session {
             "server/discover" => &["supportedVersions", "capabilities"],
             _ => &[],
         };
-        needed.iter().filter(|key| result.get(key).is_none()).for_each(|key| lacks(key));
+        for key in needed.iter().filter(|key| result.get(key).is_none()) {
+            lacks(key);
+        }
         let list = match &*method {
             "tools/call" => Some(("content", "type")),
             "resources/read" => Some(("contents", "uri")),

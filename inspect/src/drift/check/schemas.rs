@@ -39,7 +39,9 @@ fn each_call(
     let (whole, mut so_far) = (Catalog::of(cassette, Frame::clone), Catalog::default());
     let (mut compiled, mut findings) = (HashMap::new(), Vec::new());
     for call in cassette.client_calls() {
-        if let Some(page) = call.response.as_ref().filter(|_| call.request.method() == "tools/list") {
+        if let Some(page) = call.response.as_ref()
+            && call.request.method() == "tools/list"
+        {
             so_far.add(Kind::TOOLS, page);
         }
         let Some(name) = call.request.tool() else { continue };

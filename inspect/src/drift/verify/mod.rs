@@ -106,7 +106,9 @@ impl Verification {
 
     /// Takes the live server's answer to the opening, and the pages of its tools.
     pub fn begin(&mut self, session: &Session, live_opening: &Frame, tools: &[Frame]) {
-        if let Some(recorded) = self.cassette.opening().filter(|_| self.sent + self.skipped.len() == 0) {
+        if let Some(recorded) = self.cassette.opening()
+            && self.sent + self.skipped.len() == 0
+        {
             let before = self.comparison.changes.changes.len();
             self.comparison.capabilities(recorded, live_opening);
             if self.comparison.changes.changes.len() > before {
@@ -114,7 +116,9 @@ impl Verification {
             }
         }
         self.marks = Catalog::default();
-        tools.iter().for_each(|page| self.marks.add(catalog::Kind::TOOLS, page));
+        for page in tools {
+            self.marks.add(catalog::Kind::TOOLS, page);
+        }
         self.polls = Polls::of(&session.calls, |request| self.is_read(request));
     }
 
@@ -133,8 +137,12 @@ impl Verification {
     pub fn prepare(&mut self, call: &Call) -> Result<Option<Resend>, String> {
         let (request, method) = (&call.request, call.request.method());
         let listing = catalog::Kind::listed_by(&method);
-        if let Some(kind) = listing.filter(|_| request.param("cursor").is_some_and(Json::is_string)) {
-            if let Some(page) = call.response.as_ref().filter(|_| self.paging.contains(&*method)) {
+        if let Some(kind) = listing
+            && request.param("cursor").is_some_and(Json::is_string)
+        {
+            if let Some(page) = call.response.as_ref()
+                && self.paging.contains(&*method)
+            {
                 self.catalogs[0].add(kind, &self.comparison.options.without_ignored(page));
                 self.update.later_page(call);
             }
@@ -200,7 +208,9 @@ impl Verification {
         let stored = self.wire.store(live);
         // Shown before a link hides it, a secret is known wherever else it turns up.
         self.wire.hide(&stored);
-        answers.into_iter().for_each(|call| self.comparison.links.learn(call, &stored));
+        if let Some(call) = answers {
+            self.comparison.links.learn(call, &stored);
+        }
         self.wire.hide(&self.comparison.links.back(&stored))
     }
 
@@ -220,10 +230,15 @@ impl Verification {
         let Some((recorded, answer)) = call.response.as_ref().zip(pages.last()) else { return };
         let options = &self.comparison.options;
         self.paging.remove(&*call.request.method());
-        if let Some(kind) = listing.filter(|_| !recorded.is_failure() && !answer.is_failure()) {
+        if let Some(kind) = listing
+            && !recorded.is_failure()
+            && !answer.is_failure()
+        {
             self.paging.insert(kind.method.into());
             self.catalogs[0].add(kind, &options.without_ignored(recorded));
-            pages.iter().for_each(|page| self.catalogs[1].add(kind, &options.without_ignored(page)));
+            for page in &pages {
+                self.catalogs[1].add(kind, &options.without_ignored(page));
+            }
             return self.update.listing(call, kind, &pages);
         }
         let [failed, fails] = [recorded, answer].map(|answer| answer.is_error(&options.error_when));
@@ -283,7 +298,10 @@ impl Verification {
         self.replied.extend(recorded.map(|call| call.line));
         let recorded = recorded.and_then(|call| call.response.as_ref());
         let reply = recorded.and_then(|reply| self.wire.reveal(&self.comparison.links.forward(reply)).ok());
-        if let Some(call) = during.filter(|_| reply.is_none() && request.method() != "roots/list") {
+        if let Some(call) = during
+            && reply.is_none()
+            && request.method() != "roots/list"
+        {
             let params = excerpt(&request.params().unwrap_or(Json::NULL).to_string(), 120);
             let message =
                 format!("the server asks {} {params}, to which the cassette has no reply", request.title());

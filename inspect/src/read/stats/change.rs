@@ -64,7 +64,9 @@ pub(super) fn rows(servers: Pair<'_, Account>) -> Vec<Pair<'_, Row>> {
 fn pair<'a, T, K: Ord>(sides: [&'a [T]; 2], key: impl Fn(&'a T) -> K) -> Vec<Pair<'a, T>> {
     let mut pairs = BTreeMap::<K, Pair<T>>::new();
     for (side, items) in sides.into_iter().enumerate() {
-        items.iter().for_each(|item| pairs.entry(key(item)).or_default()[side] = Some(item));
+        for item in items {
+            pairs.entry(key(item)).or_default()[side] = Some(item);
+        }
     }
     pairs.into_values().collect()
 }

@@ -69,7 +69,9 @@ impl ServerTally {
             sum.figures.estimated_definition_tokens = tokens;
         }
         let mut total = Sum::default();
-        self.sums.values().for_each(|sum| total.absorb(sum));
+        for sum in self.sums.values() {
+            total.absorb(sum);
+        }
         let row = |((method, tool), sum): (_, Sum)| Row { method, tool, figures: sum.finish() };
         let mut rows: Vec<_> = self.sums.into_iter().map(row).collect();
         rows.sort_by(|a, b| a.key().cmp(&b.key()));

@@ -11,13 +11,15 @@ use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;
 use http_body_util::Full;
 use hyper::{
-    Request, Uri,
+    Uri,
     client::conn::http1::{self, SendRequest},
-    header::{HOST, PROXY_AUTHORIZATION},
     http::uri::Authority,
 };
 use hyper_util::{
-    client::proxy::matcher::{Intercept, Matcher},
+    client::{
+        legacy::connect::{HttpConnector, proxy::Tunnel},
+        proxy::matcher::{Intercept, Matcher},
+    },
     rt::TokioIo,
 };
 use tokio::{
@@ -31,6 +33,7 @@ use tokio_rustls::{
         pki_types::{CertificateDer, ServerName, pem::PemObject},
     },
 };
+use tower_service::Service;
 
 /// The only timeout there is: an open stream may rightly be silent for hours.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -92,22 +95,19 @@ impl Connector {
         if !self.is_secure() {
             return speak_http(dial(host, port).await?).await;
         }
-        let target = format!("{host}:{port}");
-        match Matcher::from_env().intercept(&format!("https://{target}").parse::<Uri>()?) {
+        let target: Uri = format!("https://{host}:{port}").parse()?;
+        match Matcher::from_env().intercept(&target) {
             None => self.secure(dial(host, port).await?).await,
             Some(proxy) => {
-                let tunnel = tunnel(&proxy, &target)
+                let tunnel = tunnel(&proxy, target)
                     .await
                     .with_context(|| format!("through the proxy {}", proxy.uri()))?;
-                self.secure(TokioIo::new(tunnel)).await
+                self.secure(tunnel).await
             }
         }
     }
 
-    async fn secure(
-        &self,
-        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-    ) -> anyhow::Result<Sender> {
+    async fn secure(&self, stream: TcpStream) -> anyhow::Result<Sender> {
         let tls = self.tls.get_or_init(|| {
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -161,16 +161,13 @@ async fn speak_http(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static
     Ok(sender)
 }
 
-async fn tunnel(proxy: &Intercept, target: &str) -> anyhow::Result<hyper::upgrade::Upgraded> {
-    let address = proxy.uri();
-    ensure!(address.scheme_str() == Some("http"), "HTTPS_PROXY must be an http:// URL");
-    let mut sender =
-        speak_http(dial(address.host().unwrap_or_default(), address.port_u16().unwrap_or(80)).await?).await?;
-    let mut request = Request::connect(target).header(HOST, target).body(Full::default())?;
-    request
-        .headers_mut()
-        .extend(proxy.basic_auth().map(|credentials| (PROXY_AUTHORIZATION, credentials.clone())));
-    let response = sender.send_request(request).await?;
-    ensure!(response.status().is_success(), "it answered {}", response.status());
-    Ok(hyper::upgrade::on(response).await?)
+async fn tunnel(proxy: &Intercept, target: Uri) -> anyhow::Result<TcpStream> {
+    ensure!(proxy.uri().scheme_str() == Some("http"), "HTTPS_PROXY must be an http:// URL");
+    let mut connector = HttpConnector::new();
+    connector.set_nodelay(true);
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), connector);
+    if let Some(credentials) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(credentials.clone());
+    }
+    Ok(tunnel.call(target).await?.into_inner())
 }

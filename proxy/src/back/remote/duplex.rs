@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::Context;
 use mcpreel_cassettes::{Frame, Id, Kind};
 
-use super::Bridge;
+use super::bridge::Bridge;
 
 pub(super) trait Writer {
     /// Returns the server's refusal of the frame, on a transport that has such.
@@ -56,11 +56,11 @@ pub(super) async fn run(
     mut writer: impl Writer,
     mut reader: impl Reader,
 ) -> anyhow::Result<()> {
-    let Bridge { session, frames, stop, pool } = bridge;
+    let Bridge { inbox, frames, pool } = bridge;
     let owed = tokio::sync::watch::Sender::new(Owed::default());
-    let (session, owed) = (&**session, &owed);
+    let (inbox, owed) = (&**inbox, &owed);
     let pass_on = |frame: Frame| async move {
-        session.handle_server(frame.clone()).await;
+        inbox.handle_server(frame.clone()).await;
         owed.send_modify(|owed| owed.handle_server(&frame));
     };
     let sending = async {
@@ -78,16 +78,15 @@ pub(super) async fn run(
         while let Some(frame) = reader.read().await? {
             pass_on(frame).await;
         }
-        crate::tell(format_args!("{} has closed the connection", pool.remote));
+        inbox.tell(&format_args!("{} has closed the connection", pool.remote));
         if !owed.borrow().0.is_empty() {
-            session.pipeline.note_lost_request();
+            inbox.note_lost_request();
         }
         anyhow::Ok(())
     };
     let outcome = tokio::select! {
         outcome = sending => outcome,
         outcome = receiving => outcome,
-        _ = stop.wait() => Ok(()),
     };
     outcome.with_context(|| format!("the session with {} broke off", pool.remote))
 }

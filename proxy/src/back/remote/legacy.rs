@@ -11,7 +11,11 @@ use hyper::{
 };
 use mcpreel_cassettes::Frame;
 
-use super::{Bridge, Pool, Reply, duplex, streamable::post_headers};
+use super::{
+    Pool, Reply,
+    bridge::{Bridge, post_headers},
+    duplex,
+};
 use crate::http::{EVENT_STREAM, is_event_stream};
 
 pub(crate) struct Stream {
@@ -88,7 +92,7 @@ fn resolve(base: &PathAndQuery, endpoint: &str) -> Option<PathAndQuery> {
 }
 
 pub(super) async fn run(bridge: &mut Bridge, stream: Stream, first: Frame) -> anyhow::Result<()> {
-    let (pool, limit) = (bridge.pool.clone(), bridge.session.pipeline.plan.max_message);
+    let (pool, limit) = (bridge.pool.clone(), bridge.inbox.max_message());
     duplex::run(bridge, Some(first), Endpoint { pool, path: stream.endpoint, limit }, stream.reply).await
 }
 

@@ -1,9 +1,9 @@
 //! A server at a URL: Streamable HTTP, legacy HTTP+SSE or WebSocket.
 
+mod bridge;
 mod connect;
 mod duplex;
 mod legacy;
-mod link;
 mod pool;
 mod reply;
 mod socket;
@@ -13,24 +13,25 @@ use std::{
     fmt,
     path::Path,
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use anyhow::{anyhow, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
+use bridge::Bridge;
 use connect::Connector;
+use futures_util::future::BoxFuture;
 use hyper::{
     HeaderMap, Method, Uri,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue},
     http::uri::PathAndQuery,
 };
-pub(crate) use link::Link;
-use link::{Bridge, fail};
-use mcpreel_cassettes::{Header, text::excerpt};
+use mcpreel_cassettes::{End, Header, text::excerpt};
 use percent_encoding::percent_decode_str;
 pub(crate) use pool::Pool;
 pub(crate) use reply::{Reply, relay};
 
-use crate::http::read_whole;
+use crate::{Link, Transport, http::read_whole};
 
 #[derive(Clone)]
 pub struct Remote(Arc<Inner>);
@@ -101,6 +102,12 @@ impl Remote {
         Ok(page.to_vec())
     }
 
+    /// Whether its port refuses connections, as that of a server which has yet to start does.
+    pub async fn refuses_connections(&self) -> bool {
+        let is_refusal = |error: &std::io::Error| error.kind() == std::io::ErrorKind::ConnectionRefused;
+        self.0.connector.connect().await.is_err_and(|error| error.downcast_ref().is_some_and(is_refusal))
+    }
+
     pub(crate) fn path(&self) -> PathAndQuery {
         self.0.path.clone()
     }
@@ -117,16 +124,36 @@ impl Remote {
             .is_none_or(|authority| self.0.connector.is_at(authority))
             .then(|| uri.path_and_query().cloned())?
     }
+}
 
-    pub(super) fn header(&self) -> Header {
+impl Transport for Remote {
+    fn header(&self) -> Header {
         let transport = if self.0.is_websocket { "websocket" } else { "http" };
         Header { transport: transport.into(), url: Some(self.0.url.clone()), ..Header::default() }
     }
 
-    pub(super) fn settings(&self) -> Vec<(String, String)> {
+    fn settings(&self) -> Vec<(String, String)> {
         let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into();
         let headers = self.0.headers.iter().map(|(name, value)| (name.to_string(), text(value)));
         headers.chain([("url".into(), self.0.url.clone())]).collect()
+    }
+
+    fn serve(self: Arc<Self>, Link { inbox, frames, mut stop }: Link) -> BoxFuture<'static, End> {
+        Box::pin(async move {
+            let mut bridge = Bridge { pool: Pool::new(&self), inbox, frames };
+            let outcome = match self.0.is_websocket {
+                true => socket::run(&mut bridge, stop.changed()).await,
+                false => streamable::run(&mut bridge, stop.changed()).await,
+            };
+            let Err(error) = outcome else { return End::default() };
+            // A client that shows no stderr should still learn why its first request failed.
+            if let Ok(Some(request)) =
+                tokio::time::timeout(Duration::from_millis(200), bridge.frames.recv()).await
+            {
+                bridge::fail(&*bridge.inbox, &request, &error).await;
+            }
+            End { error: Some(format!("{error:#}")), ..End::default() }
+        })
     }
 }
 

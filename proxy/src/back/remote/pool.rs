@@ -48,9 +48,9 @@ impl Pool {
             let response = self.send_once(method.clone(), path, headers(), body.clone()).await?;
             let is_moved =
                 matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
-            match is_moved.then(|| self.remote.own_path(text_of(response.headers(), LOCATION)?)).flatten() {
-                Some(moved) => path = moved,
-                None => return Ok(response),
+            match text_of(response.headers(), LOCATION).and_then(|location| self.remote.own_path(location)) {
+                Some(moved) if is_moved => path = moved,
+                _ => return Ok(response),
             }
         }
         anyhow::bail!("{} redirects in a circle", self.remote)
@@ -81,9 +81,9 @@ impl Pool {
             // Only a request that never left is sent again: the server may have acted on any other.
             request = match sent {
                 Ok(response) => return Ok(response),
-                Err(mut error) => match error.take_message().filter(|_| is_reused) {
-                    Some(unsent) => unsent,
-                    None => {
+                Err(mut error) => match error.take_message() {
+                    Some(unsent) if is_reused => unsent,
+                    _ => {
                         return Err(error.into_error())
                             .with_context(|| format!("no answer from {}", self.remote));
                     }

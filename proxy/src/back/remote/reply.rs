@@ -8,8 +8,8 @@ use hyper::{HeaderMap, Response, StatusCode, body::Incoming};
 use mcpreel_cassettes::{Frame, sse::Event};
 
 use crate::{
+    Inbox,
     http::{self, Decoder, read_whole},
-    session::Session,
 };
 
 pub(crate) struct Reply {
@@ -103,9 +103,9 @@ impl Reply {
 }
 
 /// Feeds a session all that comes in reply to a request.
-pub(crate) async fn relay(mut reply: Reply, request: &Frame, session: &Session) -> anyhow::Result<()> {
+pub(crate) async fn relay(mut reply: Reply, request: &Frame, inbox: &dyn Inbox) -> anyhow::Result<()> {
     while let Some(frame) = reply.frame(Some(request)).await? {
-        session.handle_server(frame).await;
+        inbox.handle_server(frame).await;
     }
     Ok(())
 }

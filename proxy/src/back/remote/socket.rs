@@ -16,17 +16,18 @@ use tokio_tungstenite::tungstenite::{
     protocol::Role,
 };
 
-use super::{Bridge, Pool, duplex};
+use super::{Pool, bridge::Bridge, duplex};
 use crate::http::{SUBPROTOCOL, Socket, open_socket, read_socket, socket_message, text_of};
 
-pub(super) async fn run(bridge: &mut Bridge) -> anyhow::Result<()> {
-    let opening = tokio::time::timeout(
-        Duration::from_secs(10),
-        open(&bridge.pool, bridge.session.pipeline.plan.max_message),
-    );
+pub(super) async fn run(bridge: &mut Bridge, stop: impl Future) -> anyhow::Result<()> {
+    let opening =
+        tokio::time::timeout(Duration::from_secs(10), open(&bridge.pool, bridge.inbox.max_message()));
     let silent = || anyhow::anyhow!("{} did not answer the WebSocket handshake", bridge.pool.remote);
     let (mut writer, reader) = opening.await.map_err(|_| silent())??.split();
-    let outcome = duplex::run(bridge, None, &mut writer, reader).await;
+    let outcome = tokio::select! {
+        outcome = duplex::run(bridge, None, &mut writer, reader) => outcome,
+        _ = stop => Ok(()),
+    };
     _ = tokio::time::timeout(Duration::from_millis(200), writer.close()).await;
     outcome
 }

@@ -11,18 +11,22 @@ use bytes::Bytes;
 use futures_util::{FutureExt, future::BoxFuture};
 use hyper::{
     HeaderMap, Method,
-    header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue},
+    header::{ACCEPT, CONTENT_TYPE, HeaderValue},
 };
 use mcpreel_cassettes::{Frame, Id, Kind, json::Json, mcp};
 use serde_json::json;
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::{Bridge, Pool, Reply, duplex::Owed, fail, legacy};
+use super::{
+    Pool, Reply,
+    bridge::{Bridge, fail, post_headers},
+    duplex::Owed,
+    legacy,
+};
 use crate::{
-    http::{EVENT_STREAM, JSON, LAST_EVENT, ParamHeaders, SESSION, VERSION, is_event_stream, mcp_headers},
+    Inbox,
+    http::{EVENT_STREAM, LAST_EVENT, ParamHeaders, SESSION, VERSION, is_event_stream, mcp_headers},
     lock,
-    session::Session,
-    tell,
 };
 
 /// Each waiting request holds a connection, so a client that sends more than this is made to wait.
@@ -30,7 +34,7 @@ const MOST_IN_FLIGHT: usize = 256;
 
 struct Client {
     pool: Pool,
-    session: Arc<Session>,
+    inbox: Arc<dyn Inbox>,
     /// The session id and the version that the handshake settled.
     standing: Mutex<HeaderMap>,
     param_headers: Mutex<ParamHeaders>,
@@ -46,18 +50,17 @@ enum Begun {
     Legacy(Box<legacy::Stream>),
 }
 
-pub(super) async fn run(bridge: &mut Bridge) -> anyhow::Result<()> {
-    let (pool, session, stop) = (bridge.pool.clone(), bridge.session.clone(), bridge.stop.clone());
+pub(super) async fn run(bridge: &mut Bridge, stop: impl Future) -> anyhow::Result<()> {
     let client = Arc::new(Client {
-        pool,
-        session,
+        pool: bridge.pool.clone(),
+        inbox: bridge.inbox.clone(),
         standing: Mutex::default(),
         param_headers: Mutex::default(),
         awaited: Mutex::default(),
     });
     let outcome = tokio::select! {
         outcome = client.serve(bridge) => outcome,
-        _ = stop.wait() => Ok(()),
+        _ = stop => Ok(()),
     };
     let standing = lock(&client.standing).clone();
     if standing.contains_key(SESSION) {
@@ -66,16 +69,6 @@ pub(super) async fn run(bridge: &mut Bridge) -> anyhow::Result<()> {
         _ = tokio::time::timeout(Duration::from_millis(800), goodbye).await;
     }
     outcome
-}
-
-/// What every POST has, and the credentials of a client that came over HTTP itself.
-pub(super) fn post_headers(frame: &Frame) -> HeaderMap {
-    let own = frame.http.iter().flat_map(|http| &http.private);
-    let own = own.filter_map(|(name, value)| {
-        Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
-    });
-    let fixed = [(ACCEPT, "application/json, text/event-stream"), (CONTENT_TYPE, JSON)];
-    own.chain(fixed.map(|(name, value)| (name, HeaderValue::from_static(value)))).collect()
 }
 
 impl Client {
@@ -97,7 +90,7 @@ impl Client {
                 Ok(Begun::Posted(reply)) => reply,
                 Ok(Begun::Legacy(stream)) => return legacy::run(bridge, *stream, frame).await,
                 Err(error) => {
-                    fail(&self.session, &frame, &error).await;
+                    fail(&*self.inbox, &frame, &error).await;
                     return Err(error);
                 }
             };
@@ -149,7 +142,7 @@ impl Client {
     }
 
     fn limit(&self) -> usize {
-        self.session.pipeline.plan.max_message
+        self.inbox.max_message()
     }
 
     async fn post(&self, frame: &Frame) -> anyhow::Result<Reply> {
@@ -173,9 +166,11 @@ impl Client {
         let outcome = self.try_exchange(&frame, reply).await;
         // A server may well end the response to a cancelled request without an answer.
         let is_cancelled = lock(&self.awaited).forget(&frame);
-        if let Some(error) = outcome.err().filter(|_| !is_cancelled) {
-            tell(format_args!("{error:#}"));
-            fail(&self.session, &frame, &error).await;
+        if let Some(error) = outcome.err()
+            && !is_cancelled
+        {
+            self.inbox.tell(&format_args!("{error:#}"));
+            fail(&*self.inbox, &frame, &error).await;
         }
     }
 
@@ -192,7 +187,8 @@ impl Client {
         if owed.0.is_empty() && !request.is_listening() {
             // Nothing waits for an answer, and a client could do nothing with an error that has no id.
             if !reply.status.is_success() {
-                tell(format_args!("{} refused a message with {}", self.pool.remote, reply.status));
+                self.inbox
+                    .tell(&format_args!("{} refused a message with {}", self.pool.remote, reply.status));
             }
             return Ok(());
         }
@@ -244,7 +240,7 @@ impl Client {
             }
             let was_owing = !owed.0.is_empty();
             owed.handle_server(&frame);
-            self.session.handle_server(frame).await;
+            self.inbox.handle_server(frame).await;
             if was_owing && owed.0.is_empty() {
                 // A stream that is read to its end leaves a connection that can be used again.
                 _ = tokio::time::timeout(Duration::from_millis(50), reply.chunk()).await;
@@ -286,7 +282,9 @@ impl Client {
                 .err()
                 .filter(is_our_refusal)
             {
-                return tell(format_args!("stopped listening to {}: {error:#}", self.pool.remote));
+                return self
+                    .inbox
+                    .tell(&format_args!("stopped listening to {}: {error:#}", self.pool.remote));
             }
             previous = Some(reply);
         }

@@ -12,13 +12,12 @@ use mcpreel_cassettes::text::random_id;
 use mcpreel_replay::{Delivery, Lane};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Listen, routes::Refusal, streams::Streams};
+use super::{Listen, refusal::Refusal, streams::Streams};
 use crate::{
     Pipeline, lock,
     outlet::Outlet,
     platform::Signal,
     session::{Session, Stop},
-    tell,
 };
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -135,7 +134,7 @@ impl Clients {
                 format!("there are {} sessions already; end one, or raise --max-sessions", table.all.len());
             return Err(Refusal::Status(StatusCode::SERVICE_UNAVAILABLE, why));
         }
-        if table.is_closing || self.pipeline.turns_away()? { Err(Refusal::Reset) } else { Ok(()) }
+        if table.is_closing || self.pipeline.state.is_unavailable()? { Err(Refusal::Reset) } else { Ok(()) }
     }
 
     fn add(self: &Arc<Self>, session: Arc<Session>, streams: &Streams) -> Busy {
@@ -163,9 +162,13 @@ impl Clients {
             () = expire => {}
         }
         let end = client.session.ended().await;
-        end.error.iter().filter(|_| !self.pipeline.failure.initialized()).for_each(tell);
-        if end.died && self.pipeline.plan.tape.is_none() {
-            tell(self.pipeline.describe(&end));
+        if let Some(error) = &end.error
+            && !self.pipeline.state.failure.initialized()
+        {
+            self.pipeline.tell(error);
+        }
+        if end.died && self.pipeline.backend.tape().is_none() {
+            self.pipeline.tell(self.pipeline.describe(&end));
         }
         let table = &mut *lock(&self.table);
         table.all.retain(|other| !Arc::ptr_eq(other, &client));
@@ -182,9 +185,13 @@ impl Clients {
             table.all.clone()
         };
         let ended = || join_all(all.iter().map(|client| client.session.ended()));
-        all.iter().for_each(|client| client.session.stop(Stop::ClientLeft));
+        for client in &all {
+            client.session.stop(Stop::ClientLeft);
+        }
         _ = timeout(GRACE, ended()).await;
-        all.iter().for_each(|client| client.session.stop(Stop::Signalled(Signal::Terminate)));
+        for client in &all {
+            client.session.stop(Stop::Signalled(Signal::Terminate));
+        }
         ended().await;
     }
 }

@@ -5,35 +5,42 @@ use mcpreel_cassettes::SyntaxError;
 use mcpreel_replay::{Entry, Fault};
 use serde_json::{Map, json};
 
-use super::routes::{Outcome, Refusal, Visit};
+use super::{
+    context::RequestContext,
+    refusal::{Outcome, Refusal},
+};
 use crate::http::{self, JSON};
 
 const ROUTES: &str = "the control routes are GET, POST and DELETE /_mcpreel/faults, POST /_mcpreel/reset, \
                       GET /_mcpreel/calls and GET /_mcpreel/report";
 
-pub(super) fn serve(visit: &Visit) -> Outcome {
-    let pipeline = &visit.site.pipeline;
-    let faults = || json!({"version": 1, "faults": pipeline.faults().list}).to_string();
-    let body = match (&visit.head.method, visit.head.uri.path()) {
+pub(super) fn serve(context: &RequestContext) -> Outcome {
+    let pipeline = &context.site.pipeline;
+    let faults = || json!({"version": 1, "faults": pipeline.state.faults().list}).to_string();
+    let body = match (&context.head.method, context.head.uri.path()) {
         (&Method::GET, "/_mcpreel/faults") => faults(),
         (&Method::POST, "/_mcpreel/faults") => {
-            pipeline.add_fault(
-                fault_in(visit).map_err(|SyntaxError(why)| Refusal::Status(StatusCode::BAD_REQUEST, why))?,
+            pipeline.state.add_fault(
+                fault_in(context)
+                    .map_err(|SyntaxError(why)| Refusal::Status(StatusCode::BAD_REQUEST, why))?,
             )?;
             faults()
         }
         (&Method::DELETE, "/_mcpreel/faults") => {
-            pipeline.clear_faults();
+            pipeline.state.clear_faults();
             faults()
         }
         (&Method::POST, "/_mcpreel/reset") => {
-            pipeline.plan.state.with(|ledger| ledger.enter(Entry::Rewound))?;
+            pipeline.state.with(|ledger| ledger.enter(Entry::Rewound))?;
             json!({"version": 1}).to_string()
         }
         (&Method::GET, "/_mcpreel/calls") => {
-            format!(r#"{{"version":1,"calls":{}}}"#, to_json(&pipeline.verdict()?.calls)?)
+            format!(
+                r#"{{"version":1,"calls":{}}}"#,
+                to_json(&pipeline.state.verdict(pipeline.backend.tape())?.calls)?
+            )
         }
-        (&Method::GET, "/_mcpreel/report") => to_json(&pipeline.verdict()?)?,
+        (&Method::GET, "/_mcpreel/report") => to_json(&pipeline.state.verdict(pipeline.backend.tape())?)?,
         (_, "/_mcpreel/faults" | "/_mcpreel/reset" | "/_mcpreel/calls" | "/_mcpreel/report") => {
             return Err((StatusCode::METHOD_NOT_ALLOWED, ROUTES).into());
         }
@@ -47,10 +54,10 @@ fn to_json(value: &impl serde::Serialize) -> anyhow::Result<String> {
     Ok(serde_json::to_string(value)?)
 }
 
-fn fault_in(visit: &Visit) -> Result<Fault, SyntaxError> {
+fn fault_in(context: &RequestContext) -> Result<Fault, SyntaxError> {
     const FORM: &str = r#"the body must be JSON with one key, as in {"fault":"delay=2s,tool=search"}"#;
-    let body: Option<Map<_, _>> = serde_json::from_slice(&visit.body).ok();
+    let body: Option<Map<_, _>> = serde_json::from_slice(&context.body).ok();
     let spec = body.as_ref().filter(|body| body.len() == 1).and_then(|body| body.get("fault")?.as_str());
     let fault: Fault = spec.ok_or(SyntaxError(FORM.into()))?.parse()?;
-    visit.site.pipeline.check(&fault).map(|()| fault)
+    context.site.pipeline.check(&fault).map(|()| fault)
 }

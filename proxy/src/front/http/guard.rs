@@ -8,9 +8,10 @@ use hyper::{
     header::{AUTHORIZATION, HOST, ORIGIN},
     http::uri::Authority,
 };
+use subtle::ConstantTimeEq;
 
-use super::{Address, query};
-use crate::http::text_of;
+use super::Address;
+use crate::http::{query, text_of};
 
 /// Keeps out web pages, which can reach loopback from the user's browser, and the rest of the network.
 #[derive(Clone)]
@@ -95,10 +96,7 @@ impl Guard {
 
     /// Takes as long wherever the first wrong byte is.
     pub(super) fn is_token(&self, offered: &str) -> bool {
-        self.token.as_ref().is_some_and(|token| {
-            token.len() == offered.len()
-                && token.bytes().zip(offered.bytes()).fold(0, |all, (own, its)| all | (own ^ its)) == 0
-        })
+        self.token.as_ref().is_some_and(|token| token.as_bytes().ct_eq(offered.as_bytes()).into())
     }
 }
 

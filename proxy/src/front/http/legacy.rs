@@ -4,12 +4,15 @@ use hyper::StatusCode;
 
 use super::{
     clients::{Busy, Clients, Key},
-    query,
-    routes::{Outcome, Refusal, Visit},
+    context::RequestContext,
+    refusal::{Outcome, Refusal},
     streamable::{NO_SUCH_SESSION, answer, event_stream},
     streams::{Piece, Streams},
 };
-use crate::{http, session::Stop};
+use crate::{
+    http::{self, query},
+    session::Stop,
+};
 
 pub(super) const MESSAGES: &str = "/sse/messages";
 
@@ -22,21 +25,21 @@ impl Drop for Lease {
     }
 }
 
-pub(super) fn open(visit: &Visit) -> Outcome {
+pub(super) fn open(context: &RequestContext) -> Outcome {
     let (streams, id) = (Streams::single(), Clients::new_id());
     let (_, pieces) = streams.attach(None);
-    let client = visit.site.clients.open(visit.lane(), &streams, streams.outlet())?;
-    visit.site.clients.name(Key::Legacy(id.clone()), &client);
+    let client = context.site.clients.open(context.lane(), &streams, streams.outlet())?;
+    context.site.clients.name(Key::Legacy(id.clone()), &client);
     // The query may hold the token, which the client must send with its messages too.
-    let rest = visit.head.uri.query().map(|query| format!("&{query}")).unwrap_or_default();
+    let rest = context.head.uri.query().map(|query| format!("&{query}")).unwrap_or_default();
     let endpoint = format!("event: endpoint\ndata: {MESSAGES}?session_id={id}{rest}\n\n");
     Ok(event_stream(vec![endpoint.into()], pieces, Lease(client)))
 }
 
-pub(super) async fn post(visit: &Visit) -> Outcome {
-    let id = query(&visit.head.uri, "session_id").unwrap_or_default();
-    let client = visit.site.clients.get(&Key::Legacy(id)).ok_or(NO_SUCH_SESSION)?;
-    let mut frame = visit.frame()?;
+pub(super) async fn post(context: &RequestContext) -> Outcome {
+    let id = query(&context.head.uri, "session_id").unwrap_or_default();
+    let client = context.site.clients.get(&Key::Legacy(id)).ok_or(NO_SUCH_SESSION)?;
+    let mut frame = context.frame()?;
     client.streams.number(&mut frame);
     let pieces = client.streams.begin(&frame, None, true);
     let (exchange, is_opening) = (frame.exchange, frame.method() == "initialize");

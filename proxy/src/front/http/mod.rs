@@ -2,29 +2,37 @@
 
 mod address;
 mod clients;
+mod context;
 mod control;
 mod guard;
 mod legacy;
 mod mirror;
+mod refusal;
 mod routes;
 mod socket;
 mod streamable;
 mod streams;
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    io,
+    net::SocketAddr,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 pub use address::Address;
 use anyhow::{Context, anyhow};
 use clients::Clients;
+use context::Site;
 pub use guard::Guard;
-use hyper::{Uri, server::conn::http1, service::service_fn};
+use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{
     net::{TcpListener, TcpSocket, TcpStream},
     task::JoinSet,
 };
 
-use crate::{Pipeline, Server, back::remote::Pool, platform, tell};
+use crate::{Backend, Pipeline, Upstream, back::remote::Pool, platform, tell};
 
 #[derive(Clone, Debug)]
 pub struct Listen {
@@ -55,19 +63,12 @@ pub struct Listener {
     site: Arc<Site>,
 }
 
-/// What every request can reach.
-struct Site {
-    pipeline: Arc<Pipeline>,
-    guard: Guard,
-    clients: Arc<Clients>,
-}
-
 impl Listener {
     /// Once this returns, clients can connect.
     pub async fn bind(listen: &Listen, pipeline: &Arc<Pipeline>) -> anyhow::Result<Self> {
         let guard = Guard::new(listen.address, &listen.allowed_origins, listen.token.clone())?;
-        let refuses = pipeline.faults().list.iter().any(|fault| fault.is_always_unavailable())
-            && pipeline.turns_away()?;
+        let refuses = pipeline.state.faults().list.iter().any(|fault| fault.is_always_unavailable())
+            && pipeline.state.is_unavailable()?;
         let open = || {
             let socket = if listen.address.0.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             // On Windows this option would let two listeners share the port.
@@ -85,7 +86,7 @@ impl Listener {
             })
             .with_context(|| format!("cannot listen on {}", listen.address))?;
         platform::allow_many_files();
-        pipeline.plan.state.with(|ledger| ledger.keep_calls())?;
+        pipeline.state.with(|ledger| ledger.keep_calls())?;
         let clients = Arc::new(Clients::new(pipeline, listen));
         Ok(Self { port, address, site: Arc::new(Site { pipeline: pipeline.clone(), guard, clients }) })
     }
@@ -122,25 +123,28 @@ impl Listener {
         tokio::select! {
             () = accept => {}
             () = stop => {}
-            _ = site.pipeline.failure.wait() => {}
+            _ = site.pipeline.state.failure.wait() => {}
         }
         drop(port);
         site.clients.close_all().await;
-        site.pipeline.failure.get().map_or(Ok(()), |failure| Err(anyhow!("{failure}")))
+        site.pipeline.state.failure.get().map_or(Ok(()), |failure| Err(anyhow!("{failure}")))
     }
 }
 
 impl Site {
     /// Fresh connections to a live server at a URL, unless the player comes before it.
     fn upstream(&self) -> Option<Pool> {
-        match (&self.pipeline.plan.server, &self.pipeline.plan.tape) {
-            (Some(Server::Remote(remote)), None) => Some(Pool::new(remote)),
+        match &self.pipeline.backend {
+            Backend::Live(Upstream::Remote(remote)) | Backend::Record(Upstream::Remote(remote), _) => {
+                Some(Pool::new(remote))
+            }
             _ => None,
         }
     }
 
     async fn serve(self: Arc<Self>, stream: TcpStream) {
         _ = stream.set_nodelay(true);
+        self.pipeline.state.was_dialled.store(true, Relaxed);
         // A client's connection has its own to the server, which is faster than sharing a pool.
         let upstream = self.upstream();
         let service = service_fn(|request| Box::pin(routes::handle(self.clone(), upstream.clone(), request)));
@@ -152,10 +156,4 @@ impl Site {
             _ = parts.io.inner().set_zero_linger();
         }
     }
-}
-
-/// One parameter of a URL's query.
-fn query(uri: &Uri, name: &str) -> Option<String> {
-    let value = uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
-    Some(percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned())
 }

@@ -14,11 +14,7 @@ use tokio_tungstenite::tungstenite::{
     protocol::{CloseFrame, Role, frame::coding::CloseCode},
 };
 
-use super::{
-    clients::Busy,
-    routes::{Outcome, Visit},
-    streams::Streams,
-};
+use super::{clients::Busy, context::RequestContext, refusal::Outcome, streams::Streams};
 use crate::{
     http::{self, SUBPROTOCOL, open_socket, read_socket, socket_message},
     outlet::BACKLOG,
@@ -26,8 +22,8 @@ use crate::{
     tell,
 };
 
-pub(super) fn open(visit: Visit) -> Outcome {
-    let key = visit
+pub(super) fn open(context: RequestContext) -> Outcome {
+    let key = context
         .head
         .headers
         .get(header::SEC_WEBSOCKET_KEY)
@@ -37,15 +33,15 @@ pub(super) fn open(visit: Visit) -> Outcome {
     headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
     headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
     http::set(headers, header::SEC_WEBSOCKET_ACCEPT, &derive_accept_key(key.as_bytes()));
-    if visit
+    if context
         .header(header::SEC_WEBSOCKET_PROTOCOL)
         .is_some_and(|offered| offered.split(',').any(|it| it.trim() == SUBPROTOCOL))
     {
         headers.insert(header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOL));
     }
     let (outlet, deliveries) = mpsc::channel(BACKLOG);
-    let client = visit.site.clients.open(visit.lane(), &Streams::stateless(), outlet)?;
-    let (limit, upgrade) = (visit.limit(), hyper::upgrade::on(Request::from_parts(visit.head, ())));
+    let client = context.site.clients.open(context.lane(), &Streams::stateless(), outlet)?;
+    let (limit, upgrade) = (context.limit(), hyper::upgrade::on(Request::from_parts(context.head, ())));
     tokio::spawn(async move {
         serve(upgrade, &client, deliveries, limit).await;
         client.session.stop(Stop::ClientLeft);

@@ -13,7 +13,8 @@ use tokio::sync::mpsc;
 
 use super::{
     clients::{Busy, Clients, Key},
-    routes::{Outcome, Refusal, Visit},
+    context::RequestContext,
+    refusal::{Outcome, Refusal},
     streams::{Piece, Streams},
 };
 use crate::{
@@ -24,16 +25,16 @@ use crate::{
 pub(super) const NO_SUCH_SESSION: (StatusCode, &str) =
     (StatusCode::NOT_FOUND, "that session has ended, or never was; initialize a new one");
 
-pub(super) async fn serve(visit: Visit) -> Outcome {
-    let session = || match visit.header(SESSION) {
-        Some(id) => visit.site.clients.get(&Key::Session(id.to_owned())).ok_or(NO_SUCH_SESSION),
+pub(super) async fn serve(context: RequestContext) -> Outcome {
+    let session = || match context.header(SESSION) {
+        Some(id) => context.site.clients.get(&Key::Session(id.to_owned())).ok_or(NO_SUCH_SESSION),
         None => Err((StatusCode::METHOD_NOT_ALLOWED, "without an Mcp-Session-Id, /mcp takes only POST")),
     };
-    match visit.head.method {
-        Method::POST => post(&visit).await,
+    match context.head.method {
+        Method::POST => post(&context).await,
         Method::GET => {
             let client = session()?;
-            let (missed, pieces) = client.streams.attach(visit.header(LAST_EVENT));
+            let (missed, pieces) = client.streams.attach(context.header(LAST_EVENT));
             Ok(event_stream(missed, pieces, client))
         }
         Method::DELETE => {
@@ -46,22 +47,22 @@ pub(super) async fn serve(visit: Visit) -> Outcome {
     }
 }
 
-async fn post(visit: &Visit) -> Outcome {
-    let (clients, mut frame) = (&visit.site.clients, visit.frame()?);
-    if let Some(error) = flaw_in(&frame, visit) {
+async fn post(context: &RequestContext) -> Outcome {
+    let (clients, mut frame) = (&context.site.clients, context.frame()?);
+    if let Some(error) = flaw_in(&frame, context) {
         return Ok(http::respond(StatusCode::BAD_REQUEST, JSON, http::whole(error.body())));
     }
     let is_stateless = frame.is_stateless()
-        || visit.header(VERSION).is_some_and(|it| !mcp::HANDSHAKE_REVISIONS.contains(&it));
+        || context.header(VERSION).is_some_and(|it| !mcp::HANDSHAKE_REVISIONS.contains(&it));
     let open = |lane, streams: Streams| clients.open(lane, &streams, streams.outlet());
     let (mut new_id, mut original) = (None, None);
-    let client = match visit.header(SESSION).filter(|_| !frame.is_stateless()) {
+    let client = match context.header(SESSION).filter(|_| !frame.is_stateless()) {
         _ if frame.kind() == Kind::Request && frame.method() == "initialize" => {
-            let client = open(visit.lane(), Streams::resumable())?;
+            let client = open(context.lane(), Streams::resumable())?;
             clients.name(Key::Session(new_id.insert(Clients::new_id()).clone()), &client);
             client
         }
-        Some(_) if is_stateless && visit.header(VERSION) != Some(mcp::STATELESS_REVISION) => {
+        Some(_) if is_stateless && context.header(VERSION) != Some(mcp::STATELESS_REVISION) => {
             return Err((
                 StatusCode::BAD_REQUEST,
                 "that MCP-Protocol-Version is none that a session can have",
@@ -70,7 +71,7 @@ async fn post(visit: &Visit) -> Outcome {
         }
         Some(id) => clients.get(&Key::Session(id.to_owned())).ok_or(NO_SUCH_SESSION)?,
         None if is_stateless => {
-            let lane = visit.lane().unwrap_or_default();
+            let lane = context.lane().unwrap_or_default();
             let client = clients
                 .get(&Key::Lane(lane.clone()))
                 .map_or_else(|| open(Some(lane.clone()), Streams::stateless()), Ok)?;
@@ -94,9 +95,11 @@ async fn post(visit: &Visit) -> Outcome {
         original = Some(std::mem::replace(&mut frame, unique));
     }
     client.streams.number(&mut frame);
-    let pieces = client.streams.begin(&frame, original, takes_events(visit));
+    let pieces = client.streams.begin(&frame, original, takes_events(context));
     let exchange = Exchange::new(&client, &frame, is_stateless && new_id.is_none());
-    frame.cancels().into_iter().for_each(|id| client.streams.cancel(&id.into()));
+    if let Some(id) = frame.cancels() {
+        client.streams.cancel(&id.into());
+    }
     let writing = client.session.submit(frame);
     let Some(pieces) = pieces else {
         writing.done().await;
@@ -110,18 +113,18 @@ async fn post(visit: &Visit) -> Outcome {
     Ok(response)
 }
 
-pub(super) fn takes_events(visit: &Visit) -> bool {
-    visit.header(ACCEPT).is_some_and(|accepted| accepted.contains(EVENT_STREAM))
+pub(super) fn takes_events(context: &RequestContext) -> bool {
+    context.header(ACCEPT).is_some_and(|accepted| accepted.contains(EVENT_STREAM))
 }
 
 /// What any server would refuse a POST for, before it looked at the request.
-fn flaw_in(frame: &Frame, visit: &Visit) -> Option<Frame> {
+fn flaw_in(frame: &Frame, context: &RequestContext) -> Option<Frame> {
     let id = frame.id().unwrap_or(Json::NULL);
     // A cassette knows what its server said to wrong headers; a server on stdio never sees them.
-    let checks_headers = frame.is_stateless() && visit.site.pipeline.plan.tape.is_none();
+    let checks_headers = frame.is_stateless() && context.site.pipeline.backend.tape().is_none();
     let expected =
         if checks_headers { http::mcp_headers(frame, &ParamHeaders::default()) } else { <_>::default() };
-    let wrong = expected.iter().find(|(name, value)| visit.head.headers.get(*name) != Some(value));
+    let wrong = expected.iter().find(|(name, value)| context.head.headers.get(*name) != Some(value));
     match (frame.kind(), wrong) {
         (Kind::Junk, _) => {
             Some(Frame::failure(id, mcp::PARSE_ERROR, "Parse error: the body is not valid JSON"))
@@ -174,8 +177,8 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        if let Some(cancellation) =
-            self.cancellation.take().filter(|_| self.client.streams.abandon(self.number))
+        if let Some(cancellation) = self.cancellation.take()
+            && self.client.streams.abandon(self.number)
         {
             self.client.session.submit(cancellation);
         }

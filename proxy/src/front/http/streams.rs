@@ -185,7 +185,9 @@ impl Streams {
             }
         }
         let (sender, receiver) = mpsc::channel(BACKLOG);
-        routes.open.get_mut(&wanted).into_iter().for_each(|stream| stream.pieces = Some(sender.clone()));
+        if let Some(stream) = routes.open.get_mut(&wanted) {
+            stream.pieces = Some(sender.clone());
+        }
         (missed, receiver)
     }
 }

@@ -6,18 +6,20 @@ mod tap;
 use http_body_util::BodyExt;
 use hyper::{Method, StatusCode};
 use mcpreel_cassettes::{Frame, Kind};
-use mcpreel_replay::{Delivery, Passage};
+use mcpreel_replay::{Delivery, Disposition};
 use rewrite::{inbound, outbound, with_query};
 use tap::Tap;
 use tokio::sync::mpsc;
 
 use super::{
     clients::{Busy, Key},
-    routes::{Outcome, Refusal, Visit},
+    context::RequestContext,
+    refusal::{Outcome, Refusal},
     streamable::{self, Exchange, NO_SUCH_SESSION},
     streams::Piece,
 };
 use crate::{
+    Inbox,
     back::remote::{Pool, Reply, relay},
     http::{self, LAST_EVENT, SESSION},
     session::Stop,
@@ -25,38 +27,50 @@ use crate::{
 };
 
 /// A path that is not MCP's, such as `/.well-known/…`. It may carry tokens, and none of it is stored.
-pub(super) async fn pass_through(visit: Visit, pool: Pool) -> Outcome {
-    let path = with_query(visit.head.uri.path(), None, &visit)?;
+pub(super) async fn pass_through(context: RequestContext, pool: Pool) -> Outcome {
+    let path = with_query(context.head.uri.path(), None, &context)?;
     let response =
-        pool.send_once(visit.head.method.clone(), path, outbound(&visit), visit.body.clone()).await?;
+        pool.send_once(context.head.method.clone(), path, outbound(&context), context.body.clone()).await?;
     let (head, body) = response.into_parts();
-    Ok(inbound(head.status, head.headers, body.map_err(std::io::Error::other).boxed_unsync(), &visit, &pool))
+    Ok(inbound(
+        head.status,
+        head.headers,
+        body.map_err(std::io::Error::other).boxed_unsync(),
+        &context,
+        &pool,
+    ))
 }
 
-pub(super) async fn exchange(visit: Visit, pool: Pool) -> Outcome {
-    let mut request = (visit.head.method == Method::POST).then(|| visit.frame()).transpose()?;
+pub(super) async fn exchange(context: RequestContext, pool: Pool) -> Outcome {
+    let mut request = (context.head.method == Method::POST).then(|| context.frame()).transpose()?;
     let is_opening = request.as_ref().is_some_and(|request| request.method() == "initialize");
-    let client = client_for(&visit, is_opening)?;
+    let client = client_for(&context, is_opening)?;
     let mut pieces = None;
     if let Some(request) = &mut request {
         client.streams.number(request);
-        let take_over = || pieces = client.streams.begin(request, None, streamable::takes_events(&visit));
-        if client.session.tap_client(request, take_over).ok_or(Refusal::Reset)? == Passage::Stopped {
+        let take_over = || pieces = client.streams.begin(request, None, streamable::takes_events(&context));
+        if client.session.tap_client(request, take_over).ok_or(Refusal::Reset)? == Disposition::Stopped {
             let pieces = pieces.ok_or(Refusal::Reset)?;
             return Ok(Exchange::new(&client, request, request.is_stateless()).respond(pieces).await?.0);
         }
     }
+    if !client.session.sync().await {
+        return Err(Refusal::Reset);
+    }
     let is_waiting =
         request.as_ref().is_some_and(|request| request.kind() == Kind::Request && request.is_stateless());
     let mut tap =
-        Tap { client, request, is_waiting, is_resumed: visit.head.headers.contains_key(LAST_EVENT) };
+        Tap { client, request, is_waiting, is_resumed: context.head.headers.contains_key(LAST_EVENT) };
     let own = pool.remote.path();
     let sending = async {
-        let path =
-            if visit.head.uri.query().is_some() { with_query(own.path(), own.query(), &visit)? } else { own };
+        let path = if context.head.uri.query().is_some() {
+            with_query(own.path(), own.query(), &context)?
+        } else {
+            own
+        };
         let response =
-            pool.send(visit.head.method.clone(), path, || outbound(&visit), visit.body.clone()).await?;
-        Ok(Reply::new(response, visit.limit()).await?)
+            pool.send(context.head.method.clone(), path, || outbound(&context), context.body.clone()).await?;
+        Ok(Reply::new(response, context.limit()).await?)
     };
     let reply: Result<_, Refusal> = tokio::select! {
         biased;
@@ -65,34 +79,34 @@ pub(super) async fn exchange(visit: Visit, pool: Pool) -> Outcome {
     };
     let reply = reply.inspect_err(|refusal| {
         if matches!(refusal, Refusal::Status(..)) {
-            visit.site.pipeline.note_lost_request();
+            context.site.pipeline.note_lost_request();
         }
         tap.give_up(is_opening);
     })?;
     if let Some(request) = &tap.request
-        && pool.detect_legacy(&reply, request, visit.limit()).await.is_some()
+        && pool.detect_legacy(&reply, request, context.limit()).await.is_some()
     {
         tap.give_up(true);
-        return Box::pin(streamable::serve(visit)).await;
+        return Box::pin(streamable::serve(context)).await;
     }
     if is_opening && reply.status.is_success() {
         let id = http::text_of(&reply.headers, SESSION).map(|id| Key::Session(id.to_owned()));
-        visit
+        context
             .site
             .clients
-            .name(id.unwrap_or_else(|| Key::Lane(visit.lane().unwrap_or_default())), &tap.client);
+            .name(id.unwrap_or_else(|| Key::Lane(context.lane().unwrap_or_default())), &tap.client);
     }
     if let Some(pieces) = pieces
         && let Some(request) = tap.request.take()
     {
         return Box::pin(answer_through_faults(&tap.client, request, reply, pieces)).await;
     }
-    let is_over = match visit.head.method {
+    let is_over = match context.head.method {
         _ if is_opening => !reply.status.is_success(),
-        Method::DELETE if reply.status.is_success() => visit.header(SESSION).is_some(),
+        Method::DELETE if reply.status.is_success() => context.header(SESSION).is_some(),
         _ => {
             reply.status == StatusCode::NOT_FOUND
-                && visit.header(SESSION).is_some()
+                && context.header(SESSION).is_some()
                 && !tap.request.as_ref().is_some_and(Frame::is_stateless)
         }
     };
@@ -102,7 +116,7 @@ pub(super) async fn exchange(visit: Visit, pool: Pool) -> Outcome {
         client.session.stop(Stop::ClientLeft);
         client.session.ended().await;
     }
-    Ok(inbound(status, headers, body, &visit, &pool))
+    Ok(inbound(status, headers, body, &context, &pool))
 }
 
 /// A faulted answer is no longer the server's own, so it goes out as any other front's would.
@@ -116,12 +130,12 @@ async fn answer_through_faults(
     let (exchange, client) = (Exchange::new(client, &request, request.is_stateless()), client.clone());
     tokio::spawn(async move {
         let relayed = tokio::select! {
-            relayed = relay(reply, &request, &client.session) => relayed,
+            relayed = relay(reply, &request, &*client.session) => relayed,
             _ = client.session.ended() => Ok(()),
         };
         if let Err(error) = relayed {
             tell(format_args!("{error:#}"));
-            client.session.interject(Delivery::Disconnect { exchange: request.exchange }).await;
+            client.session.deliver(Delivery::Disconnect { exchange: request.exchange }).await;
         }
     });
     let mut response = exchange.respond(pieces).await?.0;
@@ -130,11 +144,11 @@ async fn answer_through_faults(
 }
 
 /// The server says which requests make a session; we only follow.
-fn client_for(visit: &Visit, is_opening: bool) -> Result<Busy, Refusal> {
-    let clients = &visit.site.clients;
-    let key = visit
+fn client_for(context: &RequestContext, is_opening: bool) -> Result<Busy, Refusal> {
+    let clients = &context.site.clients;
+    let key = context
         .header(SESSION)
-        .map_or_else(|| Key::Lane(visit.lane().unwrap_or_default()), |id| Key::Session(id.to_owned()));
+        .map_or_else(|| Key::Lane(context.lane().unwrap_or_default()), |id| Key::Session(id.to_owned()));
     if is_opening {
         return clients.open_tap();
     }
@@ -144,5 +158,7 @@ fn client_for(visit: &Visit, is_opening: bool) -> Result<Busy, Refusal> {
     if clients.was_killed(&key) {
         return Err(NO_SUCH_SESSION.into());
     }
-    clients.open_tap().inspect(|client| clients.name(key, client))
+    let client = clients.open_tap()?;
+    clients.name(key, &client);
+    Ok(client)
 }

@@ -6,32 +6,36 @@ use hyper::{
     http::uri::PathAndQuery,
 };
 
-use super::{Refusal, Visit};
+use super::{Refusal, RequestContext};
 use crate::{
     back::remote::Pool,
     http::{self, Body, Response},
 };
 
 /// A path with the server's own query and the client's, less what was meant for us.
-pub(super) fn with_query(path: &str, own: Option<&str>, visit: &Visit) -> Result<PathAndQuery, Refusal> {
+pub(super) fn with_query(
+    path: &str,
+    own: Option<&str>,
+    context: &RequestContext,
+) -> Result<PathAndQuery, Refusal> {
     let is_ours = |pair: &str| {
         let is_token = |token: &str| {
-            visit.site.guard.is_token(&percent_encoding::percent_decode_str(token).decode_utf8_lossy())
+            context.site.guard.is_token(&percent_encoding::percent_decode_str(token).decode_utf8_lossy())
         };
         pair.starts_with("lane=") || pair.strip_prefix("token=").is_some_and(is_token)
     };
     let theirs =
-        visit.head.uri.query().into_iter().flat_map(|query| query.split('&')).filter(|pair| !is_ours(pair));
+        context.head.uri.query().into_iter().flat_map(|query| query.split('&')).filter(|pair| !is_ours(pair));
     let query = own.into_iter().chain(theirs).collect::<Vec<_>>().join("&");
     let target = if query.is_empty() { path.parse() } else { format!("{path}?{query}").parse() };
     target.map_err(|_| (StatusCode::BAD_REQUEST, "the path is not valid").into())
 }
 
-pub(super) fn outbound(visit: &Visit) -> HeaderMap {
+pub(super) fn outbound(context: &RequestContext) -> HeaderMap {
     // We have judged the origin, and the server would take ours for a foreign one.
-    let mut headers = end_to_end(visit.head.headers.clone(), &[header::ORIGIN, header::EXPECT]);
+    let mut headers = end_to_end(context.head.headers.clone(), &[header::ORIGIN, header::EXPECT]);
     // What is compressed in a way that we cannot read could be neither stored nor redacted.
-    if let Some(offered) = visit.header(header::ACCEPT_ENCODING) {
+    if let Some(offered) = context.header(header::ACCEPT_ENCODING) {
         let is_known = |offer: &&str| {
             ["gzip", "deflate", "br", "identity"].iter().any(|known| offer.trim_start().starts_with(known))
         };
@@ -45,7 +49,7 @@ pub(super) fn inbound(
     status: StatusCode,
     headers: HeaderMap,
     body: Body,
-    visit: &Visit,
+    context: &RequestContext,
     pool: &Pool,
 ) -> Response {
     // A page gets what --allow-origin gives it, whatever the server would allow.
@@ -54,7 +58,7 @@ pub(super) fn inbound(
         http::text_of(&headers, header::LOCATION).and_then(|location| pool.remote.own_path(location))
     {
         let path = if path.path() == pool.remote.path().path() { "/mcp" } else { path.as_str() };
-        let ours = format!("http://{}{path}", visit.header(header::HOST).unwrap_or("localhost"));
+        let ours = format!("http://{}{path}", context.header(header::HOST).unwrap_or("localhost"));
         http::set(&mut headers, header::LOCATION, &ours);
     }
     let mut response = Response::new(body);
@@ -80,6 +84,8 @@ fn end_to_end(mut headers: HeaderMap, others: &[HeaderName]) -> HeaderMap {
             || named.iter().flat_map(|names| names.to_str()).any(is_among)
     };
     let dropped: Vec<_> = headers.keys().filter(is_dropped).cloned().collect();
-    dropped.into_iter().for_each(|name| _ = headers.remove(name));
+    for name in dropped {
+        headers.remove(name);
+    }
     headers
 }

@@ -35,7 +35,7 @@ impl Tap {
     pub(super) async fn pass_on(mut self, mut reply: Reply) -> Result<(HeaderMap, Body), Refusal> {
         const SMALL: u64 = 256 * 1024;
         if !reply.status.is_success() {
-            self.store(&mut reply)?;
+            self.store(&mut reply).await?;
             return Ok((reply.headers, http::whole(reply.page)));
         }
         // A short body of known length is no stream, and goes out faster in one write with its head.
@@ -64,11 +64,11 @@ impl Tap {
             end = self.client.session.ended() => return if end.died { Err(Refusal::Reset) } else { Ok(None) },
         };
         self.is_waiting &= matches!(chunk, Ok(Some(_)));
-        self.store(reply)?;
+        self.store(reply).await?;
         Ok(chunk?)
     }
 
-    fn store(&mut self, reply: &mut Reply) -> Result<(), Refusal> {
+    async fn store(&mut self, reply: &mut Reply) -> Result<(), Refusal> {
         const MOST_REMEMBERED: usize = 1000;
         while let Some(event) = reply.take_ready() {
             let is_new = event.id.clone().is_none_or(|id| {
@@ -84,21 +84,22 @@ impl Tap {
                 continue;
             };
             self.is_waiting &= frame.kind() != Kind::Response;
-            if !self.client.session.record(&Event::Message(Side::Server, frame)) {
+            if !self.client.session.record(Event::Message(Side::Server, frame)) {
                 return Err(Refusal::Reset);
             }
         }
-        Ok(())
+        if self.client.session.sync().await { Ok(()) } else { Err(Refusal::Reset) }
     }
 }
 
 impl Drop for Tap {
     fn drop(&mut self) {
-        if let Some(request) = self.request.as_ref().filter(|_| self.is_waiting) {
+        if self.is_waiting
+            && let Some(request) = &self.request
+            && let Some(id) = request.id()
+        {
             self.client.streams.abandon(request.exchange);
-            request.id().map(|id| {
-                self.client.session.tap_client(&streamable::cancellation(id).in_exchange_of(request), || {})
-            });
+            self.client.session.tap_client(&streamable::cancellation(id).in_exchange_of(request), || {});
         }
     }
 }

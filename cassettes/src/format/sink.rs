@@ -1,0 +1,88 @@
+//! The open end of a file, plain or chained.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
+
+use same_file::Handle;
+
+use super::{late, store::FileAt};
+use crate::{Error, json::Json};
+
+/// The extension of a file that may replace a cassette.
+pub(crate) const STAGING: &str = "staging";
+
+/// A file that takes no more once a write has failed. That write may have torn a line, and readers
+/// accept a torn line only as its session's last.
+pub(crate) struct Sink {
+    pub(crate) path: PathBuf,
+    pub(crate) file: File,
+    pub(crate) had_content: bool,
+    /// Holds on to the file's identity, and to its path in case the working folder changes.
+    identity: (Handle, PathBuf),
+    failure: OnceLock<String>,
+}
+
+impl Sink {
+    pub(crate) fn open(path: &Path) -> Result<Self, Error> {
+        let failed = |cause| Error::Write { path: path.to_owned(), cause };
+        if let Some(folder) = path.parent().filter(|folder| !folder.exists()) {
+            fs::create_dir_all(folder).map_err(failed)?;
+        }
+        let file = File::options().read(true).append(true).create(true).open(path).map_err(failed)?;
+        let had_content = file.metadata().map_err(failed)?.len() > 0;
+        let identity = (
+            file.try_clone().and_then(Handle::from_file).map_err(failed)?,
+            std::path::absolute(path).map_err(failed)?,
+        );
+        Ok(Self { path: path.to_owned(), file, had_content, identity, failure: OnceLock::new() })
+    }
+
+    pub(crate) fn is_staging(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension == STAGING)
+    }
+
+    pub(crate) fn is_at_its_path(&self) -> bool {
+        let (own, path) = &self.identity;
+        match Handle::from_path(path) {
+            Ok(there) => there == *own,
+            Err(error) => error.kind() != io::ErrorKind::NotFound,
+        }
+    }
+
+    /// Appends the lines that a session has in `old`, from where this file's lines of it end.
+    pub(crate) fn take_over(&self, old: &Self, session: &[u8]) -> Result<(), Error> {
+        let time = |line: &[u8]| Json::parse(line).map(late::time_of);
+        let last = late::lines_of(session, self.reader()).filter_map(|(_, line)| time(&line)).last();
+        for (_, mut line) in late::lines_of(session, old.reader()).filter(|(_, line)| time(line) > last) {
+            line.push(b'\n');
+            self.write(&line)?;
+        }
+        Ok(())
+    }
+
+    fn reader(&self) -> impl Read {
+        FileAt { file: &self.file, offset: 0 }
+    }
+
+    pub(crate) fn write(&self, bytes: &[u8]) -> Result<(), Error> {
+        self.attempt(|mut file| file.write_all(bytes))
+    }
+
+    pub(crate) fn attempt(&self, change: impl FnOnce(&File) -> io::Result<()>) -> Result<(), Error> {
+        if let Some(failure) = self.failure.get() {
+            return Err(self.failed(io::Error::other(failure.clone())));
+        }
+        change(&self.file).map_err(|cause| {
+            _ = self.failure.set(cause.to_string());
+            self.failed(cause)
+        })
+    }
+
+    pub(crate) fn failed(&self, cause: io::Error) -> Error {
+        Error::Write { path: self.path.clone(), cause }
+    }
+}

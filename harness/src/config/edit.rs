@@ -1,0 +1,143 @@
+//! Changes one entry of a file, and leaves its comments and layout alone.
+
+use anyhow::Context;
+use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use serde_json::{Map, Value};
+use toml_edit::{DocumentMut, Item, Table};
+
+use super::document::{BOM, Document, JSONC};
+
+/// A change to one member of an object or table.
+pub(super) enum Change<'a> {
+    /// Gives a key a value. A new key goes after `after`, if that is there.
+    Set {
+        key: &'a str,
+        value: Value,
+        after: &'a str,
+    },
+    Remove(&'a str),
+    /// Puts words at the start of a list.
+    Prepend(&'a str, Vec<String>),
+    /// Takes so many items from the start of a list.
+    DropFirst(&'a str, usize),
+}
+
+impl Document {
+    pub(super) fn edit(&self, place: &[String], changes: Vec<Change>) -> anyhow::Result<Self> {
+        let body = self.text().trim_start_matches(BOM);
+        let edited =
+            if self.is_toml() { edit_toml(body, place, changes) } else { edit_json(body, place, changes) };
+        let edited = edited.with_context(|| format!("cannot edit `{}`", place.join(".")))?;
+        let mark = &self.text()[..self.text().len() - body.len()];
+        Self::parse([mark, &edited].concat(), self.is_toml())
+    }
+
+    /// `value` in this document's syntax.
+    pub(super) fn spell(&self, value: &Value) -> String {
+        match value {
+            Value::Object(members) if self.is_toml() => DocumentMut::from(to_table(members)).to_string(),
+            _ => format!("{value:#}\n"),
+        }
+    }
+}
+
+fn edit_json(text: &str, place: &[String], changes: Vec<Change>) -> Option<String> {
+    let root = CstRootNode::parse(text, &JSONC).ok()?;
+    let entry = place.iter().try_fold(root.object_value()?, |object, key| object.object_value(key))?;
+    for change in changes {
+        match change {
+            Change::Set { key, value, after } => match (entry.get(key), entry.get(after)) {
+                (Some(member), _) => member.set_value(to_json(&value)),
+                (None, Some(before)) => _ = entry.insert(before.property_index() + 1, key, to_json(&value)),
+                (None, None) => _ = entry.append(key, to_json(&value)),
+            },
+            Change::Remove(key) => {
+                if let Some(member) = entry.get(key) {
+                    member.remove();
+                }
+            }
+            Change::Prepend(key, words) => {
+                let list = entry.array_value(key)?;
+                for word in words.into_iter().rev() {
+                    list.insert(0, CstInputValue::String(word));
+                }
+            }
+            Change::DropFirst(key, count) => {
+                for item in entry.array_value(key)?.elements().into_iter().take(count) {
+                    item.remove();
+                }
+            }
+        }
+    }
+    Some(root.to_string())
+}
+
+fn to_json(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(truth) => CstInputValue::Bool(*truth),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(to_json).collect()),
+        Value::Object(members) => {
+            CstInputValue::Object(members.iter().map(|(key, value)| (key.clone(), to_json(value))).collect())
+        }
+    }
+}
+
+fn edit_toml(text: &str, place: &[String], changes: Vec<Change>) -> Option<String> {
+    let mut root: DocumentMut = text.parse().ok()?;
+    let entry = place.iter().try_fold(root.as_item_mut(), |item, key| item.get_mut(key))?;
+    let entry = entry.as_table_like_mut()?;
+    for change in changes {
+        match change {
+            Change::Set { key, value, .. } => match entry.get_mut(key).and_then(Item::as_value_mut) {
+                Some(old) => {
+                    let decor = old.decor().clone();
+                    *old = to_toml(&value);
+                    *old.decor_mut() = decor;
+                }
+                None => _ = entry.insert(key, to_toml(&value).into()),
+            },
+            Change::Remove(key) => _ = entry.remove(key),
+            Change::Prepend(key, words) => {
+                let list = entry.get_mut(key)?.as_array_mut()?;
+                for (at, word) in words.into_iter().enumerate() {
+                    list.insert(at, word);
+                }
+            }
+            Change::DropFirst(key, count) => {
+                let list = entry.get_mut(key)?.as_array_mut()?;
+                for _ in 0..count.min(list.len()) {
+                    list.remove(0);
+                }
+            }
+        }
+    }
+    // The library writes LF, and always one at the end.
+    let mut edited = root.to_string();
+    if !text.ends_with('\n') && edited.ends_with('\n') {
+        edited.pop();
+    }
+    Some(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+}
+
+fn to_toml(value: &Value) -> toml_edit::Value {
+    match value {
+        Value::Null => "".into(),
+        Value::Bool(truth) => (*truth).into(),
+        Value::Number(number) => number.as_i64().map_or(number.as_f64().unwrap_or(0.0).into(), Into::into),
+        Value::String(text) => text.into(),
+        Value::Array(items) => items.iter().map(to_toml).collect(),
+        Value::Object(members) => members.iter().map(|(key, value)| (key, to_toml(value))).collect(),
+    }
+}
+
+fn to_table(members: &Map<String, Value>) -> Table {
+    let item = |value: &Value| {
+        value.as_object().map_or_else(|| to_toml(value).into(), |inner| Item::Table(to_table(inner)))
+    };
+    let mut table: Table = members.iter().map(|(key, value)| (key, item(value))).collect();
+    table.set_implicit(!members.is_empty());
+    table
+}

@@ -1,0 +1,74 @@
+//! Finds and reads the files that people write, and replaces files whole.
+
+use std::{
+    fs::{self, File, Metadata},
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, anyhow, bail};
+
+use crate::platform;
+
+/// A file with one of these names in `folder`, or in the nearest folder above it.
+pub fn nearest(names: &[impl AsRef<Path>], folder: &Path) -> Option<PathBuf> {
+    let mut paths = folder.ancestors().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    paths.find(|path| path.is_file())
+}
+
+/// Reads any of our YAML files. A mistake is reported with the file and the line.
+pub fn read_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
+    let text = read_text(path)?;
+    // `no`, `on` and `007` are text: nobody who writes them as an argument means false, true or 7.
+    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
+    serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
+        let needs_list = matches!(
+            error.without_snippet(),
+            serde_saphyr::Error::Unexpected { expected: "sequence start", .. }
+        );
+        let advice = if needs_list {
+            "\nThat key takes a list, as in fault: [\"exit,first=1\"] or var: [NAME=VALUE]"
+        } else {
+            ""
+        };
+        let (path, error) = (path.display().to_string(), error.to_string());
+        let error = error.trim_start_matches("error: ").replacen("<input>", &path, 1);
+        let odd_space = text.lines().position(|line| line.contains('\u{a0}')).map(|index| {
+            format!("\n  line {} has a no-break space (U+00A0), which is no space to YAML", index + 1)
+        });
+        anyhow!("{path}: {}{}{advice}", error.trim_end(), odd_space.unwrap_or_default())
+    })
+}
+
+/// Reads a file that a person wrote, without its byte order mark.
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    match String::from_utf8(bytes) {
+        Ok(text) if !text.contains('\0') => Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned()),
+        _ => bail!("{} is not in UTF-8; save it in that encoding", path.display()),
+    }
+}
+
+/// The name of the server that a cassette is for: `git` for `cassettes/git.jsonl`.
+pub fn server_name(cassette: &Path) -> String {
+    cassette.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A reader sees the old file or the new one, never a part. A user's own file is made `like` the one that it
+/// follows, so that no more people can read it, and is on the disk before it takes that one's place.
+pub fn replace(path: &Path, content: &[u8], like: Option<&Metadata>) -> anyhow::Result<()> {
+    let replace = || {
+        let folder = std::path::absolute(path)?.with_file_name("");
+        fs::create_dir_all(&folder)?;
+        let create = |draft: &Path| {
+            like.map_or_else(|| File::create_new(draft), |like| platform::create_like(draft, like))
+        };
+        let mut draft = tempfile::Builder::new().make_in(folder, create)?;
+        draft.write_all(content)?;
+        if like.is_some() {
+            draft.as_file().sync_all()?;
+        }
+        draft.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,55 @@
+//! The servers of one scope, which are judged together.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex},
+};
+
+use mcpreel_cassettes::lock;
+use mcpreel_replay::Verdict;
+
+use crate::Server;
+
+/// Servers are added when they are first asked for. Read the verdicts and settle the servers only once
+/// every session has ended.
+#[derive(Default)]
+pub(crate) struct Fleet(Mutex<Vec<Arc<Server>>>);
+
+impl Fleet {
+    pub(crate) fn get(&self, name: &str) -> Option<Arc<Server>> {
+        lock(&self.0).iter().find(|server| server.name() == name).cloned()
+    }
+
+    pub(crate) fn get_or_open(
+        &self,
+        name: &str,
+        open: impl FnOnce() -> anyhow::Result<Server>,
+    ) -> anyhow::Result<Arc<Server>> {
+        if let Some(server) = self.get(name) {
+            return Ok(server);
+        }
+        let server = Arc::new(open()?);
+        lock(&self.0).push(server.clone());
+        Ok(server)
+    }
+
+    /// In the order in which they were added.
+    pub(crate) fn servers(&self) -> Vec<Arc<Server>> {
+        lock(&self.0).clone()
+    }
+
+    /// By name. A fault that several servers have need fire on only one of them.
+    pub(crate) fn verdicts(&self) -> anyhow::Result<BTreeMap<String, Verdict>> {
+        let mut verdicts = BTreeMap::new();
+        for server in self.servers() {
+            verdicts.insert(server.name().to_owned(), server.verdict()?);
+        }
+        let fired: BTreeSet<_> =
+            verdicts.values().flat_map(|it| &it.faults).map(|it| it.fault.clone()).collect();
+        for verdict in verdicts.values_mut() {
+            verdict.unfired.retain(|fault| !fired.contains(fault));
+            verdict.judge();
+        }
+        Ok(verdicts)
+    }
+}

@@ -1,0 +1,224 @@
+//! One run of a suite, from its temporary folder to its report.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{Arc, Mutex, OnceLock},
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow};
+use mcpreel_cassettes::{Redaction, Redactor, lock, text::printable};
+
+use super::{
+    Report, Suite,
+    command::Urls,
+    identify::{Candidate, Use, bypassed, identify},
+    supervise::Ending,
+    usage::Usage,
+};
+use crate::{
+    Caller, Mode, Server, Settings, Start,
+    channel::{Called, Host, Invocation, Plan, Relay, Service},
+    config::Configured,
+    fleet::Fleet,
+    folder::{self, COMMANDS, Folder, SERVERS},
+    platform::program_name,
+    spec::{Remote, Spec},
+};
+
+/// How long a stand-in has to end by itself once the tests have.
+const GRACE: Duration = Duration::from_secs(2);
+
+struct Attempt {
+    configured: Vec<Configured>,
+    fleet: Fleet,
+    /// The values that the rewritten configuration leaves out.
+    hidden: HashMap<String, String>,
+    project: PathBuf,
+    redaction: Redaction,
+    /// The name and the arguments of the test command.
+    tests: OnceLock<(Option<String>, Vec<String>)>,
+    usage: Mutex<HashMap<String, Usage>>,
+    /// What went wrong that belongs to no one server.
+    troubles: Mutex<BTreeSet<String>>,
+}
+
+impl Suite {
+    /// `more` goes on top of the suite's settings. `supervise` starts the tests and waits for them.
+    pub async fn run(
+        &self,
+        more: &Settings,
+        supervise: impl AsyncFnOnce(Command) -> anyhow::Result<Ending>,
+    ) -> anyhow::Result<Report> {
+        let (folder, fleet, service) = (Folder::create()?, Fleet::default(), Arc::new(Service::default()));
+        let mut urls = Urls::new();
+        for configured in &self.config.servers {
+            let settings = self.settings(Some(&configured.name)).resolve(None, more);
+            let Spec::Remote(remote) = &configured.spec else {
+                fleet.get_or_open(&configured.name, || open(configured, settings))?;
+                folder.add_stand_in(SERVERS, &configured.stem())?;
+                if let Some(command) = Candidate::of(configured).and_then(Candidate::command_name) {
+                    folder.add_stand_in(COMMANDS, command)?;
+                }
+                continue;
+            };
+            let mut server = open(configured, settings)?;
+            let pipeline =
+                match server.pipeline(configured.upstream(server.settings.ca_cert.as_deref()).into()) {
+                    Ok(pipeline) => pipeline,
+                    // That fails the run only if the tests want the server.
+                    Err(why) => {
+                        server = Server::refused(&configured.name, &server.cassette, &why, Caller::Run)?;
+                        server.pipeline(Err(why).into())?
+                    }
+                };
+            let server = fleet.get_or_open(&configured.name, || Ok(server))?;
+            urls.insert(
+                configured.name.clone(),
+                in_transport_of(remote, service.listen(&server, &pipeline).await?),
+            );
+        }
+        let target = |server: &Configured| {
+            let stand_in =
+                || folder::stand_in(folder.root(), SERVERS, &server.stem()).to_string_lossy().into();
+            urls.get(&server.name).cloned().unwrap_or_else(stand_in)
+        };
+        let copy = self.config.copy(target, Redactor::new(self.redaction()))?;
+        let attempt = Arc::new(Attempt {
+            configured: self.config.servers.clone(),
+            fleet,
+            hidden: copy.hidden,
+            redaction: self.redaction(),
+            project: env::current_dir()?,
+            tests: OnceLock::new(),
+            usage: Mutex::default(),
+            troubles: Mutex::default(),
+        });
+        let ending = async {
+            let command =
+                self.test_command(&folder, &folder.add_config(&self.config.path, &copy.text)?, &urls)?;
+            let args = command.get_args().map(|arg| arg.to_string_lossy().into_owned()).collect();
+            _ = attempt.tests.set((program_name(command.get_program().as_ref()).map(str::to_owned), args));
+            let accepting = service.accept(folder.root(), attempt.clone())?;
+            let tests = async {
+                let ending = supervise(command).await;
+                service.close(GRACE).await;
+                ending
+            };
+            tokio::select! {
+                ending = tests => ending,
+                Err(error) = accepting => Err(error),
+            }
+        };
+        let ending = ending.await;
+        if ending.is_err() {
+            for server in attempt.fleet.servers() {
+                server.settle(Some("the run broke off"))?;
+            }
+        }
+        let (usage, troubles) =
+            (std::mem::take(&mut *lock(&attempt.usage)), std::mem::take(&mut *lock(&attempt.troubles)));
+        Report::settle(&self.config.servers, &attempt.fleet, usage, ending?, troubles)
+    }
+}
+
+/// A damaged cassette is an error now. A missing one is only if the tests want its server.
+fn open(configured: &Configured, mut settings: Settings) -> anyhow::Result<Server> {
+    let cassettes = settings.cassettes.as_deref();
+    let cassettes =
+        cassettes.context("say where the cassettes are, with --cassettes DIR or in mcpreel.yaml")?;
+    let cassette = from_here(&configured.cassette(cassettes));
+    settings.fault.retain(|fault| configured.spec.is_http() || !fault.needs_http());
+    settings.environment = configured.settings();
+    let is_missing = settings.mode() == Mode::None && !cassette.exists();
+    match Server::open(&configured.name, &cassette, true, settings.clone(), Caller::Run) {
+        Err(why) if is_missing => {
+            let mut server = Server::refused(&configured.name, &cassette, &why, Caller::Run)?;
+            server.settings = settings;
+            Ok(server)
+        }
+        opened => opened,
+    }
+}
+
+/// The shorter way to name a file below the working folder.
+fn from_here(path: &Path) -> PathBuf {
+    env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).to_owned()
+}
+
+/// Where a listener speaks the transport that the configuration names.
+fn in_transport_of(remote: &Remote, url: String) -> String {
+    if remote.is_websocket() {
+        url.replacen("http", "ws", 1)
+    } else if remote.is_sse || remote.url.split('?').next().is_some_and(|url| url.ends_with("/sse")) {
+        url.replace("/mcp", "/sse")
+    } else {
+        url
+    }
+}
+
+impl Attempt {
+    fn shown(&self, command: &str, call: &Invocation) -> String {
+        let mut redaction = self.redaction.clone();
+        redaction.settings.extend(call.env.clone());
+        Redactor::new(redaction).command_line([&[command.to_owned()], &call.args[..]].concat())
+    }
+}
+
+impl Host for Attempt {
+    fn plan(&self, call: Invocation, relay: &Arc<Relay>) -> Plan {
+        let is_tests = self.tests.get().is_some_and(|(name, args)| {
+            call.args == *args && matches!(&call.called, Called::Command(own) if Some(own) == name.as_ref())
+        });
+        let used = Use { invocation: &call, project: &self.project, is_tests };
+        match &identify(&self.configured, &used)[..] {
+            [] => {
+                // The test command is no attempt at a server, whatever its program.
+                if let (Called::Command(command), false) = (&call.called, is_tests) {
+                    tracing::debug!(
+                        "`{}` is no configured server, and goes to the real program",
+                        self.shown(command, &call)
+                    );
+                    let (mut usage, bypassed) =
+                        (lock(&self.usage), bypassed(&self.configured, command, &used));
+                    for own in self.configured.iter().filter_map(Candidate::of) {
+                        let is_bypass = bypassed.iter().any(|it| it.server.name == own.server.name);
+                        usage
+                            .entry(own.server.name.clone())
+                            .or_default()
+                            .note(own, command, &call.args, is_bypass);
+                    }
+                }
+                Plan::Pass
+            }
+            [one] => {
+                let Some(server) = self.fleet.get(&one.server.name) else { return Plan::Pass };
+                tracing::debug!("{}: a stand-in has been started with its command", server.name());
+                let upstream = Ok(relay.upstream(one.launch(&call, &self.hidden)));
+                let start = Start {
+                    upstream,
+                    environment: call.env.into_iter().collect(),
+                    stderr: Some(relay.stderr()),
+                };
+                let pipeline = match &server.obstacle {
+                    Some(why) => Err(anyhow!("{}: {why}", printable(server.name()))),
+                    None => server.pipeline(start),
+                };
+                Plan::Serve(server, pipeline)
+            }
+            several => {
+                let names: Vec<_> =
+                    several.iter().map(|it| format!("`{}`", printable(&it.server.name))).collect();
+                let why = format!(
+                    "a command could be {}; start each with its own cwd or env, or have the code read MCPREEL_CONFIG",
+                    names.join(" or ")
+                );
+                lock(&self.troubles).insert(why.clone());
+                Plan::Refuse(why)
+            }
+        }
+    }
+}

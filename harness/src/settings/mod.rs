@@ -1,0 +1,135 @@
+//! `mcpreel.yaml`. Each key means the same as the flag with its name.
+
+#[cfg(feature = "suites")]
+mod file;
+mod values;
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use mcpreel_cassettes::{Redaction, Rule, Selector, Var};
+use mcpreel_replay::{Fault, Matching};
+use serde::{Deserialize, Serialize};
+pub use values::{Pace, Size};
+
+use crate::Mode;
+
+/// Settings at one level: the file's top, one of its servers, or the command line.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    pub config: Option<PathBuf>,
+    pub cassettes: Option<PathBuf>,
+    pub record: Option<Mode>,
+    pub ignore: Vec<Selector>,
+    pub bind: Vec<Selector>,
+    pub reuse: Option<bool>,
+    pub strict: Option<bool>,
+    pub pace: Option<Pace>,
+    pub session: Option<String>,
+    pub fault: Vec<Fault>,
+    pub seed: Option<u64>,
+    pub state: Option<PathBuf>,
+    pub report: Option<PathBuf>,
+    pub max_message: Option<Size>,
+    pub audit: Option<bool>,
+    pub key: Option<PathBuf>,
+    pub sync: Option<bool>,
+    pub ca_cert: Option<PathBuf>,
+    pub var: Vec<Var>,
+    pub redact: Vec<Rule>,
+    pub keep: Vec<Rule>,
+    pub no_redact: Option<bool>,
+    pub error_when: Vec<Selector>,
+    pub servers: BTreeMap<String, Settings>,
+    /// Environment variables that may be secret, besides this process's own. Not a key of the file.
+    #[serde(skip)]
+    pub environment: Vec<(String, String)>,
+}
+
+impl Settings {
+    /// What holds for one server: the file's top, then its entry there, then the flags.
+    pub fn resolve(&self, server: Option<&str>, flags: &Self) -> Self {
+        let own = server.and_then(|name| self.servers.get(name)).cloned().unwrap_or_default();
+        self.clone().under(own).under(flags.clone())
+    }
+
+    /// Lists add up; any other value of `top` wins.
+    fn under(mut self, top: Self) -> Self {
+        self.var.retain(|own| top.var.iter().all(|var| var.name != own.name));
+        self.fault.retain(|own| !top.fault.contains(own));
+        Self {
+            config: top.config.or(self.config),
+            cassettes: top.cassettes.or(self.cassettes),
+            record: top.record.or(self.record),
+            bind: [self.bind, top.bind].concat(),
+            reuse: top.reuse.or(self.reuse),
+            strict: top.strict.or(self.strict),
+            pace: top.pace.or(self.pace),
+            session: top.session.or(self.session),
+            fault: [top.fault, self.fault].concat(),
+            seed: top.seed.or(self.seed),
+            state: top.state.or(self.state),
+            report: top.report.or(self.report),
+            max_message: top.max_message.or(self.max_message),
+            audit: top.audit.or(self.audit),
+            key: top.key.or(self.key),
+            sync: top.sync.or(self.sync),
+            ca_cert: top.ca_cert.or(self.ca_cert),
+            ignore: [self.ignore, top.ignore].concat(),
+            var: [top.var, self.var].concat(),
+            redact: [self.redact, top.redact].concat(),
+            keep: [self.keep, top.keep].concat(),
+            no_redact: top.no_redact.or(self.no_redact),
+            error_when: [self.error_when, top.error_when].concat(),
+            servers: BTreeMap::new(),
+            environment: [self.environment, top.environment].concat(),
+        }
+    }
+
+    /// A CI machine records only when it is told to.
+    pub fn mode(&self) -> Mode {
+        let is_ci = std::env::var("CI").is_ok_and(|value| !matches!(&*value, "" | "0" | "false"));
+        self.record.unwrap_or(if is_ci { Mode::None } else { Mode::Once })
+    }
+
+    /// The mode of `--record`. That of the environment speaks to every command of a test suite, also to
+    /// those that have no use for it.
+    pub fn typed_mode(&self) -> Option<Mode> {
+        self.record.filter(|_| std::env::var_os("MCPREEL_RECORD").is_none_or(|mode| mode.is_empty()))
+    }
+
+    /// `key` and `sync` mean nothing without `audit`, so they imply it.
+    pub fn is_audited(&self) -> bool {
+        self.audit.unwrap_or(self.key.is_some() || self.sync == Some(true))
+    }
+
+    pub(crate) fn matching(&self) -> Matching {
+        Matching {
+            ignore: self.ignore.clone(),
+            bind: self.bind.clone(),
+            vars: self.var.clone(),
+            redact: self.redact.iter().filter_map(Rule::path).cloned().collect(),
+            reuse: self.reuse.unwrap_or(false),
+            pace: self.pace.map(|pace| pace.0),
+            session: self.session.clone(),
+            how_to_record: None,
+        }
+    }
+
+    /// The rules of redaction, which look for secrets in this process's environment too.
+    pub fn redaction(&self) -> Redaction {
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let mut settings: Vec<_> =
+            std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
+        settings.sort();
+        settings.splice(..0, self.environment.iter().cloned());
+        Redaction {
+            off: self.no_redact.unwrap_or(false),
+            redact: self.redact.clone(),
+            keep: self.keep.clone(),
+            vars: self.var.clone(),
+            settings,
+            shared_names: None,
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! What `record`, `replay` and `proxy` share: they serve clients until the end, and give a verdict.
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{anyhow, bail};
+use mcpreel_cassettes::End;
+use mcpreel_harness::{Server, Settings, files::server_name};
+use mcpreel_proxy::{Listener, Upstream, platform::Signals, serve_stdio, tell};
+use mcpreel_replay::{Fault, Verdict};
+
+use super::{FaultArgs, LimitArgs, ListenArgs, RedactArgs, ServerArgs, SettingsArgs};
+use crate::{
+    output,
+    process::{block_on, status},
+    report,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct ServeArgs {
+    /// The server's name, for its entry in mcpreel.yaml and for server= [default: the cassette's, or server]
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+    /// Share positions, variables, fault counters and the report with other processes through DIR
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// Write the verdict to FILE as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
+    file: SettingsArgs,
+    #[command(flatten)]
+    faults: FaultArgs,
+    #[command(flatten)]
+    redaction: RedactArgs,
+    #[command(flatten)]
+    listen: ListenArgs,
+}
+
+impl ServeArgs {
+    /// Serves what `open` makes of the server's name and settings. `flags` are the command's own.
+    pub(crate) fn serve(
+        self,
+        cassette: Option<&Path>,
+        flags: Settings,
+        live: ServerArgs,
+        open: impl FnOnce(&str, Settings) -> anyhow::Result<Server>,
+    ) -> anyhow::Result<ExitCode> {
+        let name = self.name.clone().or(cassette.map(server_name)).unwrap_or_else(|| "server".into());
+        let flags = Settings { state: self.state.clone(), report: self.report.clone(), ..flags };
+        let flags = self.redaction.clone().onto(self.faults.clone().onto(self.limits.clone().onto(flags)));
+        let settings = self.file.load().map(|file| file.resolve(Some(&name), &flags));
+        let report = settings.as_ref().unwrap_or(&flags).report.clone();
+        let attended = settings.and_then(|mut settings| {
+            if let Some(report) = &report {
+                output::protect(report)?;
+            }
+            self.select_faults(&name, &flags, &mut settings)?;
+            let upstream = live.upstream(&mut settings);
+            self.attend(&open(&name, settings)?, upstream)
+        });
+        let (mut verdict, status) =
+            attended.inspect_err(|error| report::write_failure(report.as_deref(), error))?;
+        if let Err(error) = &status {
+            verdict.failures.push(report::reason(error));
+            verdict.ok = false;
+        }
+        if let Some(path) = &report {
+            output::write_json(path, &verdict)?;
+        }
+        status
+    }
+
+    /// Keeps the faults that are for this server, and refuses one that could never fire.
+    fn select_faults(&self, name: &str, flags: &Settings, settings: &mut Settings) -> anyhow::Result<()> {
+        for fault in &flags.fault {
+            fault.check_server(name).map_err(|why| anyhow!("{why}; change the selector or --name"))?;
+        }
+        settings.fault.retain(|fault| fault.is_for(name));
+        if let Some(fault) =
+            settings.fault.iter().find(|fault| fault.needs_http() && self.listen.listen().is_none())
+        {
+            bail!("the fault `{fault}` needs a client on HTTP; add --listen, or use error=CODE over stdio");
+        }
+        if settings.fault.iter().any(Fault::is_random) {
+            tell(format_args!("faults are drawn with --seed {}", settings.seed.unwrap_or(0)));
+        }
+        Ok(())
+    }
+
+    /// There is a verdict even if serving broke off.
+    fn attend(
+        &self,
+        server: &Server,
+        upstream: anyhow::Result<Upstream>,
+    ) -> anyhow::Result<(Verdict, anyhow::Result<ExitCode>)> {
+        let pipeline = server.pipeline(upstream.into())?;
+        pipeline.check_faults()?;
+        let served = block_on(async {
+            let Some(listen) = self.listen.listen() else { return serve_stdio(&pipeline).await };
+            let mut signals = Signals::new()?;
+            let listener = Listener::bind(&listen, &pipeline).await?;
+            writeln!(std::io::stdout(), "{}", listener.url())?;
+            listener.serve(async { _ = signals.stop().await }).await.map(|()| End::default())
+        });
+        let loss =
+            match server.recording.is_some() && !server.is_distorted() && server.state.trouble().is_some() {
+                true => Some("the recording failed"),
+                // A listener's server may come up after it, so there a 502 is nothing to fail for.
+                false => (server.state.has_lost_a_request() && self.listen.listen().is_none())
+                    .then_some("a message to or from the server was lost"),
+            };
+        let (fate, verdict) = (server.settle(None)?, server.verdict()?);
+        for message in fate.iter().chain(&verdict.failures) {
+            tell(message);
+        }
+        let status = served.and_then(|end| exit_status(end, &verdict, loss));
+        Ok((verdict, status))
+    }
+}
+
+/// Over stdio a server's own status is passed on. Where it has none but 0, the verdict decides, and then any loss.
+fn exit_status(end: End, verdict: &Verdict, loss: Option<&str>) -> anyhow::Result<ExitCode> {
+    let (own, has_own) = (end.status(), end.exit.or(end.signal).is_some_and(|status| status != 0));
+    match (end.error, loss) {
+        (Some(error), _) => bail!(error),
+        (_, Some(loss)) if verdict.ok && !has_own => bail!("{loss}"),
+        _ => Ok(if own == 0 { status(verdict.ok) } else { own.into() }),
+    }
+}

@@ -1,0 +1,63 @@
+//! `SERVER`, wherever a command takes one.
+
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, ensure};
+use mcpreel_cassettes::Rule;
+use mcpreel_harness::{Settings, spec::expand_or_fail};
+use mcpreel_proxy::{Program, Remote, Upstream};
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Server")]
+pub(crate) struct ServerArgs {
+    /// Reach the server at an http://, https://, ws:// or wss:// URL
+    #[arg(long, value_name = "URL", conflicts_with = "command")]
+    url: Option<String>,
+    /// Send this header to it. ${VAR} is read from the environment, so that a token stays out of argv
+    #[arg(long, value_name = "NAME: VALUE", requires = "url")]
+    header: Vec<String>,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+    /// The command that starts the server, after --
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+impl ServerArgs {
+    pub(crate) const MISSING: &str = "no server is given; end with `-- COMMAND ARGS…`, or use --url URL";
+
+    pub(crate) fn is_given(&self) -> bool {
+        self.url.is_some() || !self.command.is_empty()
+    }
+
+    /// Whatever `${VAR}` brings into a header is a secret, under any name, and goes into `settings`.
+    pub(crate) fn upstream(self, settings: &mut Settings) -> anyhow::Result<Upstream> {
+        ensure!(self.is_given(), Self::MISSING);
+        let Some(url) = &self.url else {
+            return Ok(Upstream::Program(Program { command: self.command, ..Program::default() }));
+        };
+        Ok(Upstream::Remote(remote(url, &self.header, self.ca_cert.as_deref(), settings)?))
+    }
+}
+
+/// A URL with its `--header` and `--ca-cert` flags, and with each `${VAR}` filled in.
+pub(super) fn remote(
+    url: &str,
+    flags: &[String],
+    ca_cert: Option<&Path>,
+    settings: &mut Settings,
+) -> anyhow::Result<Remote> {
+    let mut headers = Vec::new();
+    for header in flags {
+        let (name, value) = header.split_once(':').context("a --header has no colon; write 'Name: value'")?;
+        let (value, variables) = expand_or_fail(value.trim())?;
+        settings.redact.extend(variables.into_iter().map(Rule::Name));
+        headers.push((name.trim().to_owned(), value));
+    }
+    let (url, _) = expand_or_fail(url)?;
+    Remote::new(&url, &headers, ca_cert.or(settings.ca_cert.as_deref()))
+}

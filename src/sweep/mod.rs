@@ -1,0 +1,231 @@
+//! Runs a suite once for each fault at each call.
+
+mod grid;
+mod output;
+mod results;
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    rc::Rc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, bail};
+use futures_util::{StreamExt, TryStreamExt, future, stream};
+use indicatif::{ProgressBar, ProgressStyle};
+use mcpreel_cassettes::{Redaction, Redactor, Side};
+use mcpreel_harness::{
+    Mode, Settings,
+    run::{Ending, Interrupted, Report, Suite, in_background},
+};
+use mcpreel_proxy::{
+    platform::{Signal, Signals},
+    tell,
+};
+use mcpreel_replay::Fault;
+use serde_json::Value;
+use tokio::sync::SetOnce;
+
+use grid::Row;
+pub(crate) use grid::{Column, Shard};
+use output::Output;
+use results::{Cell, Results, Status};
+
+pub(crate) struct Sweep {
+    pub(crate) suite: Suite,
+    /// The file that `--settings` named.
+    pub(crate) settings_file: Option<PathBuf>,
+    pub(crate) faults: Vec<Column>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) jobs: usize,
+    pub(crate) shard: Option<Shard>,
+    pub(crate) must_pass: bool,
+    pub(crate) output: PathBuf,
+}
+
+impl Sweep {
+    pub(crate) async fn run(&self) -> anyhow::Result<Results> {
+        let (mut signals, interruption) = (Signals::new()?, SetOnce::new());
+        let listen = async {
+            _ = interruption.set(signals.stop().await);
+            future::pending().await
+        };
+        let swept = tokio::select! {
+            swept = self.sweep(&interruption) => swept?,
+            never = listen => never,
+        };
+        interruption.get().map_or(Ok(swept), |signal| Err(Interrupted(*signal).into()))
+    }
+
+    async fn sweep(&self, interruption: &SetOnce<Signal>) -> anyhow::Result<Results> {
+        const MARGIN: Duration = Duration::from_secs(60);
+        self.prepare_output().with_context(|| format!("cannot write to {}", self.output.display()))?;
+        let (start, log) = (Instant::now(), self.output.join("clean.log"));
+        let clean = self.attempt(None, self.timeout.unwrap_or(Duration::MAX), &log, interruption).await?;
+        if !interruption.initialized() {
+            tell(&clean);
+        }
+        if !clean.ok {
+            return Ok(Results::without_cells(format!(
+                "the suite does not pass even without a fault; its output is in {}",
+                log.display()
+            )));
+        }
+        let timeout = self.timeout.unwrap_or(start.elapsed() + MARGIN);
+        let (cells, elsewhere): (Vec<_>, Vec<_>) = (self.cells(&clean)?.into_iter().enumerate())
+            .partition(|(index, _)| self.shard.is_none_or(|shard| shard.has(*index)));
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} cells, {eta} left")?;
+        let progress = ProgressBar::new(cells.len() as u64).with_style(style);
+        progress.tick();
+        let mut done: Vec<_> = stream::iter(cells)
+            .take_while(|_| future::ready(!interruption.initialized()))
+            .map(async |(index, (row, column, fault))| {
+                let (start, output) =
+                    (Instant::now(), self.output.join(format!("cell-{:03}.log", index + 1)));
+                let report = self.attempt(Some(&fault), timeout, &output, interruption).await?;
+                let (status, message) = judge(&report, &row, &fault, timeout);
+                let has_fired = report.has_fired(&fault);
+                let (duration_ms, command) = (start.elapsed().as_millis() as u64, self.command(&fault)?);
+                progress.inc(1);
+                anyhow::Ok((
+                    index,
+                    Cell { row, fault: column, status, has_fired, message, duration_ms, command, output },
+                ))
+            })
+            .buffer_unordered(self.jobs)
+            .try_collect()
+            .await?;
+        progress.finish_and_clear();
+        done.sort_by_key(|(index, _)| *index);
+        let done: Vec<_> = done.into_iter().map(|(_, cell)| cell).collect();
+        let mut unfired = self.unfired(&done);
+        // A shard may have just the cells that a good fault passes over, so the others' have the last word.
+        for (_, (_, column, fault)) in elsewhere {
+            if unfired.contains(&column) && !interruption.initialized() {
+                let report =
+                    self.attempt(Some(&fault), timeout, &self.output.join("probe.log"), interruption).await?;
+                if report.has_fired(&fault) {
+                    unfired.remove(&column);
+                }
+            }
+        }
+        let faults = self.faults.iter().map(ToString::to_string).collect();
+        Ok(Results::new(faults, unfired, done, self.must_pass))
+    }
+
+    /// The faults that were asked for and have cells among these, but fired in none.
+    fn unfired(&self, cells: &[Cell]) -> BTreeSet<String> {
+        let is_unfired = |column: &String| {
+            let mut own = cells.iter().filter(|cell| cell.fault == *column).peekable();
+            own.peek().is_some() && own.all(|cell| !cell.has_fired)
+        };
+        self.faults
+            .iter()
+            .filter(|column| !column.is_default)
+            .map(ToString::to_string)
+            .filter(is_unfired)
+            .collect()
+    }
+
+    fn prepare_output(&self) -> std::io::Result<()> {
+        if !self.output.exists() {
+            fs::create_dir_all(&self.output)?;
+            fs::write(self.output.join(".gitignore"), "*\n")?;
+        }
+        Ok(())
+    }
+
+    /// Each cell's row, the name of its column, and its fault.
+    fn cells(&self, clean: &Report) -> anyhow::Result<Vec<(Rc<Row>, String, Fault)>> {
+        let mut cells = Vec::new();
+        for server in &self.suite.config.servers {
+            let Some(verdict) = clean.servers.get(&server.name) else { continue };
+            for row in grid::rows(&server.name, server.spec.is_http(), verdict).into_iter().map(Rc::new) {
+                cells.extend(
+                    self.faults.iter().filter_map(|it| Some((row.clone(), it.to_string(), it.at(&row)?))),
+                );
+            }
+        }
+        let is_idle = |column: &&Column| cells.iter().all(|(_, own, _)| *own != column.to_string());
+        if let Some(column) = self.faults.iter().filter(|column| !column.is_default).find(is_idle) {
+            bail!("the fault `{column}` applies to none of the calls that the tests make");
+        }
+        Ok(cells)
+    }
+
+    /// Runs the suite offline, and saves what it printed together with the summary.
+    async fn attempt(
+        &self,
+        fault: Option<&Fault>,
+        timeout: Duration,
+        log: &Path,
+        interruption: &SetOnce<Signal>,
+    ) -> anyhow::Result<Report> {
+        let more = Settings {
+            record: Some(Mode::None),
+            // A fault leaves recordings unused and has answers repeat.
+            strict: fault.map(|_| false),
+            fault: fault.cloned().into_iter().collect(),
+            ..Settings::default()
+        };
+        let mut output = None;
+        let supervise = async |mut command| {
+            output = Some(Output::of(&mut command)?);
+            in_background(command, timeout, interruption).await
+        };
+        let report = self.suite.run(&more, supervise).await?;
+        let printed = match output {
+            Some(output) => output.finish().await,
+            None => Vec::new(),
+        };
+        let mut redactor = Redactor::new(self.suite.redaction());
+        let saved =
+            [&*redactor.text(Side::Client, &printed), format!("mcpreel: {report}\n").as_bytes()].concat();
+        fs::write(log, saved).with_context(|| format!("cannot write to {}", log.display()))?;
+        Ok(report)
+    }
+
+    /// The `mcpreel run` that does what a cell did. Each setting has a flag of its name.
+    fn command(&self, fault: &Fault) -> anyhow::Result<String> {
+        let mut words = ["mcpreel", "run", "--record", "none"].map(String::from).to_vec();
+        words.extend(
+            self.settings_file.iter().flat_map(|file| ["--settings".into(), file.to_string_lossy().into()]),
+        );
+        let flags = Settings { fault: vec![fault.clone()], ..self.suite.flags.clone() };
+        for (name, value) in serde_json::to_value(flags)?.as_object().into_iter().flatten() {
+            for value in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+                match value {
+                    Value::Bool(true) => words.push(format!("--{name}")),
+                    Value::String(text) => words.extend([format!("--{name}"), text.clone()]),
+                    Value::Number(number) => words.extend([format!("--{name}"), number.to_string()]),
+                    _ => {}
+                }
+            }
+        }
+        words.push("--".into());
+        words.extend(self.suite.tests.iter().map(|word| word.to_string_lossy().into()));
+        // A variable such as a folder is needed to run it again; one that is named like a secret is still hidden.
+        let Redaction { off, vars, mut settings, .. } = self.suite.redaction();
+        settings.extend(vars.into_iter().map(|var| (var.name, var.value)));
+        Ok(Redactor::new(Redaction { off, settings, ..Redaction::default() }).command_line(words))
+    }
+}
+
+fn judge(report: &Report, row: &Row, fault: &Fault, timeout: Duration) -> (Status, Option<String>) {
+    match report.ending {
+        Ending::TimedOut => (Status::Hung, Some(format!("the tests were still running after {timeout:.0?}"))),
+        _ if !report.has_fired(fault) => {
+            (Status::NotReached, Some(row.why_spared(report.servers.get(&row.server))))
+        }
+        _ if report.ok => (Status::Passed, None),
+        ending => {
+            let status = (ending.status() != 0).then(|| format!("the tests exited with {}", ending.status()));
+            (
+                Status::Failed,
+                Some(status.into_iter().chain(report.failures.clone()).collect::<Vec<_>>().join("; ")),
+            )
+        }
+    }
+}
