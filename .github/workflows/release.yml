@@ -54,7 +54,7 @@ jobs:
           fi
       - name: Build the wheel
         run: |
-          build=(maturin build --locked --release --target "$TARGET" --out dist)
+          build=(maturin build --locked --profile dist --target "$TARGET" --out dist)
           if [[ $RUNNER_OS == Linux ]]; then
             build+=(--compatibility manylinux_2_17 musllinux_1_1)
           fi
@@ -68,7 +68,7 @@ jobs:
         run: |
           folder=mcpreel-$PLATFORM
           mkdir -p "$folder/completions"
-          binary=target/$TARGET/release/mcpreel
+          binary=target/$TARGET/dist/mcpreel
           [[ $RUNNER_OS != Windows ]] || binary+=.exe
           cp "$binary" LICENSE-* "$folder"
           for shell in bash zsh fish powershell; do

@@ -1,6 +1,6 @@
 //! What a call costs through mcpreel, beside the floors (no proxy, `tee`, nginx) and the peers.
 //!
-//! `cargo bench` prints Markdown tables. `benches/peers` installs nginx and the peers. `MCPREEL_BIN`
+//! `cargo bench --profile dist` prints Markdown tables. `benches/peers` installs nginx and the peers. `MCPREEL_BIN`
 //! names another mcpreel binary to measure. Linux only: memory is read from `/proc`.
 
 mod arena;

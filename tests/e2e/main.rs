@@ -7,6 +7,7 @@ mod help;
 mod http;
 mod import;
 mod load;
+mod modes;
 mod read;
 mod reports;
 mod stdio;

@@ -8,7 +8,7 @@ export type Server =
 
 type Values = Record<string, string | number | boolean | undefined>;
 
-/** Apart from `cassette`, each is the twin of the flag with its name. */
+/** Apart from `cassette`, each is named after the flag with its name. */
 export interface Options {
   /** In place of the one named after the test; relative to the test's file. A fleet's is a folder. */
   cassette?: string;

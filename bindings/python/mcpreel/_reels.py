@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Options(TypedDict, total=False):
-    """Each is the twin of the flag with its name."""
+    """Each is named after the flag with its name."""
 
     record: Literal["none", "once", "new", "all"]
     fault: str | Sequence[str]

@@ -269,3 +269,15 @@ fn a_code_with_leading_zeros_is_sent_as_text() {
     let calls = [call("get", json!({"code": "007"}), json!({}))];
     on_calls(&Dir::new(), &calls, "- call: get\n  with: {code: 007}", &[]).exits(0);
 }
+
+#[test]
+fn a_websocket_that_is_refused_is_not_waited_for() {
+    let (dir, mock) = (Dir::new(), crate::support::wire::Mock::start());
+    dir.write(
+        "s.yaml",
+        format!("servers:\n  s: ws://{}/mcp\nstartup: 1h\nsteps:\n  - call: a\n", mock.address),
+    );
+    let driving = dir.start(&["drive", "s.yaml"]);
+    mock.next().reply(401, &[], "");
+    driving.finish().exits(1).prints("refused a WebSocket with 401");
+}
