@@ -3,7 +3,9 @@
 use std::{path::Path, sync::Arc};
 
 use mcpreel_cassettes::{Calls, Event, Kind, Side, Store};
-use mcpreel_replay::{Action, Delivery, Env, Faults, Ledger, Matching, Play, Responders, Tape, Time, Verdict};
+use mcpreel_replay::{
+    Action, Delivery, Env, Faults, Ledger, Matching, Play, Responders, Tape, Time, Verdict,
+};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let store = || Store::in_memory(Path::new("c.jsonl"), bytes.to_vec());
@@ -21,7 +23,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let Event::Message(Side::Client, frame) = &line.event else { continue };
         for message in frame.messages() {
             ledger.requested(&message, None, now);
-            player.handle(message, Play::Use, &mut Env { now, ledger: &mut ledger, actions: &mut actions }).unwrap();
+            player
+                .handle(message, Play::Use, &mut Env { now, ledger: &mut ledger, actions: &mut actions })
+                .unwrap();
             now = player.deadline().unwrap_or(now).max(now);
             player.handle_time(&mut Env { now, ledger: &mut ledger, actions: &mut actions }).unwrap();
             player.read_ahead();
