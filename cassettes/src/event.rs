@@ -1,6 +1,6 @@
 //! What a line of a cassette can say.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -70,6 +70,12 @@ pub struct Header {
     pub command: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    /// The test, or the group of tests, that the cassette is named after.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
+    /// The start of the SHA-256 of each of the project's own scripts that the command names.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub scripts: BTreeMap<String, String>,
     /// An earlier session, in which a secret with the same name had the same value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secrets_as: Option<String>,

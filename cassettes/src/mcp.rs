@@ -35,6 +35,27 @@ pub fn is_housekeeping(method: &str) -> bool {
         || method.starts_with("notifications/")
 }
 
+/// Whether the first thing that a client sends shows it to speak MCP, and not some other JSON-RPC.
+pub fn is_first_message(frame: &Frame) -> bool {
+    const AREAS: [&str; 6] = [
+        "tools/",
+        "resources/",
+        "prompts/",
+        "completion/complete",
+        "subscriptions/listen",
+        "server/discover",
+    ];
+    frame.messages().next().is_some_and(|message| match &*message.method() {
+        // Language servers have an `initialize` with a `processId`, and agents one whose version is a number.
+        "initialize" => {
+            message.param("processId").is_none()
+                && message.param("protocolVersion").is_none_or(Json::is_string)
+        }
+        "notifications/initialized" => true,
+        method => message.is_stateless() || AREAS.iter().any(|area| method.starts_with(area)),
+    })
+}
+
 pub fn is_listing(method: &str) -> bool {
     method.ends_with("/list")
 }

@@ -233,11 +233,12 @@ impl Server {
         let tape = Tape::new(
             store,
             length,
-            Matching { how_to_record: caller.how_to_record(), ..self.settings.matching() },
+            Matching { how_to_record: caller.how_to_record().map(Into::into), ..self.settings.matching() },
         )?;
         for torn in tape.torn() {
             tell(torn);
         }
+        self.state.aim_faults_at(&tape);
         self.tape = Some(Arc::new(tape));
         Ok(())
     }

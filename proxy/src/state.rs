@@ -9,7 +9,7 @@ use std::{
     time::{Instant, SystemTime},
 };
 
-use mcpreel_cassettes::End;
+use mcpreel_cassettes::{End, Var};
 use mcpreel_replay::{Entry, Fault, Faults, Injector, Lane, Ledger, Tape, Time, Verdict};
 use tokio::sync::SetOnce;
 
@@ -36,6 +36,8 @@ pub struct State {
     faults: Mutex<Arc<Faults>>,
     /// Every fault that has been set: clearing one that never fired does not excuse it.
     every_fault: Mutex<Faults>,
+    /// Variables that were defined after the server was opened.
+    pub(crate) vars: Mutex<Vec<Var>>,
     started: (Instant, Time),
     clients: AtomicU64,
     pub(crate) was_dialled: AtomicBool,
@@ -72,6 +74,7 @@ impl State {
             has_one_position: !matches!(sharing, Sharing::None),
             faults: Mutex::new(Arc::new(faults.clone())),
             every_fault: Mutex::new(faults),
+            vars: Mutex::default(),
             started: (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()),
             clients: AtomicU64::new(0),
             was_dialled: AtomicBool::new(false),
@@ -125,6 +128,12 @@ impl State {
         self.has_lost_a_request.load(Relaxed)
     }
 
+    /// From now on a recorder stores this value as a variable, and a player gives the variable this value.
+    pub fn define(&self, var: Var) -> anyhow::Result<()> {
+        lock(&self.vars).push(var.clone());
+        self.with(|ledger| ledger.define(Lane::default(), var))
+    }
+
     pub fn faults(&self) -> Arc<Faults> {
         lock(&self.faults).clone()
     }
@@ -137,6 +146,13 @@ impl State {
             faults.list.push(fault.clone());
         }
         Ok(())
+    }
+
+    /// Lets the faults that name a recording find it.
+    pub fn aim_faults_at(&self, tape: &Tape) {
+        for fault in &mut Arc::make_mut(&mut lock(&self.faults)).list {
+            fault.aim_at(tape);
+        }
     }
 
     pub(crate) fn clear_faults(&self) {

@@ -22,7 +22,9 @@ pub struct Matching {
     /// Play only this session: its id, or its number counted from 1.
     pub session: Option<String>,
     /// What a miss advises in place of `mcpreel replay --record`. `MODE` stands for the mode that would help.
-    pub how_to_record: Option<&'static str>,
+    pub how_to_record: Option<String>,
+    /// Every `{{var:…}}` is given or defined, so a request never shows its value.
+    pub knows_every_var: bool,
 }
 
 impl Matching {

@@ -8,7 +8,7 @@ use std::{
 
 use super::Appender;
 use crate::{
-    Error, Event, Frame, Redactor, SecretArgument, Side,
+    Error, Event, Frame, Redactor, SecretArgument, Side, Var,
     format::{Sink, late, line},
     json, text,
 };
@@ -82,6 +82,10 @@ impl Recorder {
         self.written += 1;
         self.has_ended |= is_end;
         self.appender.append(&self.sink, &self.session, &mut self.line, self.has_ended)
+    }
+
+    pub fn add_var(&mut self, var: &Var) {
+        self.redactor.add_var(var);
     }
 
     pub fn known_secrets(&self) -> usize {

@@ -105,6 +105,12 @@ impl Staging {
         Ok(kept)
     }
 
+    /// Whether it differs from the cassette only in ids and times, also in those that the server made up.
+    pub fn is_like_cassette(&self) -> bool {
+        let [new, old] = [&self.path, &self.target].map(|path| Summary::without_made_up(path).ok());
+        new.is_some() && new == old
+    }
+
     /// Like [`Self::commit`], whatever it holds. A recording without a session gets an empty one.
     pub fn commit_as_it_is(&self) -> Result<(), Error> {
         self.hide_late_secrets()?;
@@ -166,7 +172,7 @@ impl Staging {
     }
 
     /// Carries out the recorder's notes, as `tidy` would.
-    fn hide_late_secrets(&self) -> Result<(), Error> {
+    pub fn hide_late_secrets(&self) -> Result<(), Error> {
         if !late::is_noted(&self.path) {
             return Ok(());
         }

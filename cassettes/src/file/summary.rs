@@ -1,13 +1,13 @@
 //! What a cassette says, without its times, its ids and the order of independent calls.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     path::Path,
 };
 
 use sha2::{Digest, Sha256};
 
-use crate::{Calls, Error, Event, Kind, Reader, Side, json::Json, mcp, placeholder, text};
+use crate::{Calls, Error, Event, Kind, Reader, Renames, Side, json::Json, made_up, mcp, placeholder, text};
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -31,7 +31,39 @@ struct Answers {
 
 impl Summary {
     pub(super) fn of(path: &Path) -> Result<Self, Error> {
-        let digest = |bytes: &[u8]| <[u8; 32]>::from(Sha256::digest(bytes));
+        Self::renamed(path, &Renames::default())
+    }
+
+    /// With a number in place of each id and time that the server made up.
+    pub(super) fn without_made_up(path: &Path) -> Result<Self, Error> {
+        let (mut sent, mut given) = (HashSet::new(), Vec::new());
+        let mut from_server = HashSet::new();
+        for line in Reader::open(path)? {
+            let Event::Message(side, frame) = line?.event else { continue };
+            for value in frame.messages().flat_map(|it| it.result().or(it.params()).map(made_up)).flatten() {
+                if side == Side::Client {
+                    sent.insert(value.text);
+                } else if !sent.contains(&value.text) && from_server.insert(value.text.clone()) {
+                    given.push(value);
+                }
+            }
+        }
+        // A word that the client sent back is an id, whatever it stood under. Two times may be equal by chance.
+        given.retain(|value| value.is_sure || sent.contains(&value.text));
+        let mut count = 0;
+        let numbered = given.into_iter().map(|value| {
+            let is_sent = sent.contains(&value.text);
+            count += usize::from(is_sent);
+            (value.text, format!("made-up-{}", if is_sent { count } else { 0 }))
+        });
+        Self::renamed(path, &Renames(numbered.collect()))
+    }
+
+    fn renamed(path: &Path, renames: &Renames) -> Result<Self, Error> {
+        let digest = |bytes: &[u8]| {
+            let renamed = Json::parse(bytes).and_then(|json| renames.apply(json));
+            <[u8; 32]>::from(Sha256::digest(renamed.as_deref().unwrap_or(bytes)))
+        };
         let mut summary = Self::default();
         for call in Calls::new(Reader::open(path)?) {
             let call = call?;

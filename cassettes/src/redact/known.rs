@@ -120,7 +120,11 @@ fn is_whole_token(text: &[u8], span: &Range<usize>) -> bool {
     // A number in JSON text would stop being JSON.
     let is_number = text[..span.start].trim_ascii_end().ends_with(b"\":")
         && text[span.clone()].iter().all(u8::is_ascii_digit);
-    starts_token(text, span.start) && !runs_on && !is_number
+    // A folder at the root, such as `/app`, is not the one in `/usr/app`.
+    let is_top_folder = text[span.start] == b'/' && !text[span.start + 1..span.end].contains(&b'/');
+    let is_inside_path = is_top_folder
+        && matches!(text[..span.start], [.., before, last] if is_word_byte(last) && before != b'\\');
+    starts_token(text, span.start) && !is_inside_path && !runs_on && !is_number
 }
 
 /// Text with one layer of encoding taken off.

@@ -34,7 +34,9 @@ impl Redactor {
     fn field_edits(&mut self, side: Side, name: &[u8], value: Json) -> Edits {
         let whole = |new: Option<Vec<u8>>| Edits::from_iter(new.map(|new| (0..value.0.len(), new)));
         match name {
-            b"mcpreel" | b"session" | b"secrets_as" | b"ms" | b"exchange" | b"late" => Edits::new(),
+            b"mcpreel" | b"session" | b"secrets_as" | b"scripts" | b"ms" | b"exchange" | b"late" => {
+                Edits::new()
+            }
             b"client" | b"server" => self.edits(side, value, true),
             b"client_text" | b"server_text" => whole(self.changed(side, &value.plain()).map(json::quote)),
             b"client_base64" | b"server_base64" => {

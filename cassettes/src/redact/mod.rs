@@ -80,13 +80,8 @@ impl Redactor {
             is_stored: false,
             last_http: [None, None],
         };
-        for Var { name, value } in &rules.vars {
-            let origin = if is_secret_name(name) { Origin::Secret } else { Origin::Var };
-            let index = redactor.learn(value.as_bytes(), name, origin);
-            // The user has named it, so it recurs however short it is.
-            if (1..SHORTEST_RECURRING).contains(&value.len()) {
-                redactor.known.add(value.as_bytes(), index);
-            }
+        for var in &rules.vars {
+            redactor.add_var(var);
         }
         let is_kept = |(name, _): &&(String, String)| rules.keep.iter().any(|rule| rule.names(name));
         redactor
@@ -96,6 +91,15 @@ impl Redactor {
             redactor.setting(name, value);
         }
         redactor
+    }
+
+    /// From now on the value is stored as this variable, however short it is.
+    pub fn add_var(&mut self, Var { name, value }: &Var) {
+        let origin = if is_secret_name(name) { Origin::Secret } else { Origin::Var };
+        let index = self.learn(value.as_bytes(), name, origin);
+        if (1..SHORTEST_RECURRING).contains(&value.len()) {
+            self.known.add(value.as_bytes(), index);
+        }
     }
 
     /// From now on, what looks like a placeholder is one, and stays as it is.

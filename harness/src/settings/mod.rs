@@ -112,7 +112,7 @@ impl Settings {
             reuse: self.reuse.unwrap_or(false),
             pace: self.pace.map(|pace| pace.0),
             session: self.session.clone(),
-            how_to_record: None,
+            ..Matching::default()
         }
     }
 

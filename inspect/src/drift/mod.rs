@@ -14,7 +14,8 @@ mod links;
 mod schema;
 mod values;
 mod verify;
-mod volatile;
+
+use mcpreel_cassettes::volatile;
 
 pub use cassette::Cassette;
 pub use catalog::joined;

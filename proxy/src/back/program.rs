@@ -16,7 +16,7 @@ pub struct Program {
 
 impl Program {
     /// The program's full path. Links stay unresolved, or Python would lose its virtual environment.
-    pub(super) fn locate(&self) -> anyhow::Result<PathBuf> {
+    pub fn locate(&self) -> anyhow::Result<PathBuf> {
         let name = self.command.first().context("the server's command is empty")?;
         let changed = self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, value)| value.clone());
         let folder = std::path::absolute(self.cwd.as_deref().unwrap_or(".".as_ref()))?;

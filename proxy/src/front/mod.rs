@@ -1,11 +1,13 @@
 //! The client's side of a session.
 
+mod handle;
 mod http;
 mod memory;
 mod stdio;
 mod stream;
 
 use bytes::Bytes;
+pub use handle::{Deliveries, Handle};
 pub use http::{Address, Guard, Listen, Listener};
 use mcpreel_cassettes::{End, Frame, json::Json, mcp};
 use mcpreel_replay::Delivery;

@@ -4,18 +4,10 @@ use std::{future::pending, io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use mcpreel_cassettes::{End, Frame, Lines};
-use mcpreel_replay::Delivery;
-use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
-    sync::mpsc,
-};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use crate::{
-    Pipeline,
-    outlet::BACKLOG,
-    platform::Signal,
-    session::{Session, Stop},
-};
+use super::handle::{Deliveries, Handle};
+use crate::{Pipeline, platform::Signal};
 
 impl Pipeline {
     /// Serves one session, and says how the server ended. `stop` ends it as a client that leaves does, or
@@ -31,48 +23,38 @@ impl Pipeline {
         if self.state.is_unavailable()? {
             return Ok(super::unavailable(self));
         }
-        let (outlet, deliveries) = mpsc::channel(BACKLOG);
-        let session = Session::open(self, None, outlet)?;
+        let (session, deliveries) = self.open()?;
         let stopping = async {
-            session.stop(stop.await.map_or(Stop::ClientLeft, Stop::Signalled));
+            session.stop(stop.await);
             session.ended().await;
             tokio::time::sleep(GRACE).await;
         };
         tokio::select! {
             biased;
             never = async { read(input, &session).await; pending().await } => never,
-            _ = write(output, deliveries, &session) => {}
+            _ = write(output, deliveries) => {}
             () = stopping => {}
         }
-        session.stop(Stop::ClientLeft);
+        session.stop(None);
         Ok(session.ended().await)
     }
 }
 
-async fn read(input: impl AsyncRead + Unpin, session: &Arc<Session>) {
-    let mut lines = LineReader::new(input, session.pipeline.state.max_message);
+async fn read(input: impl AsyncRead + Unpin, session: &Handle) {
+    let mut lines = LineReader::new(input, session.0.pipeline.state.max_message);
     loop {
         match lines.next().await {
-            Ok(Some(line)) => session.submit(Frame::from_line(line)).done().await,
-            Ok(None) => return session.handle_client_end().await,
-            Err(error) => return super::refuse_input(session, error).await,
+            Ok(Some(line)) => session.send(Frame::from_line(line)).await,
+            Ok(None) => return session.end_input().await,
+            Err(error) => return super::refuse_input(&session.0, error).await,
         }
     }
 }
 
 /// Returns once the session has ended and all is written, or the client has gone.
-async fn write(
-    output: impl AsyncWrite + Unpin,
-    mut deliveries: mpsc::Receiver<Delivery>,
-    session: &Session,
-) -> io::Result<()> {
+async fn write(output: impl AsyncWrite + Unpin, mut deliveries: Deliveries) -> io::Result<()> {
     let mut output = Some(output);
-    loop {
-        let delivery = tokio::select! {
-            biased;
-            Some(delivery) = deliveries.recv() => delivery,
-            _ = session.ended() => return Ok(()),
-        };
+    while let Some(delivery) = deliveries.next().await {
         match (&mut output, super::line_of(&delivery)) {
             (Some(open), Some(line)) => open.write_all(&line).await?,
             (Some(open), None) => {
@@ -82,6 +64,7 @@ async fn write(
             (None, _) => {}
         }
     }
+    Ok(())
 }
 
 /// The lines of a stream, up to a length.

@@ -144,6 +144,11 @@ impl Session {
         Writing(writing)
     }
 
+    /// Like [`Self::submit`], for a message that the client sent earlier, to another session.
+    pub(crate) fn repeat(self: &Arc<Self>, message: Frame) -> Writing {
+        Writing(self.write_out_or_spawn(self.step(|stages, step| stages.handle_repeated(message, step))))
+    }
+
     /// Shows a tapped session what its client sent. `None` if that could not be stored. If a fault takes
     /// over the answer, `on_fault` is called before any of it goes out.
     pub(crate) fn tap_client(

@@ -10,7 +10,7 @@ use mcpreel_replay::{
 };
 
 use super::lazy::LazyUpstream;
-use crate::{Backend, Pipeline};
+use crate::{Backend, Pipeline, lock};
 
 pub(super) struct Stages {
     injector: Injector,
@@ -20,6 +20,8 @@ pub(super) struct Stages {
     is_recording: bool,
     /// With the time that its session began.
     recorder: Option<(Recorder, Time)>,
+    /// How many of the state's variables the recorder has.
+    vars_added: usize,
     unstored: Vec<Event>,
     /// How many events have been stored.
     pub(super) stored: u64,
@@ -57,6 +59,7 @@ impl Stages {
             upstream,
             is_recording: false,
             recorder: None,
+            vars_added: 0,
             unstored: Vec::new(),
             stored: 0,
             has_warned: false,
@@ -91,6 +94,10 @@ impl Stages {
                 self.recorder = pipeline.recorder().map(|recorder| (recorder, now));
             }
             let Some((recorder, began)) = &mut self.recorder else { continue };
+            for var in &lock(&pipeline.state.vars)[self.vars_added..] {
+                recorder.add_var(var);
+                self.vars_added += 1;
+            }
             let known = recorder.known_secrets();
             recorder.write(now.saturating_sub(*began).as_secs_f64() * 1000.0, &event)?;
             self.stored += 1;
@@ -128,6 +135,12 @@ impl Stages {
             self.respond(step, |responders, env| responders.handle(message, play, env))?;
         }
         Ok(())
+    }
+
+    /// Takes a message that the client sent earlier, to another session. No fault hits it, and it is no call.
+    pub(super) fn handle_repeated(&mut self, message: Frame, step: &mut Step) -> Done {
+        self.upstream.remember(&message);
+        self.respond(step, |responders, env| responders.handle(message, Play::Use, env))
     }
 
     fn apply_faults(&mut self, message: &Frame, step: &mut Step) -> Done<Disposition> {

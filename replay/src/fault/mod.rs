@@ -12,6 +12,8 @@ use kinds::Target;
 use mcpreel_cassettes::{Selector, SyntaxError};
 use when::When;
 
+use crate::Tape;
+
 /// The faults in force, and the seed of their random numbers.
 #[derive(Clone, Debug, Default)]
 pub struct Faults {
@@ -100,7 +102,16 @@ impl Fault {
 
     /// Whether it can fire only in a replay.
     pub fn needs_cassette(&self) -> bool {
-        self.when.line.is_some()
+        self.when.line.is_some() || self.when.recording.is_some()
+    }
+
+    /// Turns `recording=` into the line that has that request in this tape, if one does.
+    pub fn aim_at(&mut self, tape: &Tape) {
+        let line =
+            |digest: &String| tape.request_digests().find(|(_, own)| own == digest).map(|(line, _)| line);
+        if let Some(line) = self.when.recording.as_ref().and_then(line) {
+            (self.when.recording, self.when.line) = (None, Some(line));
+        }
     }
 
     /// Whether the seed matters to it.

@@ -12,7 +12,7 @@ use super::{
 
 const KINDS: &str = "delay, hang, malformed, exit, disconnect, unavailable, error, tool-error, status, \
                      wrong-id, duplicate, noise, drip and patch";
-const SELECTORS: &str = "server, method, tool, when, line, nth, first, every, p and forward";
+const SELECTORS: &str = "server, method, tool, when, line, recording, nth, first, every, p and forward";
 
 impl FromStr for Fault {
     type Err = SyntaxError;
@@ -34,6 +34,8 @@ fn parse(spec: &str) -> Result<Fault, String> {
         tool: fields.take("tool", "a tool or a glob", |glob| Some(WildMatch::new(glob)))?,
         condition: fields.take("when", "a JSONPath", Some)?.map(selector).transpose()?,
         line: fields.take("line", "the line of a request in the cassette", |line| line.parse().ok())?,
+        recording: fields
+            .take("recording", "a digest that sweep has printed", |digest| Some(digest.to_owned()))?,
         nth: fields.take("nth", "a count from 1", count)?,
         first: fields.take("first", "a count from 1", count)?,
         every: fields.take("every", "a count from 1", count)?,
@@ -51,8 +53,11 @@ fn parse(spec: &str) -> Result<Fault, String> {
             "`{name}` is given twice or does not apply here; {hint}the selectors are {SELECTORS}"
         ));
     }
-    let picks_calls =
-        when.method.is_some() || when.tool.is_some() || when.condition.is_some() || when.line.is_some();
+    let picks_calls = when.method.is_some()
+        || when.tool.is_some()
+        || when.condition.is_some()
+        || when.line.is_some()
+        || when.recording.is_some();
     let Traits { target, answer, .. } = kind.traits();
     if target == Target::Start && (picks_calls || forward.is_some()) {
         return Err(format!("{name} hits the start of the server, not a call; use exit for that"));

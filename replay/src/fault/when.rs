@@ -14,6 +14,8 @@ pub(super) struct When {
     pub(super) tool: Option<WildMatch>,
     pub(super) condition: Option<Selector>,
     pub(super) line: Option<u32>,
+    /// The digest of a recorded request, which stands for its line in any cassette that has it.
+    pub(super) recording: Option<String>,
     pub(super) nth: Option<u64>,
     pub(super) first: Option<u64>,
     pub(super) every: Option<u64>,
@@ -36,6 +38,7 @@ impl Fault {
         let When { method, tool, condition, .. } = &self.when;
         let (own_method, own_tool) = (request.method(), request.tool());
         !self.hits_start()
+            && self.when.recording.is_none()
             && (own_tool.is_some() || !self.needs_tool())
             // A message on a WebSocket has no status.
             && (request.http.is_some() || !self.needs_http())

@@ -8,7 +8,7 @@ mod secrets;
 use std::{collections::VecDeque, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
-use mcpreel_cassettes::{Event, Frame, Redaction, Side, mcp};
+use mcpreel_cassettes::{Event, Frame, Redaction, Side, Var, mcp};
 use position::Played;
 pub(crate) use position::Position;
 use secrets::Secrets;
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Call, Fired, Miss, Note, Tape, Time,
-    variables::{Bindings, Value, Variable, Words},
+    variables::{Bindings, Value, Variable, VariableKind, Words},
 };
 
 /// Names a position. Clients with the same lane share one.
@@ -131,6 +131,16 @@ impl Ledger {
     /// Takes note of what one start of the server is given, which may hold secrets.
     pub fn learn_settings(&mut self, settings: &[(String, String)]) {
         self.secrets.learn_settings(settings);
+    }
+
+    /// Gives a `{{var:…}}` its value in one lane.
+    pub fn define(&mut self, lane: Lane, Var { name, value }: Var) {
+        let variable = Variable { name: name.into(), kind: VariableKind::Var, is_secret: false };
+        self.enter(Entry::Bound {
+            lane,
+            variable,
+            value: Value { text: value, is_string: true, is_guess: false },
+        });
     }
 
     /// Keeps calls too, for whoever asks while we run.

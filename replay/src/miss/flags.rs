@@ -10,8 +10,8 @@ use mcpreel_cassettes::{
 use super::Difference;
 use crate::variables::{Variable, VariableKind};
 
-/// A line of advice. `bound` are the paths that `--bind` selects already.
-pub(super) fn suggest(differences: &[Difference], bound: &[String]) -> String {
+/// A line of advice, and the setting that would take in every difference. `bound` are the paths that `--bind` selects already.
+pub(super) fn suggest(differences: &[Difference], bound: &[String]) -> (String, Option<&'static str>) {
     let flags = |flag: &str| {
         let each =
             differences.iter().take(3).map(|it| format!("{flag} {}", shell_word(&excerpt(&it.path, 200))));
@@ -23,7 +23,17 @@ pub(super) fn suggest(differences: &[Difference], bound: &[String]) -> String {
         .filter_map(|it| it.recorded.as_ref())
         .flat_map(|json| placeholder::all(json.as_bytes()));
     let secret = placeholders.find(|it| it.origin != Origin::Var);
-    if differences.is_empty() {
+    let setting = if differences.is_empty() || secret.is_some() {
+        None
+    } else if differences
+        .iter()
+        .all(|it| is_scalar(&it.recorded) && is_scalar(&it.received) && !bound.contains(&it.path))
+    {
+        Some("bind")
+    } else {
+        Some("ignore")
+    };
+    let advice = if differences.is_empty() {
         "It differs only in how it was sent: its protocol version, capabilities or headers.\n  ".into()
     } else if let Some(secret) = secret {
         let rule = match secret.origin {
@@ -39,7 +49,7 @@ pub(super) fn suggest(differences: &[Difference], bound: &[String]) -> String {
              If these need not, use {}.\n  ",
             flags("--ignore")
         )
-    } else if differences.iter().all(|it| is_scalar(&it.recorded) && is_scalar(&it.received)) {
+    } else if setting == Some("bind") {
         format!(
             "If it is new on every run, use {} (the answer echoes it) or {}.\n  ",
             flags("--bind"),
@@ -47,7 +57,8 @@ pub(super) fn suggest(differences: &[Difference], bound: &[String]) -> String {
         )
     } else {
         format!("If it does not matter, use {}.\n  ", flags("--ignore"))
-    }
+    };
+    (advice, setting)
 }
 
 /// How to say which of two recordings is meant, if they differ only in these variables.

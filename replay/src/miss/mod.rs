@@ -74,6 +74,7 @@ struct Explanation {
     what: String,
     differences: Vec<Difference>,
     remedy: String,
+    setting: Option<&'static str>,
 }
 
 impl Explainer<'_> {
@@ -81,7 +82,7 @@ impl Explainer<'_> {
         const MOST_DIFFERENCES: usize = 10;
         self.ledger.note_calls();
         let shown = self.ledger.secrets.hide_in_key(request);
-        let Explanation { reason, nearest, what, mut differences, remedy } =
+        let Explanation { reason, nearest, what, mut differences, remedy, setting } =
             self.diagnose(request, &shown, cause)?;
         let call = shown.title();
         let mut message = format!("no recorded answer for {call}: {what}");
@@ -96,14 +97,21 @@ impl Explainer<'_> {
         }
         message += &format!("\n  {remedy}");
         let nearest_line = nearest.map(|index| self.tape.get(index).request.line);
-        Ok(Miss { reason: reason.into(), call, nearest_line, differences, message })
+        Ok(Miss {
+            reason: reason.into(),
+            call,
+            nearest_line,
+            differences,
+            setting: setting.map(str::to_owned),
+            message,
+        })
     }
 
     fn diagnose(&mut self, request: &Frame, shown: &Frame, cause: Cause) -> Result<Explanation, Error> {
         let tape = self.tape;
         let at =
             |index: u32| format!("{}, line {}", text::printable(&tape.name()), tape.get(index).request.line);
-        let again = |mode: &str| match tape.matching.how_to_record {
+        let again = |mode: &str| match &tape.matching.how_to_record {
             Some(advice) => advice.replace("MODE", mode),
             None => format!("`mcpreel replay {} --record {mode} -- SERVER`", shell_word(&tape.name())),
         };
@@ -114,27 +122,31 @@ impl Explainer<'_> {
             nearest,
             what,
             differences: Vec::new(),
+            setting: None,
             remedy,
         };
         Ok(match cause {
             Cause::NotRecorded => match self.nearest(request)? {
-                Some((index, differences)) => Explanation {
-                    reason: "different_params",
-                    nearest: Some(index),
-                    what: format!("the nearest recording ({}) differs", at(index)),
-                    remedy: format!(
-                        "{}If the change is meant, record it: {}.",
-                        match (differences.is_empty(), status(index)?) {
-                            (true, Some(status)) => format!(
+                Some((index, differences)) => {
+                    let (advice, setting) = match (differences.is_empty(), status(index)?) {
+                        (true, Some(status)) => {
+                            let advice = format!(
                                 "It was answered with HTTP {status}, which is played only to a request that is sent in \
                                  the same way: with the same transport, protocol version, capabilities and headers.\n  "
-                            ),
-                            _ => flags::suggest(&differences, &self.bound(request)),
-                        },
-                        again("new")
-                    ),
-                    differences,
-                },
+                            );
+                            (advice, None)
+                        }
+                        _ => flags::suggest(&differences, &self.bound(request)),
+                    };
+                    Explanation {
+                        reason: "different_params",
+                        nearest: Some(index),
+                        what: format!("the nearest recording ({}) differs", at(index)),
+                        remedy: format!("{advice}If the change is meant, record it: {}.", again("new")),
+                        differences,
+                        setting,
+                    }
+                }
                 None => {
                     let (reason, what) = self.unknown(shown);
                     plain(reason, None, what, format!("If the name is right, record it: {}.", again("new")))
@@ -192,18 +204,16 @@ impl Explainer<'_> {
                 let [recorded, received] =
                     [&tape.load(recorded)?, &received_frame].map(|reply| tape.matching.outcome(reply));
                 let differences = self.compare(recording, &recorded, &received);
+                let (advice, setting) = flags::suggest(&differences, &self.bound(&received_frame));
                 Explanation {
+                    setting,
                     reason: "different_reply",
                     nearest: Some(recording),
                     what: format!(
                         "the client's reply to {asked} is not the one in the recording ({})",
                         at(recording)
                     ),
-                    remedy: format!(
-                        "{}If the change is meant, record it: {}.",
-                        flags::suggest(&differences, &self.bound(&received_frame)),
-                        again("all")
-                    ),
+                    remedy: format!("{advice}If the change is meant, record it: {}.", again("all")),
                     differences,
                 }
             }

@@ -24,7 +24,7 @@ use smallvec::SmallVec;
 
 use crate::{
     Matching,
-    key::Sketch,
+    key::{Sketch, digest},
     variables::{Bindings, Hole, Place, Variables},
 };
 
@@ -157,6 +157,14 @@ impl Tape {
 
     pub fn torn(&self) -> &[Torn] {
         &self.torn
+    }
+
+    /// The line of each request, and a digest of it that is the same in every cassette.
+    pub fn request_digests(&self) -> impl Iterator<Item = (u32, String)> {
+        self.recordings.iter().filter_map(|recording| {
+            let key = self.load(recording.request).ok()?.key();
+            Some((recording.request.line, format!("{:08x}", digest(&key) as u32)))
+        })
     }
 
     pub(crate) fn name(&self) -> std::borrow::Cow<'_, str> {

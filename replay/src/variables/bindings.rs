@@ -40,7 +40,7 @@ impl Variable {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Value {
     pub(crate) text: String,
-    pub(super) is_string: bool,
+    pub(crate) is_string: bool,
     /// The request that gave it fitted another recording too, which had the same answer.
     pub(crate) is_guess: bool,
 }

@@ -60,7 +60,11 @@ impl Search<'_> {
                     None if self.may_learn(variable) => {
                         return self.ways_to_learn(variable, later, text, &fresh);
                     }
-                    None if self.bindings.is_taken(&variable.name, variable) => None,
+                    None if variable.kind == VariableKind::Var
+                        || self.bindings.is_taken(&variable.name, variable) =>
+                    {
+                        None
+                    }
                     None => text.strip_prefix(variable.name.as_bytes()),
                 },
             };
@@ -78,9 +82,13 @@ impl Search<'_> {
                 .get(variable.name.as_bytes())
                 .is_some_and(|first| self.hole.line < first.line)
         };
-        variable.kind != VariableKind::Bind
-            || self.hole.is_selected
-            || (variable.name.len() >= SHORTEST_RECURRING && is_earlier())
+        match variable.kind {
+            VariableKind::Secret { .. } => true,
+            VariableKind::Var => !self.variables.knows_every_var,
+            VariableKind::Bind => {
+                self.hole.is_selected || (variable.name.len() >= SHORTEST_RECURRING && is_earlier())
+            }
+        }
     }
 
     /// Texts and variables alternate, so a new value runs up to a place where the next text stands.

@@ -78,6 +78,7 @@ pub(crate) struct Selected {
 pub(crate) struct Variables {
     /// What `--var` gave. These are constants: they go into the recordings as those are read.
     given: Vec<Var>,
+    knows_every_var: bool,
     bind: Vec<Selector>,
     redact: Vec<Selector>,
     selected: HashMap<Vec<u8>, Selected>,
@@ -96,6 +97,7 @@ impl Variables {
         let search = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(long).ok();
         Self {
             given: matching.vars.clone(),
+            knows_every_var: matching.knows_every_var,
             bind: matching.bind.clone(),
             redact: matching.redact.clone(),
             recurring: (!selected.is_empty()).then(search).flatten(),

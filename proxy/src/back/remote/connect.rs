@@ -1,7 +1,7 @@
 //! Opens a connection: TCP, a tunnel if `HTTPS_PROXY` says so, and TLS.
 
 use std::{
-    fmt,
+    fmt, io,
     path::Path,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -39,6 +39,11 @@ use tower_service::Service;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) type Sender = SendRequest<Full<Bytes>>;
+
+/// No connection came about, as opposed to one that failed afterwards.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Unreachable(pub(super) io::Error);
 
 pub(super) struct Connector {
     scheme: String,
@@ -85,8 +90,10 @@ impl Connector {
 
     pub(super) async fn connect(&self) -> anyhow::Result<Sender> {
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.open()).await;
-        let connected =
-            connecting.unwrap_or_else(|_| Err(anyhow!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs())));
+        let connected = connecting.unwrap_or_else(|_| {
+            let why = format!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs());
+            Err(Unreachable(io::Error::new(io::ErrorKind::TimedOut, why)).into())
+        });
         connected.with_context(|| format!("cannot connect to {self}"))
     }
 
@@ -150,7 +157,7 @@ fn bare(host: &str) -> &str {
 }
 
 async fn dial(host: &str, port: u16) -> anyhow::Result<TcpStream> {
-    let stream = TcpStream::connect((bare(host), port)).await?;
+    let stream = TcpStream::connect((bare(host), port)).await.map_err(Unreachable)?;
     stream.set_nodelay(true)?;
     Ok(stream)
 }

@@ -19,7 +19,7 @@ use std::{
 use anyhow::{anyhow, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bridge::Bridge;
-use connect::Connector;
+use connect::{Connector, Unreachable};
 use futures_util::future::BoxFuture;
 use hyper::{
     HeaderMap, Method, Uri,
@@ -102,9 +102,21 @@ impl Remote {
         Ok(page.to_vec())
     }
 
+    /// For a server that is known to speak the legacy HTTP+SSE transport.
+    pub fn assume_legacy(&self) {
+        _ = self.0.is_legacy.set(true);
+    }
+
+    /// Whether a connection to it can be opened. Nothing is sent.
+    pub async fn is_reachable(&self) -> bool {
+        // What is wrong with a certificate, the first request should tell.
+        !self.0.connector.connect().await.is_err_and(|error| error.is::<Unreachable>())
+    }
+
     /// Whether its port refuses connections, as that of a server which has yet to start does.
     pub async fn refuses_connections(&self) -> bool {
-        let is_refusal = |error: &std::io::Error| error.kind() == std::io::ErrorKind::ConnectionRefused;
+        let is_refusal =
+            |Unreachable(cause): &Unreachable| cause.kind() == std::io::ErrorKind::ConnectionRefused;
         self.0.connector.connect().await.is_err_and(|error| error.downcast_ref().is_some_and(is_refusal))
     }
 

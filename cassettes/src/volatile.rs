@@ -1,17 +1,17 @@
 //! Tells ids and times, which differ in every run, from data.
 
-use mcpreel_cassettes::placeholder::{self, Mark};
+use crate::placeholder::{self, Mark};
 
 /// The protocol's own handles, which are never data, whatever they look like.
-pub(super) fn is_handle_key(key: &str) -> bool {
+pub fn is_handle_key(key: &str) -> bool {
     matches!(key, "cursor" | "nextCursor" | "requestState" | "taskId")
 }
 
-pub(super) fn is_id_key(key: &str) -> bool {
+pub fn is_id_key(key: &str) -> bool {
     is_handle_key(key) || ["id", "ids", "uuid", "guid", "cursor", "handle"].contains(&&*last_word(key))
 }
 
-pub(super) fn is_time_key(key: &str) -> bool {
+pub fn is_time_key(key: &str) -> bool {
     ["at", "timestamp", "elapsed"].contains(&&*last_word(key))
 }
 
@@ -25,18 +25,18 @@ fn last_word(key: &str) -> String {
     key[(1..bytes.len()).rfind(starts_word).unwrap_or(0)..].to_ascii_lowercase()
 }
 
-pub(super) fn is_word_letter(letter: char) -> bool {
+pub fn is_word_letter(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-')
 }
 
 /// Whether a word of free text may be an id: `run-12` or `3f2a9c1`, but not `done` or `1024`.
-pub(super) fn looks_like_id(word: &str) -> bool {
+pub fn looks_like_id(word: &str) -> bool {
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     digits >= 9 || (digits > 0 && word.len() >= 5 && word.bytes().any(|byte| byte.is_ascii_alphabetic()))
 }
 
 /// The text with one mark for each UUID and another for each date with a time of day.
-pub(super) fn without_ids_and_times(text: &str) -> String {
+pub fn without_ids_and_times(text: &str) -> String {
     let fits = |text: &str, pattern: &str| {
         text.len() >= pattern.len()
             && text.bytes().zip(pattern.bytes()).all(|(byte, wanted)| match wanted {
@@ -67,9 +67,9 @@ pub(super) fn without_ids_and_times(text: &str) -> String {
 }
 
 /// The text with one mark for every placeholder: their names depend on the order of a session.
-pub(super) fn without_placeholders(text: &str) -> Vec<u8> {
+pub fn without_placeholders(text: &str) -> Vec<u8> {
     let hidden = placeholder::marks(text.as_bytes()).filter(|(_, mark)| matches!(mark, Mark::Placeholder(_)));
-    mcpreel_cassettes::json::splice(text.as_bytes(), hidden.map(|(span, _)| (span, "\u{3}")).collect())
+    crate::json::splice(text.as_bytes(), hidden.map(|(span, _)| (span, "\u{3}")).collect())
 }
 
 #[cfg(test)]
