@@ -1,36 +1,49 @@
 //! Finds and reads the cassettes that a command is given.
 
 use std::{
-    fs,
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, bail, ensure};
+use mcpreel_harness::files::{cassettes_below, is_cassette};
 use mcpreel_inspect::drift::Cassette;
 
-/// The cassettes in a folder, or else the path itself.
-pub(crate) fn cassettes(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let listed = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut found: Vec<PathBuf> = listed.with_context(|| format!("cannot read {}", path.display()))?;
-    found.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl") && path.is_file());
-    found.sort();
-    Ok(found)
+#[derive(clap::Args, Clone, Copy, Default)]
+pub(crate) struct FolderArgs {
+    /// Also take the cassettes in the folders below; the default for a folder with none of its own
+    #[arg(long)]
+    recursive: bool,
 }
 
-/// The cassettes that the paths name. A folder with none is a mistake.
-pub(crate) fn some_cassettes(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
-    let mut all = Vec::new();
-    for path in paths {
-        let found = cassettes(path)?;
-        if found.is_empty() {
-            bail!("the folder {} holds no cassette; their names end in .jsonl", path.display());
+impl FolderArgs {
+    /// The cassettes in a folder, or else the path itself.
+    pub(crate) fn cassettes(self, path: &Path) -> anyhow::Result<Vec<PathBuf>> {
+        if !path.is_dir() {
+            return Ok(vec![path.to_owned()]);
         }
-        all.extend(found);
+        let list = || {
+            let mut own =
+                fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+            own.retain(|path| is_cassette(path));
+            own.sort();
+            if self.recursive || own.is_empty() { cassettes_below(path) } else { Ok(own) }
+        };
+        list().with_context(|| format!("cannot read {}", path.display()))
     }
-    Ok(all)
+
+    /// The cassettes that the paths name. A folder with none is a mistake.
+    pub(crate) fn some_cassettes(self, paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
+        let mut all = Vec::new();
+        for path in paths {
+            let found = self.cassettes(path)?;
+            if found.is_empty() {
+                bail!("the folder {} holds no cassette; their names end in .jsonl", path.display());
+            }
+            all.extend(found);
+        }
+        Ok(all)
+    }
 }
 
 /// All of one cassette, which must hold something.

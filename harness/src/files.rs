@@ -49,6 +49,29 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
     }
 }
 
+pub fn is_cassette(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "jsonl") && path.is_file()
+}
+
+/// The cassettes in a folder and in every folder below it, in order.
+pub fn cassettes_below(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let (entry, skipped) = (entry?, ["node_modules", "target", "site-packages"]);
+        let (name, path) = (entry.file_name(), entry.path());
+        if entry.file_type()?.is_dir()
+            && !name.as_encoded_bytes().starts_with(b".")
+            && !skipped.iter().any(|it| name == *it)
+        {
+            found.extend(cassettes_below(&path)?);
+        } else if is_cassette(&path) {
+            found.push(path);
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
 /// The name of the server that a cassette is for: `git` for `cassettes/git.jsonl`.
 pub fn server_name(cassette: &Path) -> String {
     cassette.file_stem().unwrap_or_default().to_string_lossy().into_owned()

@@ -4,6 +4,8 @@
 //! |---|---|
 //! | `bin/` | a stand-in for each configured command; it leads the PATH |
 //! | `servers/` | a stand-in for each server, which the rewritten configuration names |
+//! | `hooked/` | the two stand-ins that a hook starts in place of a program |
+//! | `drafts/` | recordings that wait for the end of the run |
 //! | `hooks/` | what Python and Node load at their start |
 //! | `config/` | the rewritten configuration |
 
@@ -22,7 +24,36 @@ use crate::platform;
 const PREFIX: &str = "mcpreel-run-";
 pub(crate) const COMMANDS: &str = "bin";
 pub(crate) const SERVERS: &str = "servers";
+pub(crate) const HOOKED: &str = "hooked";
+pub(crate) const DRAFTS: &str = "drafts";
 const HOOKS: &str = "hooks";
+
+/// Names the folder if the hooks are to find servers.
+pub(crate) const RUN: &str = "MCPREEL_RUN";
+/// Names the process or thread of a test runner that a process descends from.
+pub(crate) const TRACK: &str = "MCPREEL_TRACK";
+
+macro_rules! hooks {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("hooks/", $name)))),*] };
+}
+
+const HOOK_FILES: [(&str, &str); 15] = hooks![
+    "sitecustomize.py",
+    "_mcpreel_hooks/__init__.py",
+    "_mcpreel_hooks/channel.py",
+    "_mcpreel_hooks/network.py",
+    "_mcpreel_hooks/plugin.py",
+    "_mcpreel_hooks/processes.py",
+    "_mcpreel_hooks/runner.py",
+    "_mcpreel_hooks/temporary.py",
+    "preload.cjs",
+    "node/channel.cjs",
+    "node/index.cjs",
+    "node/network.cjs",
+    "node/processes.cjs",
+    "node/runners.cjs",
+    "node/vitest.cjs"
+];
 
 /// Removed when it is dropped.
 pub(crate) struct Folder {
@@ -36,11 +67,14 @@ impl Folder {
         let create = || {
             let owner = platform::private_folder(PREFIX)?;
             let root = if cfg!(unix) { owner.path().canonicalize()? } else { owner.path().to_owned() };
-            for name in [COMMANDS, SERVERS, HOOKS, "config"] {
+            for name in [COMMANDS, SERVERS, HOOKED, DRAFTS, "config"] {
                 fs::create_dir(root.join(name))?;
             }
-            fs::write(root.join(HOOKS).join("sitecustomize.py"), include_str!("hooks/sitecustomize.py"))?;
-            fs::write(root.join(HOOKS).join("preload.cjs"), include_str!("hooks/preload.cjs"))?;
+            for (name, text) in HOOK_FILES {
+                let path = root.join(HOOKS).join(name);
+                fs::create_dir_all(path.with_file_name(""))?;
+                fs::write(path, text)?;
+            }
             io::Result::Ok(Self { root, _owner: owner })
         };
         create().context("cannot make a temporary folder; set TMPDIR to one that can be written to")
@@ -50,7 +84,7 @@ impl Folder {
         &self.root
     }
 
-    /// Makes a stand-in among the [`COMMANDS`] or the [`SERVERS`], unless it is there.
+    /// Makes a stand-in in one of the folders for them, unless it is there.
     pub(crate) fn add_stand_in(&self, among: &str, name: &str) -> anyhow::Result<()> {
         let link = stand_in(&self.root, among, name);
         if !link.exists() {
@@ -111,7 +145,8 @@ pub(crate) fn environment_without(
     };
     let options = value_of("NODE_OPTIONS").unwrap_or_default().to_string_lossy().replace(&preload(root), "");
     let all = [without("PATH"), without("PYTHONPATH"), ("NODE_OPTIONS", options.trim().into())];
-    all.map(|(name, value)| (name, (!value.is_empty()).then_some(value))).into()
+    let all = all.map(|(name, value)| (name, (!value.is_empty()).then_some(value)));
+    all.into_iter().chain([(RUN, None), (TRACK, None)]).collect()
 }
 
 /// The folders in a variable such as PATH.

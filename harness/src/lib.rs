@@ -14,7 +14,7 @@ mod settings;
 pub use mode::{Action, Mode};
 pub use recording::Recording;
 pub use server::{Caller, Server, Start};
-pub use settings::{Pace, Settings, Size};
+pub use settings::{Pace, Scoping, Settings, Size};
 
 #[cfg(feature = "suites")]
 mod channel;
@@ -28,6 +28,8 @@ pub mod fixture;
 mod fleet;
 #[cfg(feature = "suites")]
 mod folder;
+#[cfg(feature = "suites")]
+mod naming;
 #[cfg(feature = "suites")]
 mod platform;
 #[cfg(feature = "suites")]

@@ -13,10 +13,11 @@ use crate::mode::Contents;
 
 /// It holds no file open, so it can wait for the end of a long run. Call [`Self::settle`] or [`Self::discard`]
 /// once every session has ended.
+#[derive(Clone)]
 pub struct Recording {
     pub(crate) cassette: PathBuf,
     pub(crate) staging: Staging,
-    /// Under `--state` every process records into this one file, and each clean end commits a copy.
+    /// Where sessions record if that is not beside the cassette, as under `--state`. A copy is committed.
     pub(crate) shared: Option<PathBuf>,
     /// Faults were set that later runs will not have, so the client may not have made its usual calls.
     pub(crate) is_distorted: bool,
@@ -35,12 +36,7 @@ impl Recording {
     /// Commits it, unless there was `trouble`. Returns a sentence that says what became of it.
     pub fn settle(&self, trouble: Option<&str>) -> anyhow::Result<String> {
         let staged = self.staging.path();
-        let cannot_write = |path: &Path| format!("cannot write {}", path.display());
-        if let Some(shared) = self.shared.as_ref().filter(|shared| shared.exists()) {
-            let copied =
-                fs::create_dir_all(staged.with_file_name("")).and_then(|()| fs::copy(shared, staged));
-            copied.with_context(|| cannot_write(staged))?;
-        }
+        self.stage_shared()?;
         let failed = Staging::tagged(&self.cassette, "failed");
         if let Some(why) = trouble.or(self.is_distorted.then_some("faults were set")) {
             if !self.is_of_test || !staged.exists() {
@@ -51,7 +47,7 @@ impl Recording {
         }
         let is_needed = self.is_of_test || (self.is_of_suite && Contents::of(staged) == Contents::NoCall);
         let commit = match is_needed && !self.cassette.exists() {
-            true => self.staging.commit_as_it_is().map(|()| Commit::Replaced { dropped: Vec::new() }),
+            true => self.staging.commit_as_it_is(),
             false => self.staging.commit(),
         };
         let commit = commit.map_err(|error| anyhow::anyhow!("{error}; {}", self.staging.abandon()))?;
@@ -59,6 +55,32 @@ impl Recording {
             failed.discard();
         }
         Ok(format!("{} {commit}", self.cassette.display()))
+    }
+
+    /// Commits whatever it holds, unless the cassette says the same and `must_replace` is false.
+    #[cfg(feature = "suites")]
+    pub(crate) fn keep(&self, must_replace: bool) -> anyhow::Result<Commit> {
+        let keep = || {
+            self.stage_shared()?;
+            self.staging.hide_late_secrets()?;
+            if !must_replace && self.staging.is_like_cassette() {
+                return Ok(Commit::Unchanged);
+            }
+            Ok(self.staging.commit_as_it_is()?)
+        };
+        let commit = keep();
+        self.staging.discard();
+        commit
+    }
+
+    fn stage_shared(&self) -> anyhow::Result<()> {
+        let staged = self.staging.path();
+        if let Some(shared) = self.shared.as_ref().filter(|shared| shared.exists()) {
+            let copied =
+                fs::create_dir_all(staged.with_file_name("")).and_then(|()| fs::copy(shared, staged));
+            copied.with_context(|| cannot_write(staged))?;
+        }
+        Ok(())
     }
 
     /// For a server that no client used.
@@ -75,6 +97,10 @@ impl Recording {
         let mut calls = Calls::new(reader).flatten().filter(|call| call.side == Side::Client).peekable();
         calls.peek().is_some() && calls.all(|call| call.response.is_none())
     }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }
 
 /// Some clients kill each server, so that its recording is never committed. `commits` makes up for that.

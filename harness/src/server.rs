@@ -1,7 +1,7 @@
 //! One server under test, from the choice between recording and replay to its verdict.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
     sync::{
@@ -23,7 +23,7 @@ use crate::{
 
 /// Who opens a server. That decides the wording of its advice, and whether its clients share a position.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Caller {
+pub enum Caller<'a> {
     /// `record`, `replay` or `proxy`.
     Command,
     Run,
@@ -33,14 +33,22 @@ pub enum Caller {
         /// The cassette is named after the test, so its faults are part of what is recorded.
         owns_cassette: bool,
     },
+    /// `run`, for one scope.
+    Scope {
+        /// `MODE` stands for the record mode.
+        how_to_record: &'a str,
+        /// Where a recording waits for the end of the run.
+        draft: &'a Path,
+    },
 }
 
-impl Caller {
+impl<'a> Caller<'a> {
     /// `MODE` stands for the record mode.
-    fn how_to_record(self) -> Option<&'static str> {
+    fn how_to_record(self) -> Option<&'a str> {
         match self {
             Self::Command | Self::Library => None,
             Self::Run => Some("`mcpreel run --record MODE -- TESTS`"),
+            Self::Scope { how_to_record, .. } => Some(how_to_record),
             Self::Scenario => Some("play the scenario with --record all"),
             Self::Test { .. } => Some("run this test with MCPREEL_RECORD=all"),
         }
@@ -56,6 +64,9 @@ impl Caller {
                     .into()
             }
             (Refusal::ModeIsNone, Self::Run) => format!("{IS_NONE} `mcpreel run --record once`"),
+            (Refusal::ModeIsNone, Self::Scope { how_to_record, .. }) => {
+                format!("{IS_NONE} {}", how_to_record.replace("MODE", "once"))
+            }
             (Refusal::ModeIsNone, Self::Test { .. }) => {
                 format!("{IS_NONE} MCPREEL_RECORD=once, and commit it")
             }
@@ -233,7 +244,11 @@ impl Server {
         let tape = Tape::new(
             store,
             length,
-            Matching { how_to_record: caller.how_to_record().map(Into::into), ..self.settings.matching() },
+            Matching {
+                how_to_record: caller.how_to_record().map(Into::into),
+                knows_every_var: matches!(caller, Caller::Scope { .. }),
+                ..self.settings.matching()
+            },
         )?;
         for torn in tape.torn() {
             tell(torn);
@@ -246,6 +261,7 @@ impl Server {
     fn stage(&mut self, shared: Option<PathBuf>, has_faults: bool, caller: Caller) -> anyhow::Result<()> {
         let staging = Staging::beside(&self.cassette);
         staging.check()?;
+        let shared = if let Caller::Scope { draft, .. } = caller { Some(draft.to_owned()) } else { shared };
         let (is_of_test, is_of_suite) = (matches!(caller, Caller::Test { .. }), caller == Caller::Run);
         let (cassette, is_distorted) = (self.cassette.clone(), has_faults && !is_of_test);
         self.recording = Some(Recording { cassette, staging, shared, is_distorted, is_of_suite, is_of_test });
@@ -302,6 +318,11 @@ impl Server {
         self.state.verdict(self.tape.as_deref())
     }
 
+    /// For the line of each recorded request, what `recording=` selects it by.
+    pub fn request_digests(&self) -> BTreeMap<u32, String> {
+        self.tape.iter().flat_map(|tape| tape.request_digests()).collect()
+    }
+
     /// Notes why a client could not be served, or what ended its session other than it or the server.
     pub fn note_trouble(&self, trouble: String) {
         self.was_asked_for.store(true, Relaxed);
@@ -313,6 +334,24 @@ impl Server {
         self.state.was_reached() || self.was_asked_for.load(Relaxed)
     }
 
+    /// What ended its sessions other than their peers.
+    pub fn noted_troubles(&self) -> Vec<String> {
+        lock(&self.troubles).iter().cloned().collect()
+    }
+
+    /// Its action, with what had been left open decided.
+    pub fn action_taken(&self) -> Action {
+        match (self.action, &self.recording) {
+            (Action::RecordIfCalled, Some(recording))
+                if Contents::of(recording.path()) == Contents::Calls =>
+            {
+                Action::Record
+            }
+            (Action::RecordIfCalled, _) => Action::Replay,
+            (action, _) => action,
+        }
+    }
+
     /// What fails a test or a run that used this server, apart from its verdict.
     pub fn troubles(&self) -> Vec<String> {
         if let Some(obstacle) = &self.obstacle {
@@ -320,7 +359,7 @@ impl Server {
                 (self.was_reached() || self.state.was_dialled()).then(|| obstacle.clone()),
             );
         }
-        let noted = Vec::from_iter(lock(&self.troubles).iter().cloned());
+        let noted = self.noted_troubles();
         let is_recorded = matches!(self.action, Action::Record | Action::RecordIfCalled | Action::Append);
         match self.state.unclean_end() {
             Some(end) if noted.is_empty() && is_recorded && !self.is_distorted() => vec![match end.exit {
@@ -341,9 +380,7 @@ impl Server {
     /// Commits or abandons its recording, if it has one, and says which. `trouble` is the caller's own.
     pub fn settle(&self, trouble: Option<&str>) -> anyhow::Result<Option<String>> {
         let Some(recording) = &self.recording else { return Ok(None) };
-        let is_idle =
-            self.action == Action::RecordIfCalled && Contents::of(recording.path()) != Contents::Calls;
-        if is_idle || !self.was_reached() {
+        if self.action_taken() == Action::Replay || !self.was_reached() {
             recording.discard();
             return Ok(None);
         }

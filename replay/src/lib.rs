@@ -23,10 +23,11 @@ mod verdict;
 use std::time::Duration;
 
 pub use batch::Batches;
-pub use fault::{Disposition, Fault, Faults, Injector};
+pub use fault::{Disposition, Fault, Faults, Injector, fits_glob};
 pub use key::Matching;
 pub use ledger::{Entry, Lane, Ledger};
 use mcpreel_cassettes::{End, FaultNote, Frame, Id, Kind};
+pub use miss::MISS_CODE;
 pub use notes::{Call, Difference, Fired, Miss, Note};
 pub use responder::Responders;
 pub use tape::{OwnStarts, Tape};

@@ -85,7 +85,7 @@ fn keygen(file: &Path) -> anyhow::Result<ExitCode> {
 
 fn verify(args: Verify) -> anyhow::Result<ExitCode> {
     let key = args.key.as_deref().map(PublicKey::load).transpose()?;
-    let paths = input::some_cassettes(&args.paths)?;
+    let paths = input::FolderArgs::default().some_cassettes(&args.paths)?;
     let progress = read::progress(&paths);
     let mut cassettes = Vec::new();
     for path in &paths {

@@ -17,7 +17,7 @@ use serde_json::json;
 
 use super::flags::{ErrorArgs, RedactArgs, ReportArgs, SettingsArgs};
 use crate::{
-    input::{read_cassette, some_cassettes},
+    input::{FolderArgs, read_cassette},
     junit::{case, outcome},
     output,
 };
@@ -43,6 +43,8 @@ pub(super) struct Args {
     /// Leave out a check: protocol, arguments, results, secrets, age or contract
     #[arg(long, value_name = "CHECK", value_delimiter = ',')]
     skip: Vec<Check>,
+    #[command(flatten)]
+    folders: FolderArgs,
     #[command(flatten)]
     errors: ErrorArgs,
     #[command(flatten)]
@@ -76,7 +78,7 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
     }
     let (file, flags) = (args.settings.load()?, args.redaction.onto(args.errors.onto(Settings::default())));
     let settings = |cassette: &Path| file.resolve(Some(&server_name(cassette)), &flags);
-    let cassettes = some_cassettes(&args.paths)?;
+    let cassettes = args.folders.some_cassettes(&args.paths)?;
     let places = cassettes.iter().map(|cassette| args.contract.clone().map_or_else(|| beside(cassette), Ok));
     let places = places.collect::<anyhow::Result<Vec<_>>>()?;
     if args.init {

@@ -13,6 +13,9 @@ pub(super) struct Args {
     /// Be a server on stdio, for the fixture at this address
     #[arg(long, value_name = "ADDRESS")]
     relay: Option<PathBuf>,
+    /// Serve the whole of the test run that has started this
+    #[arg(long)]
+    attach: bool,
     /// When to record, unless the test says
     #[arg(long, value_name = "MODE", env = "MCPREEL_RECORD", value_parser = mode())]
     record: Option<Mode>,
@@ -20,9 +23,12 @@ pub(super) struct Args {
     settings: SettingsArgs,
 }
 
-pub(super) fn run(Args { relay, record, settings }: Args) -> anyhow::Result<ExitCode> {
+pub(super) fn run(Args { relay, attach, record, settings }: Args) -> anyhow::Result<ExitCode> {
     if let Some(address) = relay {
         return StandIn::of_fixture(&address).run();
+    }
+    if attach {
+        return block_on(fixture::attach(settings.settings.as_deref(), record)).map(|()| ExitCode::SUCCESS);
     }
     let has_served = block_on(fixture::serve(settings.settings.as_deref(), record))?;
     Ok(if has_served { ExitCode::SUCCESS } else { TROUBLE.into() })

@@ -13,7 +13,7 @@ use crate::{
 /// Run a test command offline once for each fault at each call, and show what it survives
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  mcpreel sweep --config .mcp.json --cassettes tests/cassettes -- pytest
+  mcpreel sweep -- pytest
   mcpreel sweep --fault hang --fault exit,first=2 --timeout 30s --require pass -- npm test")]
 pub(super) struct Args {
     /// Try this fault; may be repeated
@@ -54,7 +54,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn sweep(args: Args) -> anyhow::Result<ExitCode> {
     let (file, flags) = (args.suite.file.load()?, Settings { seed: args.seed, ..Settings::default() });
     let sweep = Sweep {
-        settings_file: args.suite.file.settings.clone(),
         suite: args.suite.suite(file, args.matching.onto(flags))?,
         faults: if args.fault.is_empty() { Column::defaults()? } else { args.fault },
         timeout: args.timeout,

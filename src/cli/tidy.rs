@@ -8,25 +8,29 @@ use std::{
 
 use anyhow::{bail, ensure};
 use mcpreel_cassettes::{Redactor, Rule, audit::is_audit_file, text::count};
-use mcpreel_harness::{Settings, files::server_name};
+use mcpreel_harness::{Settings, files::server_name, run::last_stale};
 
 use super::flags::{RedactArgs, SettingsArgs};
 use crate::{
-    input::some_cassettes,
-    tidy::{Tidied, Unused},
+    input::FolderArgs,
+    tidy::{Report, Tidied, Unused, remove},
 };
 
-/// Redact a cassette again by today's rules, and prune the calls that a run did not use
+/// Redact a cassette again by today's rules, and prune what a run did not use
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  mcpreel tidy cassettes/crm.jsonl --redact '$..email'\n  \
-                        mcpreel run --report report.json -- pytest && mcpreel tidy cassettes/ --prune report.json")]
+#[command(
+    after_help = "Examples:\n  mcpreel tidy cassettes/crm.jsonl --redact '$..email'\n  mcpreel tidy --prune\n  \
+                        mcpreel run --report report.json -- pytest && mcpreel tidy cassettes/ --prune report.json"
+)]
 pub(super) struct Args {
     /// Cassettes, or folders of them
-    #[arg(required = true, value_name = "CASSETTE")]
+    #[arg(required_unless_present = "prune", value_name = "CASSETTE")]
     cassettes: Vec<PathBuf>,
-    /// Remove the calls that this report, from `run` or `replay`, lists as unused
-    #[arg(long, value_name = "REPORT")]
-    prune: Option<PathBuf>,
+    /// Remove the cassettes that the last run listed as stale, or with a report of `run` or `replay`, those and the calls that it lists as unused
+    #[arg(long, value_name = "REPORT", num_args = 0..=1)]
+    prune: Option<Option<PathBuf>>,
+    #[command(flatten)]
+    folders: FolderArgs,
     /// Say what would change, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -37,10 +41,37 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // As in `tidy --prune cassettes/`.
+    let (folder, report) = match args.prune.clone().flatten() {
+        Some(folder) if folder.is_dir() => (Some(folder), None),
+        report => (None, report.as_deref().map(Report::read).transpose()?),
+    };
+    let given: Vec<_> = args.cassettes.iter().cloned().chain(folder).collect();
+    let stale = match (&args.prune, &report) {
+        (_, Some(report)) => report.stale.clone(),
+        (Some(_), None) => last_stale()?,
+        (None, None) => Vec::new(),
+    };
+    let removed = remove(&stale, &given, args.dry_run)?;
+    for path in &removed {
+        writeln!(
+            io::stdout(),
+            "{}: {}, since no test uses it",
+            path.display(),
+            if args.dry_run { "would remove it" } else { "removed" }
+        )?;
+    }
+    if args.prune.is_some() && (report.is_none() || given.is_empty()) {
+        if removed.is_empty() {
+            writeln!(io::stdout(), "nothing to remove: the run listed no stale cassette here")?;
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
     let (settings, flags) = (args.settings.load()?, args.redaction.onto(Settings::default()));
     // Nothing is written until every cassette has proved fit.
     let mut all = Vec::new();
-    let paths = some_cassettes(&args.cassettes)?;
+    let mut paths = args.folders.some_cassettes(&given)?;
+    paths.retain(|path| !removed.contains(path));
     let (audited, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_audit_file(path));
     let audited: Vec<_> = audited
         .iter()
@@ -51,7 +82,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         let redaction = settings.resolve(Some(&server_name(path)), &flags).redaction();
         let tidy = |unused: &Unused| Tidied::of(path, Redactor::new(redaction.clone()), unused);
         let unpruned = |why: Option<&'static str>| tidy(&Unused::default()).map(|tidied| (path, tidied, why));
-        all.push(match args.prune.as_deref().map(|report| Unused::read(report, path)).transpose()? {
+        all.push(match report.as_ref().map(|report| report.unused(path)).transpose()? {
             None => unpruned(None)?,
             Some(None) => unpruned(Some("the report tells of no replay of it, at this path"))?,
             Some(Some(unused)) => match tidy(&unused)? {
@@ -66,7 +97,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         .iter()
         .filter_map(|(path, _, why)| why.map(|why| format!("{}: not pruned: {why}", path.display())));
     let mut told: Vec<_> = skipped.collect();
-    if told.len() == all.len() {
+    if told.len() == all.len() && removed.is_empty() {
         bail!("the report prunes none of these cassettes\n  {}", told.join("\n  "));
     }
     told.extend(audited);

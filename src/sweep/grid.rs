@@ -1,13 +1,21 @@
 //! Which faults a sweep tries at which calls.
 
-use std::{collections::HashSet, fmt, str::FromStr};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fmt,
+    str::FromStr,
+};
 
 use anyhow::bail;
 use mcpreel_cassettes::{
     Frame,
     text::{count, excerpt},
 };
-use mcpreel_replay::{Fault, Verdict};
+use mcpreel_harness::{
+    config::Configured,
+    run::{Report, Scoped},
+};
+use mcpreel_replay::{Call, Fault, Verdict};
 use serde::Serialize;
 
 /// A fault with nothing said yet of where it fires.
@@ -84,22 +92,28 @@ pub(super) struct Row {
     pub(super) call: String,
     #[serde(skip)]
     selectors: String,
-    /// Of its request in the cassette, if it has one.
+    /// What makes another call the same as this.
     #[serde(skip)]
-    line: Option<u32>,
+    key: Vec<u8>,
+    /// The tests that make it, or `None` if the whole suite must run.
+    #[serde(skip)]
+    pub(super) tests: Option<BTreeSet<String>>,
     #[serde(skip)]
     is_http: bool,
 }
 
 impl Row {
-    /// Why a fault that was aimed here did not fire in a run, given its server's verdict.
-    pub(super) fn why_spared(&self, verdict: Option<&Verdict>) -> String {
-        let Some(verdict) = verdict else { return "the server was not reached this time".into() };
-        let Some(method) = &self.method else {
+    /// Why a fault that was aimed here did not fire in a run.
+    pub(super) fn why_spared(&self, report: &Report) -> String {
+        let verdicts: Vec<_> = report.verdicts().filter(|(name, _)| **name == self.server).collect();
+        if verdicts.is_empty() {
+            return "the server was not reached this time".into();
+        }
+        if self.method.is_none() {
             return "the server was started, but the fault did not fire; check its selectors".into();
-        };
-        let calls = verdict.calls.iter().filter(|call| call.method == *method);
-        match calls.filter(|call| self.line.is_none() || call.line == self.line).count() {
+        }
+        let calls = verdicts.iter().flat_map(|(_, verdict)| &verdict.calls);
+        match calls.filter(|call| request(call).key() == self.key).count() {
             0 => "the call did not come this time".into(),
             times => format!(
                 "the call came {}, but the fault did not fire; check its selectors",
@@ -109,43 +123,88 @@ impl Row {
     }
 }
 
-/// The rows for one server: its start, and then its calls in the cassette's order, which every shard agrees on.
-pub(super) fn rows(server: &str, is_http: bool, clean: &Verdict) -> Vec<Row> {
-    let row = |method, tool, call, line, selectors: String| Row {
+/// For each server its start, and then its calls in the cassettes' order, which every shard agrees on.
+pub(super) fn rows(configured: &[Configured], clean: &Report) -> Vec<Row> {
+    let mut rows = Vec::new();
+    if clean.scopes.is_empty() {
+        for server in configured {
+            rows.extend(
+                clean
+                    .servers
+                    .get(&server.name)
+                    .into_iter()
+                    .flat_map(|verdict| rows_of(&server.name, server.spec.is_http(), verdict, None)),
+            );
+        }
+    }
+    for scope in &clean.scopes {
+        for (name, verdict) in scope.servers.iter().filter(|(_, verdict)| verdict.cassette.is_some()) {
+            rows.extend(rows_of(name, scope.on_http.contains(name), verdict, Some(scope)));
+        }
+    }
+    let (mut distinct, mut indices) = (Vec::<Row>::new(), HashMap::new());
+    for row in rows {
+        // A digest is the same for calls that differ only in a temporary folder.
+        let key = if row.selectors.contains(",recording=") {
+            row.selectors.clone().into()
+        } else {
+            row.key.clone()
+        };
+        let index = *indices.entry((row.server.clone(), key)).or_insert(distinct.len());
+        match distinct.get_mut(index) {
+            Some(first) => first.tests = first.tests.take().zip(row.tests).map(|(own, more)| &own | &more),
+            None => distinct.push(row),
+        }
+    }
+    if !clean.scopes.is_empty() {
+        distinct.sort_by(|a, b| a.server.cmp(&b.server));
+    }
+    distinct
+}
+
+fn rows_of(server: &str, is_http: bool, clean: &Verdict, scope: Option<&Scoped>) -> Vec<Row> {
+    let tests =
+        scope.filter(|scope| !scope.tests.is_empty()).map(|scope| scope.tests.iter().cloned().collect());
+    let row = |method, tool, call, key, selectors: String| Row {
         selectors: format!("server={}{selectors}", glob(server)),
         server: server.to_owned(),
         method,
         tool,
         call,
-        line,
+        key,
+        tests: tests.clone(),
         is_http,
     };
-    let mut rows = vec![row(None, None, "(start)".into(), None, String::new())];
-    let (mut calls, mut seen) = (Vec::from_iter(&clean.calls), HashSet::new());
+    let mut rows = vec![row(None, None, "(start)".into(), Vec::new(), String::new())];
+    let mut calls = Vec::from_iter(&clean.calls);
     calls.sort_by_key(|call| (call.line, &call.method));
     for call in calls {
-        // An answer that was synthesised has no line.
-        let selector =
-            call.line.map_or(format!(",method={}", glob(&call.method)), |line| format!(",line={line}"));
-        let request = Frame::new(
-            serde_json::json!({"id": 0, "method": call.method, "params": call.params}).to_string(),
-        );
-        if seen.insert(request.key()) {
-            let title = call.tool.as_ref().map_or(request.title(), |tool| excerpt(tool, 80));
-            let shown =
-                if request.target().is_some() { request.param("arguments") } else { request.params() };
-            let shown = shown.map(|json| json.to_string()).filter(|json| json != "{}" && json != "null");
-            let arguments = shown.map(|json| format!(" {}", excerpt(&json, 200)));
-            rows.push(row(
-                Some(call.method.clone()),
-                call.tool.clone(),
-                title + &arguments.unwrap_or_default(),
-                call.line,
-                selector,
-            ));
-        }
+        let digest =
+            scope.zip(call.line).and_then(|(scope, line)| scope.digests.get(&(server.to_owned(), line)));
+        let selector = match (digest, call.line) {
+            (Some(digest), _) => format!(",recording={digest}"),
+            (None, Some(line)) => format!(",line={line}"),
+            // An answer that was synthesised has no line.
+            (None, None) => format!(",method={}", glob(&call.method)),
+        };
+        let request = request(call);
+        let title = call.tool.as_ref().map_or(request.title(), |tool| excerpt(tool, 80));
+        let shown = if request.target().is_some() { request.param("arguments") } else { request.params() };
+        let shown = shown.map(|json| json.to_string()).filter(|json| json != "{}" && json != "null");
+        let arguments = shown.map(|json| format!(" {}", excerpt(&json, 200))).unwrap_or_default();
+        rows.push(row(
+            Some(call.method.clone()),
+            call.tool.clone(),
+            title + &arguments,
+            request.key(),
+            selector,
+        ));
     }
     rows
+}
+
+fn request(call: &Call) -> Frame {
+    Frame::new(serde_json::json!({"id": 0, "method": call.method, "params": call.params}).to_string())
 }
 
 /// A glob for a name, with `?` for what the syntax of faults would take for its own.

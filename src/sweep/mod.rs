@@ -15,7 +15,7 @@ use std::{
 use anyhow::{Context, bail};
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use mcpreel_cassettes::{Redaction, Redactor, Side};
+use mcpreel_cassettes::{Redactor, Side};
 use mcpreel_harness::{
     Mode, Settings,
     run::{Ending, Interrupted, Report, Suite, in_background},
@@ -25,7 +25,6 @@ use mcpreel_proxy::{
     tell,
 };
 use mcpreel_replay::Fault;
-use serde_json::Value;
 use tokio::sync::SetOnce;
 
 use grid::Row;
@@ -35,8 +34,6 @@ use results::{Cell, Results, Status};
 
 pub(crate) struct Sweep {
     pub(crate) suite: Suite,
-    /// The file that `--settings` named.
-    pub(crate) settings_file: Option<PathBuf>,
     pub(crate) faults: Vec<Column>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) jobs: usize,
@@ -84,10 +81,13 @@ impl Sweep {
             .map(async |(index, (row, column, fault))| {
                 let (start, output) =
                     (Instant::now(), self.output.join(format!("cell-{:03}.log", index + 1)));
-                let report = self.attempt(Some(&fault), timeout, &output, interruption).await?;
+                let report = self.attempt(Some((&fault, &row)), timeout, &output, interruption).await?;
                 let (status, message) = judge(&report, &row, &fault, timeout);
                 let has_fired = report.has_fired(&fault);
-                let (duration_ms, command) = (start.elapsed().as_millis() as u64, self.command(&fault)?);
+                let (duration_ms, command) = (
+                    start.elapsed().as_millis() as u64,
+                    self.suite.command_line("none", &self.flags_for(&fault, &row)),
+                );
                 progress.inc(1);
                 anyhow::Ok((
                     index,
@@ -102,10 +102,11 @@ impl Sweep {
         let done: Vec<_> = done.into_iter().map(|(_, cell)| cell).collect();
         let mut unfired = self.unfired(&done);
         // A shard may have just the cells that a good fault passes over, so the others' have the last word.
-        for (_, (_, column, fault)) in elsewhere {
+        for (_, (row, column, fault)) in elsewhere {
             if unfired.contains(&column) && !interruption.initialized() {
-                let report =
-                    self.attempt(Some(&fault), timeout, &self.output.join("probe.log"), interruption).await?;
+                let report = self
+                    .attempt(Some((&fault, &row)), timeout, &self.output.join("probe.log"), interruption)
+                    .await?;
                 if report.has_fired(&fault) {
                     unfired.remove(&column);
                 }
@@ -140,13 +141,10 @@ impl Sweep {
     /// Each cell's row, the name of its column, and its fault.
     fn cells(&self, clean: &Report) -> anyhow::Result<Vec<(Rc<Row>, String, Fault)>> {
         let mut cells = Vec::new();
-        for server in &self.suite.config.servers {
-            let Some(verdict) = clean.servers.get(&server.name) else { continue };
-            for row in grid::rows(&server.name, server.spec.is_http(), verdict).into_iter().map(Rc::new) {
-                cells.extend(
-                    self.faults.iter().filter_map(|it| Some((row.clone(), it.to_string(), it.at(&row)?))),
-                );
-            }
+        for row in grid::rows(self.suite.servers(), clean).into_iter().map(Rc::new) {
+            cells.extend(
+                self.faults.iter().filter_map(|it| Some((row.clone(), it.to_string(), it.at(&row)?))),
+            );
         }
         let is_idle = |column: &&Column| cells.iter().all(|(_, own, _)| *own != column.to_string());
         if let Some(column) = self.faults.iter().filter(|column| !column.is_default).find(is_idle) {
@@ -158,7 +156,7 @@ impl Sweep {
     /// Runs the suite offline, and saves what it printed together with the summary.
     async fn attempt(
         &self,
-        fault: Option<&Fault>,
+        cell: Option<(&Fault, &Row)>,
         timeout: Duration,
         log: &Path,
         interruption: &SetOnce<Signal>,
@@ -166,8 +164,9 @@ impl Sweep {
         let more = Settings {
             record: Some(Mode::None),
             // A fault leaves recordings unused and has answers repeat.
-            strict: fault.map(|_| false),
-            fault: fault.cloned().into_iter().collect(),
+            strict: cell.map(|_| false),
+            fault: cell.iter().map(|(fault, _)| (*fault).clone()).collect(),
+            only: cell.iter().flat_map(|(_, row)| row.tests.clone()).flatten().collect(),
             ..Settings::default()
         };
         let mut output = None;
@@ -175,7 +174,9 @@ impl Sweep {
             output = Some(Output::of(&mut command)?);
             in_background(command, timeout, interruption).await
         };
-        let report = self.suite.run(&more, supervise).await?;
+        let mut suite = self.suite.clone();
+        suite.flags.only.retain(|_| more.only.is_empty());
+        let report = suite.run(&more, supervise).await?;
         let printed = match output {
             Some(output) => output.finish().await,
             None => Vec::new(),
@@ -187,38 +188,17 @@ impl Sweep {
         Ok(report)
     }
 
-    /// The `mcpreel run` that does what a cell did. Each setting has a flag of its name.
-    fn command(&self, fault: &Fault) -> anyhow::Result<String> {
-        let mut words = ["mcpreel", "run", "--record", "none"].map(String::from).to_vec();
-        words.extend(
-            self.settings_file.iter().flat_map(|file| ["--settings".into(), file.to_string_lossy().into()]),
-        );
-        let flags = Settings { fault: vec![fault.clone()], ..self.suite.flags.clone() };
-        for (name, value) in serde_json::to_value(flags)?.as_object().into_iter().flatten() {
-            for value in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-                match value {
-                    Value::Bool(true) => words.push(format!("--{name}")),
-                    Value::String(text) => words.extend([format!("--{name}"), text.clone()]),
-                    Value::Number(number) => words.extend([format!("--{name}"), number.to_string()]),
-                    _ => {}
-                }
-            }
-        }
-        words.push("--".into());
-        words.extend(self.suite.tests.iter().map(|word| word.to_string_lossy().into()));
-        // A variable such as a folder is needed to run it again; one that is named like a secret is still hidden.
-        let Redaction { off, vars, mut settings, .. } = self.suite.redaction();
-        settings.extend(vars.into_iter().map(|var| (var.name, var.value)));
-        Ok(Redactor::new(Redaction { off, settings, ..Redaction::default() }).command_line(words))
+    /// The flags of the `mcpreel run` that does what a cell did.
+    fn flags_for(&self, fault: &Fault, row: &Row) -> Settings {
+        let only = row.tests.clone().map_or(self.suite.flags.only.clone(), Vec::from_iter);
+        Settings { fault: vec![fault.clone()], only, ..self.suite.flags.clone() }
     }
 }
 
 fn judge(report: &Report, row: &Row, fault: &Fault, timeout: Duration) -> (Status, Option<String>) {
     match report.ending {
         Ending::TimedOut => (Status::Hung, Some(format!("the tests were still running after {timeout:.0?}"))),
-        _ if !report.has_fired(fault) => {
-            (Status::NotReached, Some(row.why_spared(report.servers.get(&row.server))))
-        }
+        _ if !report.has_fired(fault) => (Status::NotReached, Some(row.why_spared(report))),
         _ if report.ok => (Status::Passed, None),
         ending => {
             let status = (ending.status() != 0).then(|| format!("the tests exited with {}", ending.status()));

@@ -1,5 +1,6 @@
 //! Rewrites a cassette by splicing its lines, so that whatever need not change stays byte for byte.
 
+mod stale;
 mod unused;
 
 use std::{collections::HashSet, fs, path::Path, sync::Arc};
@@ -8,7 +9,8 @@ use anyhow::{Context, bail};
 use mcpreel_cassettes::{
     Calls, Event, Frame, Kind, Reader, Redactor, Row, Side, Staging, json, mcp, rescan, text::excerpt,
 };
-pub(crate) use unused::Unused;
+pub(crate) use stale::remove;
+pub(crate) use unused::{Report, Unused};
 
 /// A cassette's next content, and how it differs.
 #[derive(Default)]

@@ -17,10 +17,16 @@ pub(crate) struct Unused(pub(super) BTreeMap<usize, Vec<Recording>>);
 
 /// What is needed here of the report of `replay`, or of `run`, which holds one for each server.
 #[derive(Deserialize)]
-struct Report {
+pub(crate) struct Report {
+    #[serde(skip)]
+    path: PathBuf,
     version: Option<u64>,
     #[serde(default)]
     servers: BTreeMap<String, Report>,
+    #[serde(default)]
+    scopes: Vec<Report>,
+    #[serde(default)]
+    pub(crate) stale: Vec<PathBuf>,
     cassette: Option<PathBuf>,
     cassette_bytes: Option<u64>,
     #[serde(default)]
@@ -47,29 +53,35 @@ impl Recording {
     }
 }
 
-impl Unused {
-    /// `None` if the report tells of no replay of this cassette.
-    pub(crate) fn read(path: &Path, cassette: &Path) -> anyhow::Result<Option<Self>> {
-        let (shown, name) = (path.display(), cassette.display());
+impl Report {
+    pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
+        let shown = path.display();
         let report: Report = serde_json::from_str(&read_text(path)?)
             .with_context(|| format!("{shown} is no report of `mcpreel run` or `mcpreel replay`"))?;
         if report.version != Some(1) {
             bail!("{shown} is no report of version 1; write one with this mcpreel's --report");
         }
-        let mut verdicts = [&report].into_iter().chain(report.servers.values());
+        Ok(Self { path: path.to_owned(), ..report })
+    }
+
+    /// `None` if the report tells of no replay of this cassette.
+    pub(crate) fn unused(&self, cassette: &Path) -> anyhow::Result<Option<Unused>> {
+        let (shown, name) = (self.path.display(), cassette.display());
+        let of_scopes = self.scopes.iter().flat_map(|scope| scope.servers.values());
+        let mut verdicts = [self].into_iter().chain(self.servers.values()).chain(of_scopes);
         // A report from another machine names a file that is not here, and then the name must do.
         let is_about = |verdict: &&Report| {
             verdict.cassette.as_deref().is_some_and(|played| match played.canonicalize() {
                 Ok(played) => cassette.canonicalize().is_ok_and(|own| own == played),
-                Err(_) => played.file_name() == cassette.file_name(),
+                Err(_) => self.scopes.is_empty() && played.file_name() == cassette.file_name(),
             })
         };
         let Some(verdict) = verdicts.find(is_about) else {
-            let is_empty = report.cassette.is_none() && report.servers.is_empty();
+            let is_empty = self.cassette.is_none() && self.servers.is_empty() && self.scopes.is_empty();
             ensure!(!is_empty, "{shown} tells of no replay at all; prune after a clean run");
             return Ok(None);
         };
-        if report.tests_status != 0 || !verdict.misses.is_empty() || !verdict.faults.is_empty() {
+        if self.tests_status != 0 || !verdict.misses.is_empty() || !verdict.faults.is_empty() {
             bail!(
                 "{shown} tells of failed tests, misses or faults, which leave good calls unused; prune after a clean run"
             );
@@ -77,7 +89,7 @@ impl Unused {
         if fs::metadata(cassette).is_ok_and(|now| Some(now.len()) != verdict.cassette_bytes) {
             bail!("{name} has changed since {shown} was written; replay it again for a new report");
         }
-        let mut unused = Self::default();
+        let mut unused = Unused::default();
         for recording in &verdict.unused {
             unused.0.entry(recording.line).or_default().push(recording.clone());
         }

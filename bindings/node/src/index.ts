@@ -4,6 +4,7 @@ import { type Addresses, Fixture, finishAll } from "./fixture.js";
 import { adapt } from "./runners.js";
 import type { Fleet, Options, Reel, Server, TestContext } from "./types.js";
 
+export { addFault, calls, configure } from "./hooks.js";
 export type { Call, Fleet, Options, Reel, Report, Server, TestContext } from "./types.js";
 
 /** What each running test has started, by the test's identity. */

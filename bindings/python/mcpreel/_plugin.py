@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 
 import pytest
 
@@ -17,6 +18,7 @@ else:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("mcpreel", "record and replay the MCP servers of every test, as `mcpreel run` does", type="bool")
     parser.getgroup("mcpreel").addoption(
         "--mcp-record",
         choices=["none", "once", "new", "all"],
@@ -25,8 +27,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    if early_config.getini("mcpreel") and "MCPREEL_RUN" not in os.environ:
+        from mcpreel._attach import Attached
+
+        early_config.pluginmanager.register(Attached(early_config), "mcpreel-attached")
+
+
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "mcpreel(**options): cassette, faults and matching for the mcpreel fixture")
+    config.addinivalue_line("markers", "mcpreel(**options): cassette, faults and matching for this test's servers")
     if mode := config.getoption("mcp_record"):
         # Through the environment it also reaches the context managers.
         patch = pytest.MonkeyPatch()

@@ -46,6 +46,8 @@ class Call:
     params: dict[str, Any]
     time_ms: float
     """When it came, in milliseconds since the Unix epoch."""
+    server: str | None = None
+    """The server's name, in the calls of a whole test."""
 
 
 class Reel:
@@ -130,6 +132,17 @@ class Reels:
         __tracebackhide__ = True
         return self._start({"kind": "fleet", "config": config}, cassette, options)
 
+    def calls(self) -> list[Call]:
+        """The calls so far to the servers that this test's own code uses, in order."""
+        __tracebackhide__ = True
+        calls = _ask_the_run("calls")["calls"]
+        return [Call(call["method"], call["tool"], call["params"], call["time_ms"], call["server"]) for call in calls]
+
+    def add_fault(self, fault: str) -> None:
+        """Sets a fault for those servers, from now until the test ends."""
+        __tracebackhide__ = True
+        _ask_the_run("fault", fault=fault)
+
     def _start(self, wanted: Mapping[str, object], cassette: object, given: Options) -> Fleet:
         __tracebackhide__ = True
         options = {**self._defaults, **given}
@@ -175,6 +188,17 @@ class Reels:
             except Error as error:
                 failures.append(str(error))
         return failures, notes
+
+
+def _ask_the_run(operation: str, **fields: object) -> Any:
+    __tracebackhide__ = True
+    channel = sys.modules.get("_mcpreel_hooks.channel")
+    if channel is None:
+        raise Error("this needs the hooks: use `mcpreel run`, or set `mcpreel = true` in pytest's settings")
+    try:
+        return channel.ask(operation, **fields)
+    except channel.Error as error:
+        raise Error(str(error).removeprefix("mcpreel: ")) from None
 
 
 @contextlib.contextmanager

@@ -112,7 +112,7 @@ impl Staging {
     }
 
     /// Like [`Self::commit`], whatever it holds. A recording without a session gets an empty one.
-    pub fn commit_as_it_is(&self) -> Result<(), Error> {
+    pub fn commit_as_it_is(&self) -> Result<Commit, Error> {
         self.hide_late_secrets()?;
         if !self.path.metadata().is_ok_and(|file| file.len() > 0) {
             let mut recorder =
@@ -120,7 +120,7 @@ impl Staging {
             recorder.write(0.0, &Event::Start(Box::default()))?;
             recorder.write(0.0, &Event::End(End::default()))?;
         }
-        self.put_in_place()
+        self.put_in_place_of_calls(&self.summary()?)
     }
 
     /// Gives a cassette that was read as `before` the content `after`, or fails and leaves it as it is.
@@ -151,8 +151,12 @@ impl Staging {
             self.discard();
             return Ok(Commit::NoCalls);
         }
+        self.put_in_place_of_calls(&new)
+    }
+
+    fn put_in_place_of_calls(&self, new: &Summary) -> Result<Commit, Error> {
         // A damaged cassette is one reason to record again, and has no calls to miss.
-        let dropped = Summary::of(&self.target).unwrap_or_default().dropped_by(&new);
+        let dropped = Summary::of(&self.target).unwrap_or_default().dropped_by(new);
         self.put_in_place().map(|()| Commit::Replaced { dropped })
     }
 

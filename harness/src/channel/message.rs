@@ -17,6 +17,11 @@ pub(super) enum Request {
     Start(Invocation),
     /// The rest of this connection is one of the pipes of the stand-in with this number.
     Pipe(u64, Pipe),
+    /// A stand-in is about to become the program with this number. It reads whether to hand over stderr too,
+    /// and sends both ends of each stream.
+    Watch(u64),
+    /// A hook asks or tells something, and reads one line in answer.
+    Hook(serde_json::Value),
 }
 
 /// How a stand-in was started.
@@ -28,12 +33,21 @@ pub(crate) struct Invocation {
     pub(crate) env: BTreeMap<String, String>,
 }
 
+impl Invocation {
+    /// Whether it was started by this command's name, with these arguments.
+    pub(crate) fn is(&self, (name, args): &(Option<String>, Vec<String>)) -> bool {
+        self.args == *args && matches!(&self.called, Called::Command(own) if Some(own) == name.as_ref())
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Called {
     /// By a command's name, through the PATH.
     Command(String),
     /// By the path or the argument that stands for one server.
     Server(String),
+    /// By a hook, with the number that it was given for a start.
+    Hook(u64),
 }
 
 /// Each has a connection of its own and goes one way, so that none waits for another, and closing it ends it.
@@ -57,6 +71,8 @@ pub(super) enum Order {
     Spawn(Program),
     Signal(Signal),
     Tell(String),
+    /// Write this line to stderr as it is.
+    Stderr(String),
     /// Write out what the client has yet to get, and end with this status.
     Exit(u8),
 }

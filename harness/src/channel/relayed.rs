@@ -9,9 +9,9 @@ use std::{
 
 use futures_util::future::BoxFuture;
 use mcpreel_cassettes::{End, Frame, Header, lock};
-use mcpreel_proxy::{Inbox, LineReader, Link, Tell, Transport, Upstream};
+use mcpreel_proxy::{Inbox, LineReader, Link, Tell, Transport};
 use tokio::{
-    io::{AsyncWriteExt, BufReader},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
     sync::{SetOnce, mpsc, oneshot},
 };
 
@@ -64,9 +64,13 @@ impl Relay {
         Arc::new(move |message| relay.order(Order::Tell(message.to_string())))
     }
 
+    pub(crate) fn write_stderr(&self, line: String) {
+        self.order(Order::Stderr(line));
+    }
+
     /// The live server, which the stand-in starts if it is needed.
-    pub(crate) fn upstream(self: &Arc<Self>, program: Program) -> Upstream {
-        Upstream::Other(Arc::new(Relayed { relay: self.clone(), local: (&program).into(), program }))
+    pub(crate) fn transport(self: &Arc<Self>, program: Program) -> Arc<dyn Transport> {
+        Arc::new(Relayed { relay: self.clone(), local: (&program).into(), program })
     }
 }
 
@@ -86,19 +90,13 @@ impl Transport for Relayed {
         self.local.settings()
     }
 
-    fn serve(self: Arc<Self>, Link { inbox, mut frames, mut stop }: Link) -> BoxFuture<'static, End> {
+    fn serve(self: Arc<Self>, Link { inbox, frames, mut stop }: Link) -> BoxFuture<'static, End> {
         Box::pin(async move {
             let relay = &self.relay;
             let (stdin, stdout) = (relay.expect(Pipe::ToServer), relay.expect(Pipe::FromServer));
             *lock(&relay.inbox) = Some(inbox.clone());
             relay.order(Order::Spawn(self.program.clone()));
-            let write = async {
-                let mut stdin = stdin.await;
-                while let Some(frame) = frames.recv().await {
-                    // A server that no longer reads is about to end the session in its own way.
-                    _ = stdin.write_all(&frame.to_line()).await;
-                }
-            };
+            let write = async { write_frames(frames, stdin.await).await };
             let signal = async {
                 while stop.changed().await.is_ok() {
                     if let Some(signal) = *stop.borrow() {
@@ -107,15 +105,7 @@ impl Transport for Relayed {
                 }
             };
             let read = async {
-                let mut lines = LineReader::new(stdout.await, inbox.max_message());
-                loop {
-                    match lines.next().await {
-                        Ok(Some(line)) => inbox.handle_server(Frame::from_line(line)).await,
-                        Ok(None) => break inbox.handle_server_end(),
-                        Err(error) => break inbox.fail(format!("cannot read from the server: {error}")),
-                    }
-                }
-                drop(lines);
+                read_frames(stdout.await, &*inbox).await;
                 relay.server_end.wait().await.clone()
             };
             tokio::select! {
@@ -129,5 +119,23 @@ impl Transport for Relayed {
 impl fmt::Display for Relayed {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.local.fmt(f)
+    }
+}
+
+pub(super) async fn write_frames(mut frames: mpsc::Receiver<Frame>, mut stdin: impl AsyncWrite + Unpin) {
+    while let Some(frame) = frames.recv().await {
+        // A server that no longer reads is about to end the session in its own way.
+        _ = stdin.write_all(&frame.to_line()).await;
+    }
+}
+
+pub(super) async fn read_frames(stdout: impl AsyncRead + Unpin, inbox: &dyn Inbox) {
+    let mut lines = LineReader::new(stdout, inbox.max_message());
+    loop {
+        match lines.next().await {
+            Ok(Some(line)) => inbox.handle_server(Frame::from_line(line)).await,
+            Ok(None) => return inbox.handle_server_end(),
+            Err(error) => return inbox.fail(format!("cannot read from the server: {error}")),
+        }
     }
 }

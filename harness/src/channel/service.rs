@@ -19,6 +19,7 @@ use mcpreel_proxy::{
     Listen, Listener, Pipeline,
     platform::{self, Signal},
 };
+use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     sync::{SetOnce, mpsc, watch},
@@ -27,7 +28,7 @@ use tokio::{
 };
 
 use super::{
-    Invocation, Relay,
+    Adopted, Invocation, Relay, Streams,
     message::{self, News, Order, Pipe, Request},
     relayed::Connection,
 };
@@ -43,9 +44,27 @@ pub(crate) enum Plan {
     Serve(Arc<Server>, anyhow::Result<Arc<Pipeline>>),
 }
 
-/// Knows which server a stand-in is for.
+/// Knows which server a stand-in is for. Only a host with hooks needs more than [`Self::plan`].
 pub(crate) trait Host: Send + Sync + 'static {
-    fn plan(&self, invocation: Invocation, relay: &Arc<Relay>) -> Plan;
+    fn plan(self: &Arc<Self>, invocation: Invocation, relay: &Arc<Relay>) -> Plan;
+
+    /// Answers a hook.
+    fn answer(self: &Arc<Self>, _request: Value) -> impl Future<Output = Value> + Send {
+        async { json!({"error": "this run has no hooks"}) }
+    }
+
+    /// Whether the client of the program with this number reads its stderr.
+    fn reads_stderr(&self, _number: u64) -> bool {
+        false
+    }
+
+    /// The program with this number has ended, and was no server.
+    fn forget(&self, _number: u64) {}
+
+    /// What to put between the program with this number, which has turned out to be a server, and its client.
+    fn adopt(self: &Arc<Self>, _number: u64, _server: Arc<Adopted>) -> Option<Arc<Pipeline>> {
+        None
+    }
 }
 
 /// [`Self::accept`] must run from before the tests start until [`Self::close`] has returned.
@@ -96,6 +115,34 @@ impl Service {
         Ok(url)
     }
 
+    /// Returns the number under which a hook is to open the four pipes of the program that `host` knows by `start`.
+    pub(crate) fn adopt(self: &Arc<Self>, host: Arc<impl Host>, start: u64, banner: String) -> u64 {
+        let (number, relay) =
+            (self.last_number.fetch_add(1, Relaxed), Relay::new(mpsc::unbounded_channel().0));
+        let pipes = [Pipe::FromClient, Pipe::ToClient, Pipe::FromServer, Pipe::ToServer]
+            .map(|pipe| relay.expect(pipe));
+        lock(&self.relays).insert(number, relay);
+        let service = self.clone();
+        tokio::spawn(async move {
+            let [from_client, to_client, from_server, to_server] = pipes;
+            let client = Streams { from: Box::new(from_client.await), to: Box::new(to_client.await) };
+            let server = Streams { from: Box::new(from_server.await), to: Box::new(to_server.await) };
+            lock(&service.relays).remove(&number);
+            service.serve_adopted(client, host.adopt(start, Adopted::new(server, banner))).await;
+        });
+        number
+    }
+
+    async fn serve_adopted(&self, client: Streams, pipeline: Option<Arc<Pipeline>>) {
+        let Some(pipeline) = pipeline else { return };
+        let _at_work = self.at_work.subscribe();
+        let stop = async {
+            self.is_closing.wait().await;
+            None
+        };
+        _ = pipeline.serve_stream(client.from, client.to, stop).await;
+    }
+
     /// Gives stand-ins `grace` to end by themselves, and then ends every session. Afterwards nothing more is written.
     pub(crate) async fn close(&self, grace: Duration) {
         _ = timeout(grace, self.at_work.closed()).await;
@@ -110,7 +157,21 @@ impl Service {
         let mut line = String::new();
         connection.read_line(&mut line).await?;
         match serde_json::from_str(&line)? {
-            Request::Start(invocation) => return self.attend(connection, invocation, &*host).await,
+            Request::Start(invocation) => return self.attend(connection, invocation, &host).await,
+            Request::Hook(request) => {
+                connection.write_all(&message::line(&host.answer(request).await)).await?
+            }
+            #[cfg(unix)]
+            Request::Watch(number) => {
+                if let Ok(Some((client, server))) =
+                    super::watch::watch(connection, host.reads_stderr(number)).await
+                {
+                    self.serve_adopted(client, host.adopt(number, server)).await;
+                }
+                host.forget(number);
+            }
+            #[cfg(not(unix))]
+            Request::Watch(number) => host.forget(number),
             Request::Pipe(number, pipe) => {
                 if let Some(relay) = lock(&self.relays).get(&number) {
                     relay.accept(pipe, connection);
@@ -124,7 +185,7 @@ impl Service {
         &self,
         connection: Connection,
         invocation: Invocation,
-        host: &impl Host,
+        host: &Arc<impl Host>,
     ) -> io::Result<()> {
         let ((mut reader, mut writer), (sender, mut orders)) =
             (tokio::io::split(connection), mpsc::unbounded_channel());

@@ -19,6 +19,7 @@ use mcpreel_proxy::{
     platform::{Signal, Signals, adopt_orphans, take_stdio},
     tell,
 };
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
@@ -26,15 +27,27 @@ use super::{
     pass::pass,
 };
 use crate::{
-    folder::{self, COMMANDS, SERVERS},
+    folder::{self, COMMANDS, HOOKED, SERVERS},
     platform::{self, BlockingStream},
     spec::Program,
 };
+
+/// The stand-ins that hooks start: for a server, and for a program that may be one.
+pub(crate) const SERVE: &str = "serve";
+pub(crate) const WATCH: &str = "watch";
+
+/// Asks the run in `root` what a hook would.
+pub(crate) fn ask(root: &Path, request: Value) -> io::Result<Value> {
+    let mut connection = platform::connect(root)?;
+    connection.write_all(&message::line(&Request::Hook(request)))?;
+    Ok(serde_json::from_reader(BufReader::new(connection))?)
+}
 
 pub struct StandIn {
     /// The folder of the process that serves.
     root: PathBuf,
     called: Called,
+    watches: bool,
 }
 
 impl StandIn {
@@ -53,15 +66,17 @@ impl StandIn {
         let called = match among.file_name()?.to_str()? {
             COMMANDS => Called::Command(name.to_owned()),
             SERVERS => Called::Server(name.to_owned()),
+            HOOKED => Called::Hook(env::args_os().nth(1)?.to_str()?.parse().ok()?),
             _ => return None,
         };
-        Some(Self { root: folder::run_of(&among)?.to_owned(), called })
+        let watches = matches!(called, Called::Hook(_)) && name == WATCH;
+        Some(Self { root: folder::run_of(&among)?.to_owned(), called, watches })
     }
 
     /// `address` is a fixture's folder, and then the number of one of its servers.
     pub fn of_fixture(address: &Path) -> Self {
         let number = address.file_name().unwrap_or_default().to_string_lossy().into();
-        Self { root: address.with_file_name(""), called: Called::Server(number) }
+        Self { root: address.with_file_name(""), called: Called::Server(number), watches: false }
     }
 
     pub fn run(self) -> anyhow::Result<ExitCode> {
@@ -76,14 +91,19 @@ impl StandIn {
             Called::Command(name) => {
                 format!("`{name}` is a stand-in of an `mcpreel run` that cannot be reached or has ended")
             }
-            Called::Server(_) => "the test that this server belongs to has ended".into(),
+            Called::Server(_) | Called::Hook(_) => "the test that this server belongs to has ended".into(),
         };
+        #[cfg(unix)]
+        if let (Called::Hook(number), true) = (&self.called, self.watches) {
+            return Err(super::watch::hand_over(self.connect(&Request::Watch(*number)).context(ended)?));
+        }
         let connection = self.connect(&Request::Start(invocation())).context(ended.clone())?;
         let lines = BufReader::new(connection).lines().map_while(Result::ok);
         let mut orders = lines.map_while(|line| serde_json::from_str(&line).ok());
         loop {
             match (orders.next().context(ended.clone())?, &self.called) {
                 (Order::Tell(message), _) => tell(message),
+                (Order::Stderr(line), _) => _ = writeln!(io::stderr(), "{line}"),
                 (Order::Exit(status), _) => return Ok(status.into()),
                 (Order::Pass, Called::Command(name)) => return pass(&self.root, name, &invocation()),
                 (Order::Serve(number), _) => {

@@ -1,4 +1,4 @@
-"""Puts mcpreel's stand-ins back at the front of PATH, where `uv run` or pyenv has put a folder of its own.
+"""Installs mcpreel's hooks, and puts its stand-ins back at the front of PATH, where `uv run` or pyenv has put more.
 
 Python imports this at its start, from a temporary folder that `mcpreel run` adds to PYTHONPATH.
 """
@@ -29,6 +29,8 @@ def _lead_the_path(stand_ins: str) -> None:
 
 
 _here = os.path.dirname(__file__)
+if os.environ.get("MCPREEL_RUN") == os.path.dirname(_here):
+    importlib.import_module("_mcpreel_hooks").install()
 try:
     _run_the_hidden_one(_here)
 finally:

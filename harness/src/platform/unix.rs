@@ -85,3 +85,17 @@ pub(crate) fn create_like(path: &Path, like: &Metadata) -> io::Result<File> {
     _ = fchown(&file, Some(like.uid()), Some(like.gid()));
     file.set_permissions(like.permissions()).map(|()| file)
 }
+
+/// The TCP ports on which something listens now.
+#[cfg(target_os = "linux")]
+pub(crate) fn listening_ports() -> Vec<u16> {
+    const LISTEN: &str = "0A";
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"]
+        .map(|table| std::fs::read_to_string(table).unwrap_or_default())
+        .concat();
+    let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, address, _, LISTEN, ..] => u16::from_str_radix(address.rsplit(':').next()?, 16).ok(),
+        _ => None,
+    };
+    tables.lines().filter_map(port).collect()
+}

@@ -1,4 +1,4 @@
-//! One run of a suite, from its temporary folder to its report.
+//! One run of a suite that has a configuration and no hooks, from its temporary folder to its report.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -12,20 +12,21 @@ use std::{
 use anyhow::{Context, anyhow};
 use mcpreel_cassettes::{Redaction, Redactor, lock, text::printable};
 
+use mcpreel_proxy::Upstream;
+
 use super::{
     Report, Suite,
     command::Urls,
-    identify::{Candidate, Use, bypassed, identify},
+    identify::{Candidate, Use, ambiguity, bypassed, identify},
     supervise::Ending,
     usage::Usage,
 };
 use crate::{
     Caller, Mode, Server, Settings, Start,
     channel::{Called, Host, Invocation, Plan, Relay, Service},
-    config::Configured,
+    config::{Config, Configured},
     fleet::Fleet,
     folder::{self, COMMANDS, Folder, SERVERS},
-    platform::program_name,
     spec::{Remote, Spec},
 };
 
@@ -47,22 +48,19 @@ struct Attempt {
 }
 
 impl Suite {
-    /// `more` goes on top of the suite's settings. `supervise` starts the tests and waits for them.
-    pub async fn run(
+    pub(super) async fn run_configured(
         &self,
+        config: &Config,
         more: &Settings,
         supervise: impl AsyncFnOnce(Command) -> anyhow::Result<Ending>,
     ) -> anyhow::Result<Report> {
         let (folder, fleet, service) = (Folder::create()?, Fleet::default(), Arc::new(Service::default()));
         let mut urls = Urls::new();
-        for configured in &self.config.servers {
+        for configured in &config.servers {
             let settings = self.settings(Some(&configured.name)).resolve(None, more);
             let Spec::Remote(remote) = &configured.spec else {
                 fleet.get_or_open(&configured.name, || open(configured, settings))?;
-                folder.add_stand_in(SERVERS, &configured.stem())?;
-                if let Some(command) = Candidate::of(configured).and_then(Candidate::command_name) {
-                    folder.add_stand_in(COMMANDS, command)?;
-                }
+                stand_in_for(configured, &folder)?;
                 continue;
             };
             let mut server = open(configured, settings)?;
@@ -81,14 +79,9 @@ impl Suite {
                 in_transport_of(remote, service.listen(&server, &pipeline).await?),
             );
         }
-        let target = |server: &Configured| {
-            let stand_in =
-                || folder::stand_in(folder.root(), SERVERS, &server.stem()).to_string_lossy().into();
-            urls.get(&server.name).cloned().unwrap_or_else(stand_in)
-        };
-        let copy = self.config.copy(target, Redactor::new(self.redaction()))?;
+        let copy = config.copy(|server| address(server, &folder, &urls), Redactor::new(self.redaction()))?;
         let attempt = Arc::new(Attempt {
-            configured: self.config.servers.clone(),
+            configured: config.servers.clone(),
             fleet,
             hidden: copy.hidden,
             redaction: self.redaction(),
@@ -99,19 +92,9 @@ impl Suite {
         });
         let ending = async {
             let command =
-                self.test_command(&folder, &folder.add_config(&self.config.path, &copy.text)?, &urls)?;
-            let args = command.get_args().map(|arg| arg.to_string_lossy().into_owned()).collect();
-            _ = attempt.tests.set((program_name(command.get_program().as_ref()).map(str::to_owned), args));
-            let accepting = service.accept(folder.root(), attempt.clone())?;
-            let tests = async {
-                let ending = supervise(command).await;
-                service.close(GRACE).await;
-                ending
-            };
-            tokio::select! {
-                ending = tests => ending,
-                Err(error) = accepting => Err(error),
-            }
+                self.test_command(&folder, Some(&folder.add_config(&config.path, &copy.text)?), &urls)?;
+            _ = attempt.tests.set(super::command::words(&command));
+            serve_tests(&service, &folder, attempt.clone(), supervise(command)).await
         };
         let ending = ending.await;
         if ending.is_err() {
@@ -121,8 +104,40 @@ impl Suite {
         }
         let (usage, troubles) =
             (std::mem::take(&mut *lock(&attempt.usage)), std::mem::take(&mut *lock(&attempt.troubles)));
-        Report::settle(&self.config.servers, &attempt.fleet, usage, ending?, troubles)
+        Report::settle(&config.servers, &attempt.fleet, usage, ending?, troubles)
     }
+}
+
+/// Serves stand-ins and hooks until the tests have ended, and every session with them.
+pub(super) async fn serve_tests(
+    service: &Arc<Service>,
+    folder: &Folder,
+    host: Arc<impl Host>,
+    tests: impl Future<Output = anyhow::Result<Ending>>,
+) -> anyhow::Result<Ending> {
+    let accepting = service.accept(folder.root(), host)?;
+    let tests = async {
+        let ending = tests.await;
+        service.close(GRACE).await;
+        ending
+    };
+    tokio::select! {
+        ending = tests => ending,
+        Err(error) = accepting => Err(error),
+    }
+}
+
+pub(super) fn stand_in_for(configured: &Configured, folder: &Folder) -> anyhow::Result<()> {
+    folder.add_stand_in(SERVERS, &configured.stem())?;
+    Candidate::of(configured)
+        .and_then(Candidate::command_name)
+        .map_or(Ok(()), |command| folder.add_stand_in(COMMANDS, command))
+}
+
+/// What the rewritten configuration has in place of a server's command or URL.
+pub(super) fn address(server: &Configured, folder: &Folder, urls: &Urls) -> String {
+    let stand_in = || folder::stand_in(folder.root(), SERVERS, &server.stem()).to_string_lossy().into();
+    urls.get(&server.name).cloned().unwrap_or_else(stand_in)
 }
 
 /// A damaged cassette is an error now. A missing one is only if the tests want its server.
@@ -133,6 +148,9 @@ fn open(configured: &Configured, mut settings: Settings) -> anyhow::Result<Serve
     let cassette = from_here(&configured.cassette(cassettes));
     settings.fault.retain(|fault| configured.spec.is_http() || !fault.needs_http());
     settings.environment = configured.settings();
+    if settings.is_live(&configured.name) {
+        return Server::proxy(&configured.name, settings, Caller::Run);
+    }
     let is_missing = settings.mode() == Mode::None && !cassette.exists();
     match Server::open(&configured.name, &cassette, true, settings.clone(), Caller::Run) {
         Err(why) if is_missing => {
@@ -145,12 +163,12 @@ fn open(configured: &Configured, mut settings: Settings) -> anyhow::Result<Serve
 }
 
 /// The shorter way to name a file below the working folder.
-fn from_here(path: &Path) -> PathBuf {
+pub(super) fn from_here(path: &Path) -> PathBuf {
     env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).to_owned()
 }
 
 /// Where a listener speaks the transport that the configuration names.
-fn in_transport_of(remote: &Remote, url: String) -> String {
+pub(super) fn in_transport_of(remote: &Remote, url: String) -> String {
     if remote.is_websocket() {
         url.replacen("http", "ws", 1)
     } else if remote.is_sse || remote.url.split('?').next().is_some_and(|url| url.ends_with("/sse")) {
@@ -169,10 +187,8 @@ impl Attempt {
 }
 
 impl Host for Attempt {
-    fn plan(&self, call: Invocation, relay: &Arc<Relay>) -> Plan {
-        let is_tests = self.tests.get().is_some_and(|(name, args)| {
-            call.args == *args && matches!(&call.called, Called::Command(own) if Some(own) == name.as_ref())
-        });
+    fn plan(self: &Arc<Self>, call: Invocation, relay: &Arc<Relay>) -> Plan {
+        let is_tests = self.tests.get().is_some_and(|tests| call.is(tests));
         let used = Use { invocation: &call, project: &self.project, is_tests };
         match &identify(&self.configured, &used)[..] {
             [] => {
@@ -197,7 +213,7 @@ impl Host for Attempt {
             [one] => {
                 let Some(server) = self.fleet.get(&one.server.name) else { return Plan::Pass };
                 tracing::debug!("{}: a stand-in has been started with its command", server.name());
-                let upstream = Ok(relay.upstream(one.launch(&call, &self.hidden)));
+                let upstream = Ok(Upstream::Other(relay.transport(one.launch(&call, &self.hidden))));
                 let start = Start {
                     upstream,
                     environment: call.env.into_iter().collect(),
@@ -210,12 +226,7 @@ impl Host for Attempt {
                 Plan::Serve(server, pipeline)
             }
             several => {
-                let names: Vec<_> =
-                    several.iter().map(|it| format!("`{}`", printable(&it.server.name))).collect();
-                let why = format!(
-                    "a command could be {}; start each with its own cwd or env, or have the code read MCPREEL_CONFIG",
-                    names.join(" or ")
-                );
+                let why = ambiguity(several);
                 lock(&self.troubles).insert(why.clone());
                 Plan::Refuse(why)
             }

@@ -1,12 +1,23 @@
 //! The test command, with all that leads it to the stand-ins and the local addresses.
 
-use std::{collections::HashMap, env, ffi::OsString, path::Path, process::Command};
+use std::{
+    collections::HashMap,
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Context, bail};
-use mcpreel_cassettes::text::printable;
+use mcpreel_cassettes::{Redaction, Redactor, text::printable};
+use serde_json::Value;
 
 use super::Suite;
-use crate::folder::Folder;
+use crate::{
+    Settings,
+    folder::{Folder, RUN, TRACK},
+    platform::program_name,
+};
 
 /// The local address of each server that has a URL, by name.
 pub(super) type Urls = HashMap<String, String>;
@@ -15,25 +26,33 @@ impl Suite {
     pub(super) fn test_command(
         &self,
         folder: &Folder,
-        config: &Path,
+        config: Option<&Path>,
         urls: &Urls,
     ) -> anyhow::Result<Command> {
         let words = self.tests.iter().map(|word| match word.to_str() {
-            Some(word) => self.fill(word, &config.to_string_lossy(), urls).map(OsString::from),
+            Some(word) => self.fill(word, config, urls).map(OsString::from),
             None => Ok(word.clone()),
         });
         let words = words.collect::<anyhow::Result<Vec<_>>>()?;
-        let (name, args) = words.split_first().context("give the test command after --")?;
         let environment = folder.environment()?;
-        // The test command may itself be a server's.
-        let path = environment.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path);
-        let program = which::which_in(name, path, env::current_dir()?).ok();
-        let program = program
-            .with_context(|| format!("cannot start `{}`: there is no such command", name.display()))?;
-        let mut command = Command::new(program);
-        command.args(args).envs(environment).env("MCPREEL_CONFIG", config);
+        let mut command = Command::new(match words.first() {
+            None => PathBuf::new(),
+            Some(name) => {
+                // The test command may itself be a server's.
+                let path = environment.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path);
+                let program = which::which_in(name, path, env::current_dir()?).ok();
+                program
+                    .with_context(|| format!("cannot start `{}`: there is no such command", name.display()))?
+            }
+        });
+        // An outer run's hooks must not take these tests for their own.
+        command.env_remove(RUN).env_remove(TRACK);
+        command
+            .args(words.iter().skip(1))
+            .envs(environment)
+            .envs(config.map(|config| ("MCPREEL_CONFIG", config)));
         let mut variables = HashMap::new();
-        for server in &self.config.servers {
+        for server in self.servers() {
             let Some(url) = urls.get(&server.name) else { continue };
             if let Some(other) = variables.insert(server.url_variable(), &server.name) {
                 let (other, name) = (printable(other), printable(&server.name));
@@ -45,7 +64,8 @@ impl Suite {
     }
 
     /// Replaces `{config}` and `{url:NAME}`.
-    fn fill(&self, word: &str, config: &str, urls: &Urls) -> anyhow::Result<String> {
+    fn fill(&self, word: &str, copy: Option<&Path>, urls: &Urls) -> anyhow::Result<String> {
+        let Some((config, copy)) = self.config.as_ref().zip(copy) else { return Ok(word.to_owned()) };
         let mut parts = word.split("{url:");
         let mut filled = parts.next().unwrap_or_default().to_owned();
         for part in parts {
@@ -54,7 +74,7 @@ impl Suite {
                 Some((name, _)) if name.starts_with([' ', '"', '\'', '`']) => format!("{{url:{part}"),
                 None => format!("{{url:{part}"),
                 Some((name, rest)) => {
-                    self.config.server(name)?;
+                    config.server(name)?;
                     let url = urls
                         .get(name)
                         .with_context(|| format!("the server `{}` has no URL", printable(name)))?;
@@ -62,6 +82,37 @@ impl Suite {
                 }
             };
         }
-        Ok(filled.replace("{config}", config))
+        Ok(filled.replace("{config}", &copy.to_string_lossy()))
     }
+
+    /// The `mcpreel run` of these tests with this record mode and these flags. Each setting has a flag of its name.
+    pub fn command_line(&self, mode: &str, flags: &Settings) -> String {
+        let mut words = ["mcpreel", "run", "--record", mode].map(String::from).to_vec();
+        words.extend(
+            self.file_path.iter().flat_map(|file| ["--settings".into(), file.to_string_lossy().into()]),
+        );
+        let flags = serde_json::to_value(Settings { record: None, ..flags.clone() }).unwrap_or_default();
+        for (name, value) in flags.as_object().into_iter().flatten() {
+            for value in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+                match value {
+                    Value::Bool(true) => words.push(format!("--{name}")),
+                    Value::String(text) => words.extend([format!("--{name}"), text.clone()]),
+                    Value::Number(number) => words.extend([format!("--{name}"), number.to_string()]),
+                    _ => {}
+                }
+            }
+        }
+        words.push("--".into());
+        words.extend(self.tests.iter().map(|word| word.to_string_lossy().into()));
+        // A variable such as a folder is needed to run it again; one that is named like a secret is still hidden.
+        let Redaction { off, vars, mut settings, .. } = self.redaction();
+        settings.extend(vars.into_iter().map(|var| (var.name, var.value)));
+        Redactor::new(Redaction { off, settings, ..Redaction::default() }).command_line(words)
+    }
+}
+
+/// A command's name and its arguments.
+pub(super) fn words(command: &Command) -> (Option<String>, Vec<String>) {
+    let args = command.get_args().map(|arg| arg.to_string_lossy().into_owned()).collect();
+    (program_name(command.get_program().as_ref()).map(str::to_owned), args)
 }

@@ -1,9 +1,11 @@
-//! Tells which server, if any, a command line stands for, and what how the real server is started.
+//! Tells which server, if any, a command line stands for, and how the real server is started.
 
 use std::{
     collections::HashMap,
     path::{Component, Path, PathBuf},
 };
+
+use mcpreel_cassettes::text::printable;
 
 use crate::{
     channel::{Called, Invocation},
@@ -61,7 +63,7 @@ impl<'a> Candidate<'a> {
         });
         let (command, cwd) = match &call.called {
             Called::Command(name) => (name.clone(), None),
-            Called::Server(_) => (program.command.clone(), program.cwd.clone()),
+            Called::Server(_) | Called::Hook(_) => (program.command.clone(), program.cwd.clone()),
         };
         Program { command, args: call.args.iter().map(restore).collect(), env: env.collect(), cwd }
     }
@@ -125,6 +127,7 @@ pub(super) fn identify<'a>(servers: &'a [Configured], used: &Use) -> Vec<Candida
         .filter(|it| match &call.called {
             Called::Command(name) => it.command_name() == Some(name) && it.has_args(used),
             Called::Server(stem) => it.server.stem() == *stem,
+            Called::Hook(_) => false,
         })
         .collect();
     let preferences: [&dyn Fn(&Candidate) -> bool; 5] = [
@@ -142,6 +145,15 @@ pub(super) fn identify<'a>(servers: &'a [Configured], used: &Use) -> Vec<Candida
     fitting
 }
 
+/// What to say when several servers fit.
+pub(super) fn ambiguity(several: &[Candidate]) -> String {
+    let names: Vec<_> = several.iter().map(|it| format!("`{}`", printable(&it.server.name))).collect();
+    format!(
+        "a command could be {}; start each with its own cwd or env, or have the code read MCPREEL_CONFIG",
+        names.join(" or ")
+    )
+}
+
 /// The servers that another use of `command` most likely starts for real: it has all their arguments.
 pub(super) fn bypassed<'a>(servers: &'a [Configured], command: &str, used: &Use) -> Vec<Candidate<'a>> {
     let is_inquiry = used.invocation.args.iter().any(|arg| arg == "--help" || arg == "--version");
@@ -154,7 +166,7 @@ pub(super) fn bypassed<'a>(servers: &'a [Configured], command: &str, used: &Use)
 }
 
 /// Whether `given` is these literals, with any text between them.
-fn fits(literals: &[&str], given: &str) -> bool {
+pub(super) fn fits(literals: &[&str], given: &str) -> bool {
     let [first, middle @ .., last] = literals else { return false };
     let inner = given.strip_prefix(*first).and_then(|rest| rest.strip_suffix(*last));
     inner

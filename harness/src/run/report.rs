@@ -3,6 +3,8 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     fmt,
+    path::PathBuf,
+    sync::Arc,
 };
 
 use mcpreel_cassettes::text::{count, excerpt, printable};
@@ -10,34 +12,133 @@ use mcpreel_replay::{Fault, Verdict, never_fired};
 use serde::Serialize;
 
 use super::{
+    Played,
     supervise::{Ending, Interrupted},
     usage::Usage,
 };
-use crate::{Recording, Server, config::Configured, fleet::Fleet};
+use crate::{Recording, Server, config::Configured, fleet::Fleet, folder::Folder};
 
 #[derive(Serialize)]
 pub struct Report {
     version: u32,
     pub ok: bool,
     tests_status: u8,
-    /// Only those that were reached and could be served.
+    /// Those of the suite's scope that were reached and could be served.
     pub servers: BTreeMap<String, Verdict>,
+    /// Under hooks, each scope that used a server.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scopes: Vec<Scoped>,
     not_reached: Vec<String>,
     /// Those that the tests also started for real, with more arguments.
     bypassed: Vec<String>,
+    /// The cassettes that no test uses any more.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) stale: Vec<PathBuf>,
     /// Why the run fails, apart from the tests.
     pub failures: Vec<String>,
     #[serde(skip)]
     pub ending: Ending,
+    #[serde(skip)]
+    pub verified: Vec<Verified>,
     /// Each server's name, and its part of the summary.
     #[serde(skip)]
-    accounts: Vec<(String, String)>,
+    pub(super) accounts: Vec<(String, String)>,
+    /// Further paragraphs of the summary.
+    #[serde(skip)]
+    pub notes: Vec<String>,
     /// The seed, if it mattered.
     #[serde(skip)]
-    seed: Option<u64>,
+    pub(super) seed: Option<u64>,
+}
+
+/// What came of one scope.
+#[derive(Serialize)]
+pub struct Scoped {
+    /// Empty for the suite.
+    pub id: String,
+    /// What its runner said of it, if anything.
+    pub passed: Option<bool>,
+    pub failures: Vec<String>,
+    pub servers: BTreeMap<String, Verdict>,
+    /// The tests to run so that it comes about. Empty means all.
+    #[serde(skip)]
+    pub tests: Vec<String>,
+    /// The servers on HTTP.
+    #[serde(skip)]
+    pub on_http: BTreeSet<String>,
+    /// For a server and a line of its cassette, what `recording=` selects that request by.
+    #[serde(skip)]
+    pub digests: HashMap<(String, u32), String>,
+}
+
+/// A cassette, and what the live server has said in its place under `--verify`.
+pub struct Verified {
+    pub test: String,
+    pub server: String,
+    pub cassette: PathBuf,
+    pub live: PathBuf,
+    /// Holds that file.
+    pub(super) _folder: Arc<Folder>,
+}
+
+impl Scoped {
+    pub(super) fn new(
+        id: String,
+        tests: Vec<String>,
+        passed: Option<bool>,
+        failures: Vec<String>,
+        played: Vec<(String, Played)>,
+    ) -> Self {
+        let mut scoped = Self {
+            id,
+            passed,
+            failures,
+            servers: BTreeMap::new(),
+            tests,
+            on_http: BTreeSet::new(),
+            digests: HashMap::new(),
+        };
+        for (name, Played { verdict, is_http, digests }) in played {
+            scoped.digests.extend(digests.into_iter().map(|(line, digest)| ((name.clone(), line), digest)));
+            scoped.on_http.extend(is_http.then(|| name.clone()));
+            scoped.servers.insert(name, verdict);
+        }
+        scoped
+    }
 }
 
 impl Report {
+    pub(super) fn new(ending: Ending, failures: Vec<String>) -> Self {
+        Self {
+            version: 1,
+            ok: false,
+            tests_status: ending.status(),
+            servers: BTreeMap::new(),
+            scopes: Vec::new(),
+            not_reached: Vec::new(),
+            bypassed: Vec::new(),
+            stale: Vec::new(),
+            failures,
+            ending,
+            verified: Vec::new(),
+            accounts: Vec::new(),
+            notes: Vec::new(),
+            seed: None,
+        }
+    }
+
+    /// Sets `ok` from the other fields.
+    pub fn judge(&mut self) {
+        self.ok = self.tests_status == 0 && self.failures.is_empty();
+    }
+
+    /// Every verdict, with its server's name.
+    pub fn verdicts(&self) -> impl Iterator<Item = (&String, &Verdict)> {
+        self.servers
+            .iter()
+            .chain(self.scopes.iter().filter(|scope| !scope.id.is_empty()).flat_map(|scope| &scope.servers))
+    }
+
     /// Judges the run, and commits its recordings if nothing can have distorted them.
     pub(super) fn settle(
         configured: &[Configured],
@@ -66,18 +167,8 @@ impl Report {
         let trouble =
             if faults.is_empty() { (!is_sound).then_some("the run failed") } else { Some("faults were set") };
         let random = all.iter().find(|server| server.settings.fault.iter().any(Fault::is_random));
-        let mut report = Self {
-            version: 1,
-            ok: false,
-            tests_status: ending.status(),
-            servers,
-            not_reached: Vec::new(),
-            bypassed: Vec::new(),
-            failures: troubles.into_iter().collect(),
-            ending,
-            accounts: Vec::new(),
-            seed: random.map(|server| server.settings.seed.unwrap_or(0)),
-        };
+        let seed = random.map(|server| server.settings.seed.unwrap_or(0));
+        let mut report = Self { servers, seed, ..Self::new(ending, troubles.into_iter().collect()) };
         report.judge_servers(&faults);
         for (configured, server) in configured.iter().zip(&all) {
             let usage = usage.remove(server.name()).unwrap_or_default();
@@ -101,7 +192,10 @@ impl Report {
         if let Ending::Interrupted(signal) = ending {
             report.failures.push(Interrupted(signal).to_string());
         }
-        report.ok = report.tests_status == 0 && report.failures.is_empty();
+        if report.servers.values().any(|verdict| !verdict.out_of_order.is_empty()) {
+            report.notes.push("answers were played out of order, so a test may have had another's; --scope test gives each its own cassettes".into());
+        }
+        report.judge();
         Ok(report)
     }
 
@@ -112,7 +206,7 @@ impl Report {
 
     pub fn has_fired(&self, fault: &Fault) -> bool {
         let spec = fault.to_string();
-        self.servers.values().flat_map(|verdict| &verdict.faults).any(|fired| fired.fault == spec)
+        self.verdicts().flat_map(|(_, verdict)| &verdict.faults).any(|fired| fired.fault == spec)
     }
 
     /// A fault that never fired is told once, and not for each server that had it.
@@ -188,6 +282,7 @@ impl fmt::Display for Report {
         for (name, (_, account)) in names.iter().zip(&self.accounts) {
             write!(f, "\n  {name:width$}  {}", account.replace('\n', &format!("\n  {:width$}  ", "")))?;
         }
+        self.notes.iter().try_for_each(|note| write!(f, "\nmcpreel: {note}"))?;
         match self.ending {
             Ending::Exited(0) if self.ok => return Ok(()),
             Ending::Exited(0) => f.write_str("\nmcpreel: the tests passed, but the run fails:")?,
@@ -195,6 +290,11 @@ impl fmt::Display for Report {
             Ending::Interrupted(_) => return f.write_str("\nmcpreel: the tests were interrupted"),
             Ending::TimedOut => f.write_str("\nmcpreel: the tests were still running at the timeout")?,
         }
-        self.failures.iter().try_for_each(|failure| write!(f, "\n  {failure}"))
+        const MOST_TOLD: usize = 20;
+        self.failures.iter().take(MOST_TOLD).try_for_each(|failure| write!(f, "\n  {failure}"))?;
+        match self.failures.len().saturating_sub(MOST_TOLD) {
+            0 => Ok(()),
+            more => write!(f, "\n  and {more} more, which --report lists"),
+        }
     }
 }

@@ -2,14 +2,16 @@
 
 #[cfg(feature = "suites")]
 mod file;
+#[cfg(feature = "suites")]
+mod options;
 mod values;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
 use mcpreel_cassettes::{Redaction, Rule, Selector, Var};
-use mcpreel_replay::{Fault, Matching};
+use mcpreel_replay::{Fault, Matching, fits_glob};
 use serde::{Deserialize, Serialize};
-pub use values::{Pace, Size};
+pub use values::{Pace, Scoping, Size};
 
 use crate::Mode;
 
@@ -19,6 +21,8 @@ use crate::Mode;
 pub struct Settings {
     pub config: Option<PathBuf>,
     pub cassettes: Option<PathBuf>,
+    pub scope: Option<Scoping>,
+    pub live: Vec<String>,
     pub record: Option<Mode>,
     pub ignore: Vec<Selector>,
     pub bind: Vec<Selector>,
@@ -41,6 +45,12 @@ pub struct Settings {
     pub no_redact: Option<bool>,
     pub error_when: Vec<Selector>,
     pub servers: BTreeMap<String, Settings>,
+    /// The tests to run, if not all. Not a key of the file.
+    #[serde(skip_deserializing)]
+    pub only: Vec<String>,
+    /// Record, and keep nothing. Not a key of the file.
+    #[serde(skip)]
+    pub verifies: bool,
     /// Environment variables that may be secret, besides this process's own. Not a key of the file.
     #[serde(skip)]
     pub environment: Vec<(String, String)>,
@@ -60,6 +70,10 @@ impl Settings {
         Self {
             config: top.config.or(self.config),
             cassettes: top.cassettes.or(self.cassettes),
+            scope: top.scope.or(self.scope),
+            live: [self.live, top.live].concat(),
+            only: [self.only, top.only].concat(),
+            verifies: top.verifies || self.verifies,
             record: top.record.or(self.record),
             bind: [self.bind, top.bind].concat(),
             reuse: top.reuse.or(self.reuse),
@@ -96,6 +110,11 @@ impl Settings {
     /// those that have no use for it.
     pub fn typed_mode(&self) -> Option<Mode> {
         self.record.filter(|_| std::env::var_os("MCPREEL_RECORD").is_none_or(|mode| mode.is_empty()))
+    }
+
+    /// Whether `live` leaves the server of this name real.
+    pub fn is_live(&self, server: &str) -> bool {
+        self.live.iter().any(|glob| fits_glob(glob, server))
     }
 
     /// `key` and `sync` mean nothing without `audit`, so they imply it.

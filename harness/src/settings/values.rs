@@ -2,6 +2,16 @@
 
 use std::{fmt, str::FromStr};
 
+use serde::{Deserialize, Serialize};
+
+/// What `run` keeps a cassette for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scoping {
+    Test,
+    Suite,
+}
+
 /// A number of bytes: `65536`, `512KiB`, `64MiB`.
 #[derive(Clone, Copy, Debug)]
 pub struct Size(pub usize);

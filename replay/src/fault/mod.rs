@@ -14,6 +14,11 @@ use when::When;
 
 use crate::Tape;
 
+/// Whether a name fits a pattern with `*` and `?`, as the selectors of faults have them.
+pub fn fits_glob(glob: &str, name: &str) -> bool {
+    wildmatch::WildMatch::new(glob).matches(name)
+}
+
 /// The faults in force, and the seed of their random numbers.
 #[derive(Clone, Debug, Default)]
 pub struct Faults {

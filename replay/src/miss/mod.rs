@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// In the range that JSON-RPC leaves to servers, and that neither MCP nor its SDKs use.
-const MISS_CODE: i64 = -32010;
+pub const MISS_CODE: i64 = -32010;
 
 /// What the player found in place of an answer. The numbers are recordings.
 pub(crate) enum Cause {

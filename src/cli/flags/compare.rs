@@ -10,7 +10,7 @@ use crate::junit::{Case, case, outcome};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Comparing")]
-pub(crate) struct CompareArgs {
+pub(crate) struct StrictnessArgs {
     /// Compare only fields and types, not values
     #[arg(long)]
     shape: bool,
@@ -20,6 +20,13 @@ pub(crate) struct CompareArgs {
     /// Pass if every change is compatible, such as a new tool or field
     #[arg(long)]
     allow_compatible: bool,
+}
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Comparing")]
+pub(crate) struct CompareArgs {
+    #[command(flatten)]
+    strictness: StrictnessArgs,
     #[command(flatten)]
     ignore: IgnoreArgs,
     #[command(flatten)]
@@ -30,7 +37,17 @@ impl CompareArgs {
     pub(crate) fn flags(&self) -> Settings {
         self.errors.clone().onto(self.ignore.clone().onto(Settings::default()))
     }
+}
 
+impl std::ops::Deref for CompareArgs {
+    type Target = StrictnessArgs;
+
+    fn deref(&self) -> &StrictnessArgs {
+        &self.strictness
+    }
+}
+
+impl StrictnessArgs {
     pub(crate) fn options(&self, settings: &Settings) -> Options {
         let (ignore, error_when) = (settings.ignore.clone(), settings.error_when.clone());
         Options { shape: self.shape, exact: self.exact, ignore, error_when }

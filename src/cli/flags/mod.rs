@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 pub(super) use collector::CollectorArgs;
-pub(super) use compare::CompareArgs;
+pub(super) use compare::{CompareArgs, StrictnessArgs};
 use listen::ListenArgs;
 use mcpreel_cassettes::Period;
 use mcpreel_harness::Mode;

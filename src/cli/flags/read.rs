@@ -1,6 +1,6 @@
 //! What the readers share: finding cassettes, choosing entries, and showing progress.
 
-use std::{fs, path::PathBuf};
+use std::{collections::HashSet, fs, path::PathBuf};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use mcpreel_harness::{Settings, files::server_name};
@@ -8,10 +8,12 @@ use mcpreel_inspect::read::{Entry, Filter, Merge, Source};
 use mcpreel_proxy::tell;
 
 use super::{ErrorArgs, SettingsArgs};
-use crate::input::{cassettes, some_cassettes};
+use crate::input::FolderArgs;
 
 #[derive(clap::Args)]
 pub(crate) struct ReadArgs {
+    #[command(flatten)]
+    folders: FolderArgs,
     #[command(flatten)]
     errors: ErrorArgs,
     #[command(flatten)]
@@ -20,12 +22,17 @@ pub(crate) struct ReadArgs {
 
 impl ReadArgs {
     pub(crate) fn finder(self) -> anyhow::Result<Finder> {
-        Ok(Finder { file: self.settings.load()?, flags: self.errors.onto(Settings::default()) })
+        Ok(Finder {
+            folders: self.folders,
+            file: self.settings.load()?,
+            flags: self.errors.onto(Settings::default()),
+        })
     }
 }
 
 /// Finds cassettes, and the settings of each.
 pub(crate) struct Finder {
+    folders: FolderArgs,
     file: Settings,
     flags: Settings,
 }
@@ -33,15 +40,15 @@ pub(crate) struct Finder {
 impl Finder {
     /// For reading once, where a folder with nothing in it is a mistake.
     pub(crate) fn all(&self, paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
-        self.so_far(&some_cassettes(paths)?)
+        self.so_far(&self.folders.some_cassettes(paths)?)
     }
 
     /// For following, where a folder may fill later.
     pub(crate) fn so_far(&self, paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
-        let mut sources = Vec::<Source>::new();
+        let (mut sources, mut seen) = (Vec::new(), HashSet::new());
         for path in paths {
-            for path in cassettes(path)? {
-                if sources.iter().all(|source| source.path != path) {
+            for path in self.folders.cassettes(path)? {
+                if seen.insert(path.clone()) {
                     let name = server_name(&path);
                     let error_when = self.file.resolve(Some(&name), &self.flags).error_when;
                     sources.push(Source { path, name, error_when });

@@ -33,6 +33,18 @@ pub(crate) struct ReportArgs {
 }
 
 impl ReportArgs {
+    /// With the file that the settings name, if no flag names one.
+    pub(crate) fn or_in(self, report: Option<PathBuf>) -> anyhow::Result<Self> {
+        let report = self.report.or(report);
+        report.as_deref().map(output::protect).transpose()?;
+        Ok(Self { report, ..self })
+    }
+
+    /// Whether nothing else may be written to stdout.
+    pub(crate) fn takes_stdout(&self) -> bool {
+        self.json
+    }
+
     /// Prints for people, as soon as there is something to say. The exit status is the check's even if
     /// the reader has left.
     pub(crate) fn say(&self, text: impl Display) {

@@ -1,0 +1,56 @@
+// Asks the run about each request that may be MCP. The client goes on seeing the URL that it asked for.
+"use strict";
+
+const channel = require("./channel.cjs");
+
+const SDK = /node_modules[\\/](@modelcontextprotocol|@ai-sdk[\\/]mcp)|(SSE|Sse)\w*Transport/;
+
+function patchFetch() {
+  const real = globalThis.fetch;
+  if (!real) return;
+  globalThis.fetch = async function fetch(input, init) {
+    const request = input instanceof Request ? input : undefined;
+    const url = String(request?.url ?? input);
+    const method = (init?.method ?? request?.method ?? "GET").toUpperCase();
+    const headers = new Headers(init?.headers ?? request?.headers);
+    const is_sdk = method === "GET" && channel.isCalledFrom(SDK);
+    const isJson = headers.get("content-type")?.includes("json");
+    const body = init?.body ?? (request?.body && isJson ? await request.clone().text() : undefined);
+    const message = typeof body === "string" && body.includes('"jsonrpc"') ? body : undefined;
+    if (url.includes("/.well-known/oauth-")) channel.tell("signs_in");
+    const mayBeMcp = message || headers.has("mcp-session-id") || headers.get("accept")?.includes("text/event-stream");
+    const other = mayBeMcp && channel.ask("dial", { url, method, message, is_sdk }).url;
+    if (!other) return real(input, init);
+    headers.delete("origin");
+    const response = await real(other, { method, headers, body, signal: init?.signal ?? request?.signal });
+    return Object.defineProperty(response, "url", { value: url });
+  };
+}
+
+/** Also wraps the class that a test puts there, as it must before Node 22. */
+function patchWebSocket() {
+  const original = Object.getOwnPropertyDescriptor(globalThis, "WebSocket");
+  const wrap = (Real) =>
+    typeof Real !== "function"
+      ? Real
+      : new Proxy(Real, {
+          construct(_, [url, protocols, ...rest], target) {
+            const other = [protocols].flat().includes("mcp") && channel.ask("dial", { url: String(url), method: "WS", is_sdk: true }).url;
+            const socket = Reflect.construct(Real, [other || url, protocols, ...rest], target);
+            return other ? Object.defineProperty(socket, "url", { value: String(url) }) : socket;
+          },
+        });
+  const set = (Real) => {
+    const value = wrap(Real);
+    Object.defineProperty(globalThis, "WebSocket", { configurable: true, get: () => value, set });
+    return value;
+  };
+  // Node loads its own only when it is first asked for.
+  const get = () => set(original?.get ? original.get.call(globalThis) : original?.value);
+  Object.defineProperty(globalThis, "WebSocket", { configurable: true, get, set });
+}
+
+module.exports = function patchNetwork() {
+  patchFetch();
+  patchWebSocket();
+};

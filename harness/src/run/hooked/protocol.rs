@@ -1,0 +1,153 @@
+//! What the hooks ask and tell. They ship inside the binary, so this is no public interface.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::ensure;
+use mcpreel_cassettes::lock;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{
+    Played, Run,
+    dial::Dial,
+    scope::{Kind, Stage},
+    start::Spawn,
+};
+use crate::{Settings, folder::TRACK, naming::Test};
+
+/// Where a request comes from, which decides its scope.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Origin {
+    /// Empty if no test runner is known.
+    pub(super) track: String,
+    /// The value of `MCPREEL_TEST`, or empty.
+    pub(super) named: String,
+}
+
+impl Origin {
+    pub(crate) fn in_environment(value_of: impl Fn(&str) -> Option<String>) -> Self {
+        Self {
+            track: value_of(TRACK).unwrap_or_default(),
+            named: value_of("MCPREEL_TEST").unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Request {
+    origin: Origin,
+    #[serde(flatten)]
+    operation: Operation,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+enum Operation {
+    /// The tests that a runner has found; `is_whole` if no other is in their files. Answers `skip`, with indices.
+    Collected {
+        tests: Vec<Test>,
+        is_whole: bool,
+    },
+    /// From now on this scope is the track's. `uses` names the groups, off the track, that a test depends on.
+    Enter {
+        key: String,
+        kind: Kind,
+        test: Test,
+        #[serde(default)]
+        uses: Vec<String>,
+    },
+    /// The scope before it is the track's again. Answers `failures`.
+    Leave {
+        key: String,
+        passed: Option<bool>,
+        is_over: bool,
+    },
+    /// Answers `failures`, without those that were told before. `passed` says that the test's body is over and has passed.
+    Check {
+        passed: bool,
+    },
+    Options {
+        options: Map<String, Value>,
+    },
+    Fault {
+        fault: String,
+    },
+    /// Answers `calls`.
+    Calls,
+    /// A temporary folder or file has been made.
+    Temporary {
+        path: String,
+    },
+    /// The client has begun an OAuth flow.
+    SignsIn,
+    /// This message, on a connection of another track, is the origin's.
+    Claim {
+        message: String,
+    },
+    /// Answers `serve` or `watch`, with the words to start in place of the program, or `pipes`, or nothing.
+    Spawn(Box<Spawn>),
+    /// Answers `url`, with the one to use in its place, or nothing.
+    Dial(Dial),
+    /// A fixture's process has started. Answers the settings that the run adds to it.
+    FixtureStarted,
+    /// `servers` is the JSON text of a [`Played`] for each name, since raw values cannot pass a tagged enum.
+    FixtureEnded {
+        servers: String,
+    },
+    /// A hook has failed.
+    Failed {
+        why: String,
+    },
+}
+
+impl Run {
+    pub(super) async fn handle(self: &Arc<Self>, request: Value) -> anyhow::Result<Value> {
+        let Request { origin, operation } = serde_json::from_value(request)?;
+        let current = || self.current(&origin);
+        match operation {
+            Operation::Collected { tests, is_whole } => {
+                return Ok(json!({"skip": self.note_collected(&tests, is_whole)}));
+            }
+            Operation::Enter { key, kind, test, uses } => self.enter(&origin.track, key, kind, &test, &uses),
+            Operation::Leave { key, passed, is_over } => {
+                return Ok(json!({"failures": self.leave(&origin.track, &key, passed, is_over).await}));
+            }
+            Operation::Check { passed } if self.is_per_test() => {
+                return Ok(
+                    json!({"failures": current().new_failures(if passed { Stage::Passed } else { Stage::Midway })}),
+                );
+            }
+            Operation::Check { .. } => {}
+            // The fixtures take a marker's options too, so it is no mistake under --scope suite.
+            Operation::Options { .. } if !self.is_per_test() => {}
+            Operation::Options { options } => current().add_options(Settings::from_options(options)?)?,
+            Operation::Fault { fault } => {
+                let scope = current();
+                ensure!(
+                    scope.kind == Kind::Test,
+                    "a fault can be added only inside a test of pytest or vitest, under --scope test"
+                );
+                scope.add_fault(fault.parse()?)?;
+            }
+            Operation::Calls => return Ok(json!({"calls": current().calls()?})),
+            Operation::Temporary { path } => current().state().temporary.push(path),
+            Operation::SignsIn => current().state().has_signed_in = true,
+            Operation::Claim { message } => lock(&self.tracks).claim(message, origin),
+            Operation::Spawn(spawn) => return self.spawn(origin, *spawn),
+            Operation::Dial(dial) => return Ok(json!({"url": self.dial(origin, dial).await?})),
+            Operation::FixtureStarted => {
+                let scope = current();
+                scope.state().has_fixture = true;
+                let Settings { record, fault, seed, .. } = self.flags_for(&scope);
+                return Ok(json!({"record": record, "fault": fault, "seed": seed}));
+            }
+            Operation::FixtureEnded { servers } => current()
+                .state()
+                .of_fixtures
+                .extend(serde_json::from_str::<BTreeMap<String, Played>>(&servers)?),
+            Operation::Failed { why } => _ = lock(&self.troubles).insert(format!("a hook failed: {why}")),
+        }
+        Ok(json!({}))
+    }
+}

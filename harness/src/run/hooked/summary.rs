@@ -1,0 +1,322 @@
+//! Commits the recordings of the scopes that passed, and tells what came of the run.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    fs,
+    path::Path,
+};
+
+use anyhow::Context;
+use mcpreel_cassettes::{
+    Commit, Event, Reader, Side, lock,
+    text::{count, printable},
+};
+use mcpreel_replay::{Fault, never_fired};
+
+use super::{
+    Run,
+    scope::{Kind, Outcome, Served, title},
+    stale,
+};
+use crate::{
+    Action, Recording,
+    run::{
+        Ending, Interrupted, Report,
+        report::{Scoped, Verified},
+    },
+};
+
+/// How many entries of a list the summary shows.
+const MOST_SHOWN: usize = 10;
+
+impl Run {
+    pub(super) fn report(&self, ending: Ending) -> Report {
+        let mut outcomes = std::mem::take(&mut *lock(&self.outcomes));
+        outcomes.retain(|it| {
+            !it.servers.is_empty()
+                || !it.of_fixtures.is_empty()
+                || !it.failures.is_empty()
+                || !it.hints.is_empty()
+        });
+        outcomes.sort_by(|a, b| a.id.cmp(&b.id));
+        let faults: Vec<_> = [None]
+            .into_iter()
+            .chain(self.suite.file.servers.keys().map(Some))
+            .flat_map(|name| self.suite.settings(name.map(|it| &**it)).fault)
+            .collect();
+        let mut report = Report::new(ending, lock(&self.troubles).iter().cloned().collect());
+        report.seed = faults.iter().any(Fault::is_random).then(|| self.settings.seed.unwrap_or(0));
+        report.accounts = accounts(&outcomes);
+        report.scopes = outcomes.iter().map(|outcome| scoped(outcome, &outcomes)).collect();
+        for outcome in &outcomes {
+            // A runner has shown each in full.
+            let is_told = matches!(outcome.kind, Kind::Test);
+            let told = outcome.failures.iter().map(|failure| {
+                if is_told {
+                    failure.lines().next().unwrap_or_default().to_owned()
+                } else {
+                    failure.replace('\n', "\n  ")
+                }
+            });
+            report.failures.extend(told.map(|failure| format!("{}: {failure}", title(&outcome.id))));
+            if outcome.kind == Kind::Suite {
+                report
+                    .servers
+                    .extend(outcome.servers.iter().map(|it| (it.name.clone(), it.played.verdict.clone())));
+            }
+        }
+        report.failures.dedup();
+        let unfired: BTreeSet<_> = faults
+            .iter()
+            .filter(|fault| !report.has_fired(fault))
+            .map(|fault| never_fired(&fault.to_string()))
+            .collect();
+        report.failures.extend(unfired);
+        self.judge_reach(&mut report);
+        self.settle(&outcomes, !faults.is_empty(), &mut report);
+        report.notes.extend(suggestions(&outcomes));
+        if matches!(ending, Ending::Exited(_)) && self.settings.only.is_empty() && !self.settings.verifies {
+            report.stale = self.stale(&outcomes);
+            stale::save(&self.project, &report.stale);
+            let heading = format!(
+                "no test uses {} any more; `mcpreel tidy --prune` removes them",
+                count(report.stale.len(), "cassette")
+            );
+            report.notes.extend(list(&heading, report.stale.iter().map(|path| path.display().to_string())));
+        }
+        if let Ending::Interrupted(signal) = ending {
+            report.failures.push(Interrupted(signal).to_string());
+        }
+        report.judge();
+        report
+    }
+
+    fn judge_reach(&self, report: &mut Report) {
+        let collected = lock(&self.collected);
+        if !collected.ids.is_empty() && !collected.ids.iter().any(|id| self.is_selected(id)) {
+            report.failures.push(
+                "--only selects no test; give one as FILE::NAME, with FILE from the project's folder".into(),
+            );
+        }
+        if report.accounts.is_empty() && report.ending == Ending::Exited(0) && !self.suite.tests.is_empty() {
+            let why = "no server was reached, so nothing was recorded or replayed. Servers in the tests' own process, and on \
+                       ports that the tests open, are left alone. Languages other than Python and JavaScript need --config";
+            // A few tests of a suite may well use none.
+            if collected.has_runner { &mut report.notes } else { &mut report.failures }.push(why.into());
+        }
+    }
+
+    fn settle(&self, outcomes: &[Outcome], has_faults: bool, report: &mut Report) {
+        let (mut written, mut unchanged, mut lost, mut settled) =
+            (Vec::new(), 0, BTreeSet::new(), HashSet::new());
+        let has_passed = |outcome: &Outcome| {
+            outcome.passed.unwrap_or(report.ending == Ending::Exited(0)) && outcome.failures.is_empty()
+        };
+        let (passed, failed): (Vec<_>, Vec<_>) = outcomes.iter().partition(|outcome| has_passed(outcome));
+        let hints = failed
+            .iter()
+            .flat_map(|outcome| outcome.hints.iter().map(|hint| format!("{}: {hint}", title(&outcome.id))));
+        report.notes.extend(hints.take(MOST_SHOWN));
+        // Of a test that was tried again, or a fixture that each worker set up, the last that passed counts.
+        let ordered =
+            passed.into_iter().rev().map(|it| (it, true)).chain(failed.into_iter().map(|it| (it, false)));
+        for (outcome, has_passed) in ordered {
+            for served in &outcome.servers {
+                let is_recorded = |recording: &&Recording| {
+                    served.action == Some(Action::Record) && recording.path().exists()
+                };
+                let Some(recording) = served.recording.as_ref().filter(is_recorded) else { continue };
+                if !settled.insert(&served.cassette) {
+                    continue;
+                }
+                if outcome.has_signed_in
+                    && let Err(error) = drop_challenges(recording.path())
+                {
+                    report.failures.push(format!("{error:#}"));
+                }
+                if self.settings.verifies {
+                    report.verified.push(Verified {
+                        test: title(&outcome.id),
+                        server: served.name.clone(),
+                        cassette: served.cassette.clone(),
+                        live: recording.path().to_owned(),
+                        _folder: self.folder.clone(),
+                    });
+                    continue;
+                }
+                let why = [
+                    (has_faults, "faults were set"),
+                    (!has_passed, "it did not pass"),
+                    (served.has_lost_a_request, "a request did not reach its server"),
+                ];
+                match why
+                    .iter()
+                    .find(|(holds, _)| *holds)
+                    .map_or_else(|| Ok(recording.keep(served.is_outdated)), |(_, why)| Err(why))
+                {
+                    Err(why) => _ = lost.insert(format!("{}: {why}", title(&outcome.id))),
+                    Ok(Err(error)) => report.failures.push(format!("{error:#}")),
+                    Ok(Ok(commit @ Commit::Replaced { .. })) => {
+                        if !outcome.kind.is_replaced_whole()
+                            && commit != (Commit::Replaced { dropped: Vec::new() })
+                        {
+                            report.notes.push(format!("{} {commit}", served.cassette.display()));
+                        }
+                        written.push(served.cassette.display().to_string());
+                    }
+                    Ok(Ok(_)) => unchanged += 1,
+                }
+            }
+        }
+        written.sort();
+        report
+            .notes
+            .extend(list(&format!("wrote {}", count(written.len(), "cassette")), written.into_iter()));
+        if unchanged > 0 {
+            report.notes.push(format!(
+                "left {} unchanged: only times and ids differed",
+                count(unchanged, "cassette")
+            ));
+        }
+        report.notes.extend(list("kept no recording of", lost.into_iter()));
+    }
+}
+
+fn scoped(outcome: &Outcome, all: &[Outcome]) -> Scoped {
+    let own = outcome
+        .servers
+        .iter()
+        .filter(|it| it.action.is_some())
+        .map(|it| (it.name.clone(), it.played.clone()));
+    let tests = match outcome.kind {
+        Kind::Suite => Vec::new(),
+        Kind::Group => all
+            .iter()
+            .filter(|it| it.kind == Kind::Test && it.groups.contains(&outcome.id))
+            .map(|it| it.id.clone())
+            .collect(),
+        Kind::Test | Kind::File | Kind::Named => vec![outcome.id.clone()],
+    };
+    Scoped::new(
+        outcome.id.clone(),
+        tests,
+        outcome.passed,
+        outcome.failures.clone(),
+        own.chain(outcome.of_fixtures.clone()).collect(),
+    )
+}
+
+/// For each server, in how many scopes it was used in which way.
+fn accounts(outcomes: &[Outcome]) -> Vec<(String, String)> {
+    let mut by_name = BTreeMap::<&str, Vec<(&Outcome, &Served)>>::new();
+    for outcome in outcomes {
+        for served in &outcome.servers {
+            by_name.entry(&served.name).or_default().push((outcome, served));
+        }
+    }
+    let account = |uses: &[(&Outcome, &Served)]| {
+        let mut ways = BTreeMap::<_, BTreeMap<_, BTreeSet<_>>>::new();
+        for (outcome, served) in uses {
+            let way = match served.action {
+                None => "refused".into(),
+                Some(Action::Proxy) => "live".into(),
+                Some(_) if served.is_outdated => "recorded again, since it has changed,".into(),
+                Some(action) => action.to_string(),
+            };
+            let noun = match outcome.kind {
+                Kind::Suite => "suite",
+                Kind::File => "file",
+                Kind::Group => "shared setup",
+                Kind::Test | Kind::Named => "test",
+            };
+            ways.entry(way).or_default().entry(noun).or_default().insert(&outcome.id);
+        }
+        let scopes = |(noun, ids): (&&str, &BTreeSet<_>)| {
+            if *noun == "suite" { "the suite".into() } else { count(ids.len(), noun) }
+        };
+        let ways = ways.iter().map(|(way, kinds)| {
+            format!("{way} in {}", kinds.iter().rev().map(scopes).collect::<Vec<_>>().join(" and "))
+        });
+        let total = |of: fn(&Served) -> usize| uses.iter().map(|(_, served)| of(served)).sum::<usize>();
+        let counts = [
+            (total(|it| it.played.verdict.calls.len()), "call"),
+            (total(|it| it.played.verdict.misses.len()), "miss"),
+            (total(|it| it.played.verdict.faults.len()), "fault"),
+        ];
+        let counts =
+            counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun));
+        let is_own_code =
+            uses.iter().any(|(_, served)| served.is_own_code && served.action != Some(Action::Proxy));
+        ways.chain(counts).collect::<Vec<_>>().join(", ")
+            + if is_own_code {
+                "\nthe project's own code: replay does not run it, and --live does"
+            } else {
+                ""
+            }
+    };
+    let mut accounts: Vec<_> =
+        by_name.iter().map(|(name, uses)| ((*name).to_owned(), account(uses))).collect();
+    let of_fixtures = outcomes.iter().filter(|outcome| !outcome.of_fixtures.is_empty()).count();
+    accounts.extend(
+        (of_fixtures > 0).then(|| ("(fixtures)".into(), format!("used in {}", count(of_fixtures, "test")))),
+    );
+    accounts
+}
+
+/// The settings that would mend the misses, as they go into `mcpreel.yaml`.
+fn suggestions(outcomes: &[Outcome]) -> Option<String> {
+    let mut servers = BTreeMap::<_, BTreeMap<_, BTreeSet<_>>>::new();
+    for served in outcomes.iter().flat_map(|outcome| &outcome.servers) {
+        for miss in &served.played.verdict.misses {
+            if let Some(setting) = &miss.setting {
+                servers
+                    .entry(&served.name)
+                    .or_default()
+                    .entry(setting)
+                    .or_default()
+                    .extend(miss.differences.iter().map(|it| &it.path));
+            }
+        }
+    }
+    let mut block = String::from("if these values differ on every run, add this to mcpreel.yaml:\nservers:");
+    for (name, settings) in &servers {
+        block += &format!("\n  {}:", serde_json::Value::from(&***name));
+        for (setting, paths) in settings {
+            block += &format!("\n    {setting}:");
+            block.extend(paths.iter().map(|path| format!("\n      - {}", serde_json::Value::from(&***path))));
+        }
+    }
+    (!servers.is_empty()).then_some(block)
+}
+
+fn list(heading: &str, entries: impl ExactSizeIterator<Item = String>) -> Option<String> {
+    let (is_empty, more) = (entries.len() == 0, entries.len().saturating_sub(MOST_SHOWN));
+    let lines = entries
+        .take(MOST_SHOWN)
+        .map(|entry| format!("\n  {}", printable(&entry)))
+        .chain((more > 0).then(|| format!("\n  and {more} more")));
+    (!is_empty).then(|| format!("{heading}:{}", lines.collect::<String>()))
+}
+
+/// Removes the exchanges that ended with 401, so that in replay the client need not sign in.
+fn drop_challenges(draft: &Path) -> anyhow::Result<()> {
+    let lines: Vec<_> = Reader::open(draft)?.collect::<Result<_, _>>()?;
+    let mut dropped = HashSet::new();
+    for (index, line) in lines.iter().enumerate() {
+        let Event::Message(Side::Server, answer) = &line.event else { continue };
+        if answer.status() == Some(401) {
+            let is_request = |other: &mcpreel_cassettes::Line| {
+                other.session == line.session
+                    && matches!(&other.event, Event::Message(Side::Client, request) if answer.answers(request))
+            };
+            dropped.extend(lines[..index].iter().rposition(is_request).into_iter().chain([index]));
+        }
+    }
+    let content = fs::read(draft)?;
+    let kept = lines.iter().enumerate().filter(|(index, _)| !dropped.contains(index));
+    let kept = kept.flat_map(|(_, line)| {
+        content[line.span.start as usize..line.span.end as usize].trim_ascii_end().iter().chain(b"\n")
+    });
+    fs::write(draft, kept.copied().collect::<Vec<_>>())
+        .with_context(|| format!("cannot write {}", draft.display()))
+}

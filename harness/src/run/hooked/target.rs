@@ -1,0 +1,186 @@
+//! What a connection is to, and whether a cassette was recorded from that.
+
+use std::{collections::BTreeMap, fs, path::Path, sync::LazyLock};
+
+use mcpreel_cassettes::{
+    Header, Var,
+    placeholder::{self, Mark},
+    text::hex,
+};
+use regex::Regex;
+use sha2::{Digest, Sha256};
+
+use super::{
+    name,
+    project::{INSTALLED, Project},
+};
+use crate::{config::Configured, run::identify::fits, spec::Program};
+
+static LOOPBACK_PORT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(localhost|127\.0\.0\.1|\[::1\]|0\.0\.0\.0):[0-9]+").expect("the pattern is valid")
+});
+
+/// Stands for any text in a recorded word. No argument can hold it.
+const ANY: &str = "\0";
+
+#[derive(Clone)]
+pub(super) struct Target {
+    pub(super) name: String,
+    /// Its name is the configuration's, and is all its identity.
+    pub(super) is_configured: bool,
+    pub(super) header: Header,
+    /// What else tells two starts apart, and is not stored: the folder, and the changes to the environment.
+    pub(super) manner: Vec<String>,
+    /// Its environment or headers, which may hold secrets.
+    pub(super) settings: Vec<(String, String)>,
+    /// The temporary folders that it is given, in order.
+    pub(super) temporary: Vec<String>,
+}
+
+impl Target {
+    /// `temporary` are the folders that it may mention.
+    pub(super) fn of_program(
+        program: &Program,
+        changes: &BTreeMap<String, String>,
+        project: &Project,
+        temporary: &[String],
+    ) -> Self {
+        let (mut command, cwd) = (program.words(), program.cwd.clone().unwrap_or_default());
+        let scripts = scripts(&command, Path::new(&cwd), project);
+        // Where a program is installed differs between machines.
+        command[0] = name::program(&command[0]).to_owned();
+        let given = command
+            .iter()
+            .chain([&cwd])
+            .chain(program.env.values())
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join("\n");
+        let temporary = mentioned(given.as_bytes(), temporary);
+        let mut folders =
+            [project.vars().into_iter().map(|var| var.value).collect(), temporary.clone()].concat();
+        folders.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
+        let portable =
+            |word: &String| folders.iter().fold(word.clone(), |word, folder| word.replace(folder, "{{}}"));
+        Self {
+            name: name::of_command(&command.iter().map(portable).collect::<Vec<_>>()),
+            is_configured: false,
+            settings: crate::spec::Spec::Program(program.clone()).settings(),
+            header: Header { transport: "stdio".into(), command, scripts, ..Header::default() },
+            manner: changes.iter().map(|(name, value)| format!("{name}={value}")).chain([cwd]).collect(),
+            temporary,
+        }
+    }
+
+    pub(super) fn of_url(header: Header, host: &str, settings: Vec<(String, String)>) -> Self {
+        Self {
+            name: name::of_host(host),
+            is_configured: false,
+            header,
+            manner: Vec::new(),
+            settings,
+            temporary: Vec::new(),
+        }
+    }
+
+    pub(super) fn named_by(self, configured: &Configured) -> Self {
+        let settings = [configured.settings(), self.settings].concat();
+        Self { name: configured.name.clone(), is_configured: true, settings, ..self }
+    }
+
+    pub(super) fn is_same_start(&self, other: &Self) -> bool {
+        match self.is_configured {
+            true => other.is_configured && self.name == other.name,
+            false => (&self.header, &self.manner) == (&other.header, &other.manner),
+        }
+    }
+
+    /// Whether a stored header has this command or URL, whatever its secrets are.
+    pub(super) fn fits(&self, recorded: &Header, vars: &[Var]) -> bool {
+        let words = |header: &Header| header.command.iter().chain(&header.url).cloned().collect::<Vec<_>>();
+        let (mut recorded, own) = (words(recorded), words(&self.header));
+        if let Some(program) = recorded.first_mut().filter(|_| self.header.url.is_none()) {
+            *program = name::program(program).to_owned();
+        }
+        let is_same = |(recorded, own): (&String, &String)| {
+            let (recorded, own) = (comparable(&expand(recorded, vars)), comparable(own));
+            recorded == own || fits(&recorded.split(ANY).collect::<Vec<_>>(), &own)
+        };
+        recorded.len() == own.len() && recorded.iter().zip(&own).all(is_same)
+    }
+
+    /// A script that is gone has not changed: replay does not need it.
+    pub(super) fn changed_script<'a>(&self, recorded: &'a Header) -> Option<&'a str> {
+        let has_changed = |(path, digest): &(&String, &String)| {
+            self.header.scripts.get(*path).is_some_and(|own| own != *digest)
+        };
+        recorded.scripts.iter().find(has_changed).map(|(path, _)| &**path)
+    }
+}
+
+/// Those of these paths that are in a text, in its order.
+pub(super) fn mentioned(text: &[u8], paths: &[String]) -> Vec<String> {
+    if paths.is_empty() {
+        return Vec::new();
+    }
+    let text = String::from_utf8_lossy(text).replace(r"\\", r"\");
+    let is_whole = |&(at, path): &(usize, &str)| {
+        !text[at + path.len()..].starts_with(|c: char| c.is_alphanumeric() || c == '_')
+    };
+    let mut found: Vec<_> =
+        paths.iter().filter_map(|path| text.match_indices(&**path).find(is_whole)).collect();
+    found.sort_unstable();
+    found.dedup();
+    found.into_iter().map(|(_, path)| path.to_owned()).collect()
+}
+
+fn expand(stored: &str, vars: &[Var]) -> String {
+    let (mut expanded, mut done) = (String::new(), 0);
+    for (span, mark) in placeholder::marks(stored.as_bytes()) {
+        expanded += &stored[done..span.start];
+        if let Mark::Placeholder(placeholder) = mark {
+            expanded += vars.iter().find(|var| var.name == placeholder.name).map_or(ANY, |var| &var.value);
+        }
+        done = span.end;
+    }
+    expanded + &stored[done..]
+}
+
+/// Without a port on loopback, and without the place where a package is installed.
+fn comparable(word: &str) -> String {
+    let word = LOOPBACK_PORT.replace_all(word, "localhost").replace('\\', "/").replace("\r\n", "\n");
+    let in_package = INSTALLED.iter().find_map(|folder| word.rsplit_once(&format!("/{folder}/")));
+    in_package.filter(|(before, _)| !before.contains('\n')).map_or(&*word, |(_, rest)| rest).to_owned()
+}
+
+/// The digest of each of the project's own scripts that a command names, by its path from the project's root.
+fn scripts(command: &[String], cwd: &Path, project: &Project) -> BTreeMap<String, String> {
+    const EXTENSIONS: [&str; 9] = ["py", "js", "mjs", "cjs", "ts", "mts", "cts", "sh", "rb"];
+    let directory = command.windows(2).find(|pair| pair[0] == "--directory").map(|pair| cwd.join(&pair[1]));
+    let cwd = directory.as_deref().unwrap_or(cwd);
+    let is_script =
+        |word: &&str| Path::new(word).extension().is_some_and(|own| EXTENSIONS.iter().any(|it| own == *it));
+    let in_shell =
+        command.windows(2).filter(|pair| pair[0] == "-c" && name::program(&command[0]).ends_with("sh"));
+    let words =
+        command.iter().map(String::as_str).chain(in_shell.flat_map(|pair| pair[1].split_whitespace()));
+    let mut paths: Vec<_> = words.filter(is_script).map(|word| cwd.join(word)).collect();
+    for pair in command.windows(2).filter(|pair| pair[0] == "-m") {
+        let module = pair[1].replace('.', "/");
+        for folder in [cwd.to_owned(), project.root.clone(), project.root.join("src")] {
+            paths.extend(
+                [format!("{module}.py"), format!("{module}/__main__.py")].map(|file| folder.join(file)),
+            );
+        }
+    }
+    let digest = |path: &Path| {
+        let path = path.canonicalize().ok()?;
+        let is_installed = path.iter().any(|part| INSTALLED.iter().any(|it| part == *it));
+        // Git may convert line ends.
+        let text = fs::read_to_string(&path)
+            .ok()
+            .filter(|_| path.starts_with(&project.repository) && !is_installed)?;
+        Some((project.relative(&path), hex(&Sha256::digest(text.replace("\r\n", "\n"))[..8])))
+    };
+    paths.iter().filter_map(|path| digest(path)).collect()
+}
