@@ -103,7 +103,7 @@ impl StandIn {
         loop {
             match (orders.next().context(ended.clone())?, &self.called) {
                 (Order::Tell(message), _) => tell(message),
-                (Order::Stderr(line), _) => _ = writeln!(io::stderr(), "{line}"),
+                (Order::Stderr(line), _) => _ = io::stderr().write_all((line + "\n").as_bytes()),
                 (Order::Exit(status), _) => return Ok(status.into()),
                 (Order::Pass, Called::Command(name)) => return pass(&self.root, name, &invocation()),
                 (Order::Serve(number), _) => {

@@ -56,13 +56,14 @@ function adopt({ stdin, stdout }, number) {
   const real = { write: stdin._write.bind(stdin), final: stdin._final.bind(stdin), push: stdout.push.bind(stdout) };
   stdin._writev = null;
   stdin._write = (data, encoding, done) => fromClient.write(data, encoding, () => done());
-  stdin._final = (done) => fromClient.end(() => done());
   stdin.on("close", () => fromClient.end());
   const toChild = new (require("stream").Writable)({
     write: (data, encoding, done) => (stdin.destroyed ? done() : real.write(data, encoding, () => done())),
     final: (done) => (stdin.destroyed ? done() : real.final(() => done())),
   });
-  toServer.pipe(toChild);
+  const isWritten = new Promise((resolve) => toServer.pipe(toChild).on("close", resolve));
+  // Node closes the pipe when the stream has finished, so that must wait for what is on its way.
+  stdin._final = (done) => fromClient.end(() => isWritten.then(() => done()));
   stdout.push = (data) => (data === null ? fromServer.end() : fromServer.write(data), true);
   stdout.on("close", () => fromServer.end());
   toClient.on("data", real.push).on("close", () => real.push(null));

@@ -20,6 +20,11 @@ static LOOPBACK_PORT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(localhost|127\.0\.0\.1|\[::1\]|0\.0\.0\.0):[0-9]+").expect("the pattern is valid")
 });
 
+/// The path of an interpreter, as an argument or in a shell's script.
+static INTERPRETER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(^|[\s'"])/[^\s'"]*/bin/(python|node)[0-9.]*t?($|[\s'"])"#).expect("the pattern is valid")
+});
+
 /// Stands for any text in a recorded word. No argument can hold it.
 const ANY: &str = "\0";
 
@@ -49,6 +54,9 @@ impl Target {
         let scripts = scripts(&command, Path::new(&cwd), project);
         // Where a program is installed differs between machines.
         command[0] = name::program(&command[0]).to_owned();
+        for word in &mut command {
+            *word = INTERPRETER.replace_all(word, "$1$2$3").into_owned();
+        }
         let given = command
             .iter()
             .chain([&cwd])

@@ -1,0 +1,284 @@
+"""`mcpreel run` in projects that have no configuration: see projects/."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import BIN, HERE, MCPREEL, NODE, NODE_BIN, NODE_MODULES, PYTHON1_BIN, PYTHON2_BIN, listening, run
+
+PROJECTS = HERE / "projects"
+PYTEST1 = [os.environ.get("PYTEST1", PYTHON1_BIN / "pytest"), "-q"]
+PYTEST2 = [PYTHON2_BIN / "pytest", "-q"]
+VITEST = [NODE_BIN / "vitest", "run", "--testTimeout=120000", "--hookTimeout=120000"]
+# The second SDK's environment has neither of these loops.
+ON_ASYNCIO = ["-k", "not trio and not uvloop"]
+
+
+class Project:
+    def __init__(self, root, kind=None):
+        self.root, self.servers = root / "project", root / "servers"
+        if kind:
+            shutil.copytree(PROJECTS / kind, self.root)
+        self.root.mkdir(exist_ok=True)
+        self.servers.mkdir()
+        shutil.copy(PROJECTS / "notes.py", self.root)
+        (self.root / "node_modules").symlink_to(NODE_MODULES)
+        for server in [PYTHON1_BIN / "mcp-server-time", NODE_BIN / "mcp-server-filesystem"]:
+            (self.servers / server.name).symlink_to(server)
+        self.env = {
+            "PATH": os.pathsep.join(map(str, [self.servers, BIN, NODE.parent, PYTHON2_BIN, "/usr/bin", "/bin"])),
+            "HOME": str(root),
+            "NO_COLOR": "1",
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "NOTES_SOURCE": (PROJECTS / "notes.py").read_text(),
+        }
+
+    def shell(self, command, status=0, **env):
+        done = run(command, status=status, cwd=self.root, env={**self.env, **env})
+        return done.stdout + done.stderr
+
+    def run(self, tests, *flags, status=0, **env):
+        return self.shell([MCPREEL, "run", *flags, "--", *tests], status, **env)
+
+    def follow(self, output, status=0):
+        """Runs the `mcpreel run` that a message suggests."""
+        return self.shell(["sh", "-c", re.search(r"`(mcpreel run --record .*?)`", output)[1]], status)
+
+    def write(self, name, text):
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).write_text(text)
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        self.write(name, text.replace(old, new))
+
+    def cassettes(self):
+        files = [*self.root.glob("cassettes/**/*"), *self.root.glob("*/cassettes/**/*")]
+        return {str(file.relative_to(self.root)): file.read_text() for file in files if file.is_file()}
+
+    def take_starts(self):
+        log = self.root / "starts.log"
+        count = len(log.read_text().splitlines()) if log.exists() else 0
+        log.unlink(missing_ok=True)
+        return count
+
+    def record_and_move(self, tests):
+        """Afterwards it lies elsewhere, and every server is gone."""
+        shutil.copy(PROJECTS / "notes.py", self.servers)
+        proxy = [MCPREEL, "proxy", "--listen", "127.0.0.1:0", "--", "python3", self.servers / "notes.py"]
+        with listening(proxy, stderr=subprocess.DEVNULL) as server:
+            self.env["NOTES_HOST"] = server.url.split("/")[2]
+            output = self.run(tests, "--report", "report.json")
+            assert server.stop() == 0
+        assert self.take_starts() > 0
+        assert not [name for name, text in self.cassettes().items() if str(self.root.parent) in text]
+        shutil.rmtree(self.servers)
+        (self.root / "notes.py").unlink()
+        self.root = self.root.rename(self.root.with_name("another checkout"))
+        self.env["CI"] = "true"
+        scopes = json.loads((self.root / "report.json").read_text())["scopes"]
+        return output, [scope["id"] for scope in scopes if not re.search("::(fixture|beforeAll)", scope["id"])]
+
+
+@pytest.fixture
+def project(tmp_path):
+    """The Python project's client, with tests of its own."""
+    project = Project(tmp_path, "python")
+    for name in ["stdio", "urls"]:
+        (project.root / f"tests/test_{name}.py").unlink()
+    project.write("tests/test_own.py", HEAD + a_test("one") + a_test("two"))
+    return project
+
+
+HEAD = "import os, uuid, pytest\nfrom client import *\npytestmark = pytest.mark.anyio\n"
+
+
+def a_test(name, text=None):
+    text = text or repr(name)
+    return f"async def test_{name}():\n    assert await round_trip(stdio(), {text})\n"
+
+
+@pytest.mark.parametrize(("tests", "selection", "count"), [(PYTEST1, [], 19), (PYTEST2, ON_ASYNCIO, 16)])
+def test_a_python_project_replays_elsewhere_in_any_order(tmp_path, tests, selection, count):
+    project = Project(tmp_path, "python")
+    # A path with a space in it is no word for a shell.
+    project.edit("tests/test_stdio.py", "{sys.executable} {NOTES}", "{sys.executable} '{NOTES}'")
+    output, ids = project.record_and_move([*tests, *selection])
+    assert len(ids) == count
+    assert "the project's own code" in output
+    recorded = project.cassettes()
+    for name in ["test_an_installed_server/mcp-server-time", "test_two_starts/notes-2", "test_an_inline_script/inline"]:
+        assert f"tests/cassettes/test_stdio/{name}.jsonl" in recorded
+    assert not [name for name in recorded if "of_its_own" in name or "other_programs" in name]
+
+    assert "recorded" not in project.run([*tests, *selection], "--strict")
+    project.run([*tests, *selection], SHUFFLE="1")
+    project.run([*tests, *selection, "-n", "2"], SHUFFLE="2")
+    other = PYTEST2 if tests == PYTEST1 else PYTEST1
+    project.run([*other, "tests/test_stdio.py", *ON_ASYNCIO])
+    for test in ids if tests == PYTEST1 else [test for test in ids if "shared" in test]:
+        assert "1 passed" in project.run([*tests, test])
+    assert project.cassettes() == recorded
+
+
+def test_a_vitest_project_replays_elsewhere_in_any_order(tmp_path):
+    project = Project(tmp_path, "vitest")
+    _, ids = project.record_and_move(["npm", "test"])
+    assert len(ids) == 19
+    recorded = project.cassettes()
+    assert "test/cassettes/shared.test/at-once.shares-c/notes.jsonl" in recorded
+
+    project.run([*VITEST, "--pool=threads", "--maxWorkers=2", "--sequence.shuffle", "--sequence.seed=1"], "--strict")
+    project.run([*VITEST, "--no-isolate", "--no-file-parallelism"])
+    for test in ids:
+        assert "1 passed" in project.run([*VITEST, test.split("::")[0]], "--only", test)
+    assert project.cassettes() == recorded
+
+
+def test_two_branches_that_each_add_a_test_merge(project):
+    def git(*words):
+        project.shell(["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *words])
+
+    def commit():
+        project.run(PYTEST2)
+        project.take_starts()
+        git("add", "--all")
+        git("commit", "--message", "Add a test")
+
+    git("init", "--initial-branch", "main")
+    commit()
+    shared = (project.root / "tests/test_shared.py").read_text()
+    added = 'async def test_{0}(call, first):\n    assert await call("get", id=first) == "first"\n\n\n'
+    for branch, before in [("left", "async def test_reads"), ("right", "@pytest.mark.parametrize")]:
+        git("switch", "--create", branch, "main")
+        project.write("tests/test_shared.py", shared.replace(before, added.format(branch) + before))
+        commit()
+    git("merge", "left", "--message", "Merge")
+    assert "7 passed" in project.run(PYTEST2, CI="true")
+    assert project.take_starts() == 0
+
+
+def test_only_what_is_new_or_changed_is_recorded(project):
+    project.run(PYTEST2)
+    before, _ = project.cassettes(), project.take_starts()
+    project.write("tests/test_more.py", HEAD + a_test("new") + a_test("broken") + "    assert False\n")
+
+    output = project.run([*PYTEST2, "-k", "test_new"], status=1, CI="true")
+    assert "there is no cassette at tests/cassettes/test_more/test_new/notes.jsonl" in output
+    assert project.take_starts() == 0
+    project.follow(output)
+    assert project.take_starts() == 1
+
+    assert "tests/test_more.py::test_broken: it did not pass" in project.run(PYTEST2, status=1)
+    assert project.take_starts() == 1
+    assert project.cassettes().keys() - before.keys() == {"tests/cassettes/test_more/test_new/notes.jsonl"}
+
+    (project.root / "tests/test_more.py").unlink()
+    assert "mcpreel tidy --prune" in project.run(PYTEST2, "--record", "all")
+    assert "removed" in project.shell([MCPREEL, "tidy", "--prune"])
+    assert project.cassettes() == before
+    assert not (project.root / "tests/cassettes/test_more").exists()
+
+    project.edit("notes.py", '"version": "1"', '"version": "2"')
+    assert "notes.py has changed since it was recorded" in project.run(PYTEST2, status=1, CI="true")
+    project.run([*PYTEST2, "-k", "test_one"])
+    changed = [name for name, text in project.cassettes().items() if text != before[name]]
+    assert changed == ["tests/cassettes/test_own/test_one/notes.jsonl"]
+
+
+def test_a_swallowed_miss_fails_its_test_and_the_suggestion_mends_it(project):
+    swallowing = "async def test_fresh():\n    async with connect(stdio()) as call:\n"
+    swallowing += "        with contextlib.suppress(Exception):\n            await call('add', text=uuid.uuid4().hex)\n"
+    project.write("tests/test_more.py", HEAD + swallowing)
+    project.run(PYTEST2)
+    output = project.run(PYTEST2, "--junit", "run.xml", status=1)
+    assert "FAILED tests/test_more.py::test_fresh" in output and "1 failed, 5 passed" in output
+    assert re.search(r'name="test_fresh"[^>]*>\s*<failure', (project.root / "run.xml").read_text())
+    project.write("mcpreel.yaml", re.search(r"^servers:\n(  .*\n)+", output, re.MULTILINE)[0])
+    report = json.loads(run([MCPREEL, "run", "--json", "--", *PYTEST2], cwd=project.root, env=project.env).stdout)
+    assert report["ok"] and len(report["scopes"]) == 8
+
+
+def test_a_live_server_has_no_cassette_and_still_gets_faults(project):
+    assert "live in" in project.run(PYTEST2, "--live", "not*", CI="true")
+    output = project.run([*PYTEST2, "-k", "test_one"], "--live", "notes", "--fault", "error,tool=get", status=1)
+    assert "1 fault" in output
+    assert project.cassettes() == {}
+
+
+def test_verify_reports_drift_and_writes_nothing(project):
+    project.run(PYTEST2)
+    before = project.cassettes()
+    assert "compared 7 cassettes" in project.run(PYTEST2, "--verify", CI="true")
+    project.edit("notes.py", '"FLAVOUR", "plain"', '"FLAVOUR", "mint"')
+    output = project.run(PYTEST2, "--verify", "--report", "report.json", status=1)
+    assert "5 passed" in output and '"mint"' in output
+    drift = json.loads((project.root / "report.json").read_text())["drift"]
+    assert [each["test"] for each in drift if each["changes"]] == ["tests/test_shared.py::fixture::call"]
+    assert project.cassettes() == before
+
+
+def test_a_cell_of_a_sweep_runs_only_the_tests_that_make_its_call(project):
+    (project.root / "tests/test_shared.py").unlink()
+    project.run(PYTEST2)
+    project.shell([MCPREEL, "sweep", "--fault", "error", "--report", "sweep.json", "--", *PYTEST2])
+    cells = json.loads((project.root / "sweep.json").read_text())["cells"]
+    (cell,) = [cell for cell in cells if cell["call"] == 'add {"text":"two"}']
+    assert cell["status"] == "failed"
+    assert "1 failed, 1 deselected" in (project.root / cell["output"]).read_text()
+    assert "FAILED tests/test_own.py::test_two" in project.shell(["sh", "-c", cell["command"]], status=1)
+
+
+def test_the_readers_take_a_tree_of_cassettes(project):
+    project.run(PYTEST2, "--cassettes", "cassettes")
+    assert "cassettes/test_own/test_one/notes.jsonl" in project.cassettes()
+    assert project.shell([MCPREEL, "check", "cassettes"]).count(".jsonl") == 7
+    shutil.copy(project.root / "cassettes/test_own/test_one/notes.jsonl", project.root / "cassettes")
+    assert '"two"' not in project.shell([MCPREEL, "show", "cassettes"])
+    assert '"two"' in project.shell([MCPREEL, "show", "cassettes", "--recursive"])
+
+
+def test_a_configuration_adds_names_and_stand_ins(project):
+    entry = {"command": "python3", "args": ["notes.py"]}
+    project.write(".mcp.json", json.dumps({"mcpServers": {"diary": entry}}))
+    line = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"count"}}'
+    script = f"import subprocess\ndef test_shell():\n    subprocess.run(r'''echo '{line}' | python3 notes.py''', shell=True)"
+    project.write("tests/test_own.py", script)
+    project.run([*PYTEST2, "tests/test_own.py"], "--config", ".mcp.json", "--scope", "test")
+    assert list(project.cassettes()) == ["tests/cassettes/test_own/test_shell/diary.jsonl"]
+
+
+def test_other_runners_have_a_scope_for_a_file_a_name_or_the_suite(tmp_path):
+    project = Project(tmp_path, "vitest")
+    shutil.rmtree(project.root / "test")
+    body = 'import test from "node:test";\nimport { roundTrip, stdio } from "../client.mjs";\n'
+    for name in ["a", "b"]:
+        project.write(f"test/{name}.test.mjs", f'{body}test("{name}", () => roundTrip(stdio(), "{name}"));')
+    jest = "const { execSync } = require('child_process');\ntest('c', () => void execSync('node client.mjs c'));"
+    project.write("test/c.spec.cjs", jest)
+    commands = [
+        ["node", "--test", "test/a.test.mjs", "test/b.test.mjs"],
+        [os.environ.get("JEST", NODE_BIN / "jest"), "--no-watchman", "--testMatch", "**/*.spec.cjs"],
+        ["sh", "-c", "MCPREEL_TEST=first node client.mjs one && node client.mjs two"],
+    ]
+    for command in commands:
+        project.run(command)
+    places = ["test/cassettes/a.test", "test/cassettes/b.test", "test/cassettes/c.spec", "cassettes/first", "cassettes"]
+    assert project.cassettes().keys() == {f"{place}/notes.jsonl" for place in places}
+    assert project.take_starts() == 5
+    for command in commands:
+        project.run(command, CI="true")
+    assert project.take_starts() == 0
+
+
+def test_a_hook_that_fails_says_so_and_fails_the_run(tmp_path):
+    project = Project(tmp_path)
+    project.write("httpcore.py", "")
+    output = project.run([PYTHON2_BIN / "python", "-c", "import httpcore"], status=1)
+    assert "a hook failed: cannot patch httpcore" in output
+    assert not list(Path(project.root).glob("cassettes"))
