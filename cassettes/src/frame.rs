@@ -25,6 +25,9 @@ pub struct Http {
     /// for it on transports that have no status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<String>,
+    /// The response refuses the recorder's own login, or its lack of one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_login: bool,
     /// The other headers, which may be credentials. Redaction learns from them; they are never stored.
     #[serde(skip)]
     pub private: Vec<(String, String)>,

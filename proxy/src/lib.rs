@@ -10,6 +10,7 @@ mod back;
 mod front;
 mod http;
 mod journal;
+pub mod login;
 mod outlet;
 mod pipeline;
 pub mod platform;

@@ -2,7 +2,7 @@
 
 use mcpreel_cassettes::{
     Error, Frame,
-    json::{Edit, Json, Location},
+    json::{Edit, Json, Location, Step},
     mcp,
     text::excerpt,
 };
@@ -14,6 +14,8 @@ use crate::{
 
 /// The stateless era has dropped this code.
 const RESOURCE_NOT_FOUND: i64 = -32002;
+/// And this one, with nothing in its place that an error could become.
+const URL_ELICITATION_REQUIRED: i64 = -32042;
 
 /// Why this recording cannot be played to this client, if it cannot.
 pub(crate) fn obstacle(
@@ -46,6 +48,16 @@ pub(crate) fn obstacle(
         let kind = excerpt(&kind.to_string(), 80);
         return Ok(Some(format!(
             "the result is of type {kind}, which the handshake protocol of this client lacks"
+        )));
+    }
+    if context.is_stateless
+        && !recording.context.is_stateless
+        && tape
+            .response(index)?
+            .is_some_and(|response| response.error_code() == Some(URL_ELICITATION_REQUIRED))
+    {
+        return Ok(Some(format!(
+            "the error {URL_ELICITATION_REQUIRED} sends the user to a URL, which the stateless protocol of this client forbids"
         )));
     }
     Ok(None)
@@ -85,7 +97,9 @@ pub(crate) fn adjust(response: Frame, request: &Frame, was_stateless: bool) -> F
     match (was_stateless, request.is_stateless()) {
         (true, false) => ["resultType", "ttlMs", "cacheScope"]
             .iter()
-            .fold(response, |frame, key| edit(frame, key, Edit::Remove)),
+            .fold(with_only_objects_structured(response, &method), |frame, key| {
+                edit(frame, key, Edit::Remove)
+            }),
         (false, true) if has_result => {
             let is_cacheable =
                 mcp::is_listing(&method) || matches!(&*method, "resources/read" | "server/discover");
@@ -98,6 +112,33 @@ pub(crate) fn adjust(response: Frame, request: &Frame, was_stateless: bool) -> F
             .edit(&Location::of(&["error", "code"]), Edit::Set(mcp::INVALID_PARAMS.to_string().as_bytes())),
         _ => response,
     }
+}
+
+/// Before the stateless era a tool's structured output had to be an object, and clients reject any other. It
+/// is optional, and the tool's `content` says the same.
+fn with_only_objects_structured(mut response: Frame, method: &str) -> Frame {
+    let mut places = Vec::new();
+    let structured = response.result().and_then(|result| result.get("structuredContent"));
+    if method == "tools/call" && structured.is_some_and(|content| !content.is_object()) {
+        places.push(Location::of(&["result", "structuredContent"]));
+    }
+    let tools = response.result().and_then(|result| result.get("tools")).filter(|_| method == "tools/list");
+    for (at, tool) in tools.into_iter().flat_map(Json::items).enumerate() {
+        if tool
+            .get("outputSchema")
+            .is_some_and(|schema| !schema.get("type").is_some_and(|it| it.is("object")))
+        {
+            places.push(
+                Location::of(&["result", "tools"])
+                    .join(Step::Index(at))
+                    .join(Step::Key("outputSchema".into())),
+            );
+        }
+    }
+    for place in places {
+        response = response.edit(&place, Edit::Remove);
+    }
+    response
 }
 
 /// A client rejects a revision newer than the one it asked for, so it is offered its own.

@@ -10,6 +10,7 @@ mod export;
 mod fixture;
 mod flags;
 mod import;
+mod login;
 mod proxy;
 mod record;
 mod replay;
@@ -41,6 +42,7 @@ enum Command {
     Record(record::Args),
     Replay(replay::Args),
     Proxy(proxy::Args),
+    Login(login::Args),
     Run(run::Args),
     Sweep(sweep::Args),
     Wrap(wrap::Args),
@@ -79,6 +81,7 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
         Command::Record(args) => record::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Proxy(args) => proxy::run(args),
+        Command::Login(args) => login::run(args),
         Command::Run(args) => run::run(args),
         Command::Sweep(args) => sweep::run(args),
         Command::Wrap(args) => wrap::run(args),

@@ -5,18 +5,27 @@ use std::{
     io::{self, Write},
     path::{self, Path, PathBuf},
     process::ExitCode,
+    time::Duration,
 };
 
 use anyhow::{Context, bail};
+use futures_util::{StreamExt, stream};
 use mcpreel_cassettes::text::printable;
 use mcpreel_harness::{
     Settings,
-    config::{Config, Recorder},
+    config::{Config, Configured, Recorder},
     files::server_name,
     spec::Spec,
 };
 
+use mcpreel_proxy::{
+    Upstream,
+    login::{self, Store},
+};
+use tokio::time::{Instant, timeout_at};
+
 use super::flags::{AuditArgs, SettingsArgs};
+use crate::process::block_on;
 
 /// Edit a client's configuration so that its everyday sessions are recorded
 #[derive(clap::Args)]
@@ -60,7 +69,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     } else {
         config.check_cassette_names()?;
-        let settings = args.settings.load()?;
+        let (settings, mut wrapped) = (args.settings.load()?, Vec::new());
         for server in config.servers.iter().filter(|server| is_chosen(&server.name)) {
             if let Some(obstacle) = config.obstacle(server) {
                 if !args.server.is_empty() {
@@ -74,16 +83,16 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             let cassette =
                 absolute(&server.cassette(&folder.context("say where to record, with --cassettes DIR")?))?;
             refuse_faults(&settings, &server_name(cassette.as_ref()))?;
-            let recorder = args.recorder(&cassette)?;
+            let recorder = args.recorder(server, &cassette)?;
             let is_new = wanted.insert(server.name.clone(), recorder.clone()) != Some(recorder);
-            let caution = match &server.written {
-                Spec::Remote(remote) if is_new && remote.headers.is_empty() => {
-                    " (if it signs in through the client, by OAuth, undo this one with --server)"
-                }
-                _ => "",
-            };
             let state = if is_new { will } else { "already " };
-            say(&server.name, format!("{state}recorded to {}{caution}", printable(&cassette)));
+            say(&server.name, format!("{state}recorded to {}", printable(&cassette)));
+            wrapped.push(server);
+        }
+        for (server, advice) in wrapped.iter().zip(login_advice(&config, &wrapped, &settings)?) {
+            if let Some(advice) = advice {
+                say(&server.name, advice);
+            }
         }
     }
 
@@ -114,7 +123,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 impl Args {
     /// A client starts its servers in any folder and with any PATH, so every path is absolute.
-    fn recorder(&self, cassette: &str) -> anyhow::Result<Recorder> {
+    fn recorder(&self, server: &Configured, cassette: &str) -> anyhow::Result<Recorder> {
         let mut args = vec!["record".to_owned(), cassette.to_owned()];
         let nearest = Settings::nearest(&env::current_dir()?);
         if let Some(settings) = self.settings.settings.clone().or(nearest) {
@@ -135,8 +144,52 @@ impl Args {
             );
             args.extend(["--key".to_owned(), absolute(&key)?]);
         }
-        Ok(Recorder { program: absolute(&own_path()?)?, args })
+        let home = match (&server.written, Store::chosen_home()) {
+            (Spec::Remote(_), Some(home)) => Some(absolute(&home)?),
+            _ => None,
+        };
+        Ok(Recorder { program: absolute(&own_path()?)?, args, home, shows_headers: false })
     }
+}
+
+/// For each server, what to do about signing in. The client no longer will, and most entries do not show
+/// that it did, so the servers are asked.
+fn login_advice(
+    config: &Config,
+    servers: &[&Configured],
+    settings: &Settings,
+) -> anyhow::Result<Vec<Option<String>>> {
+    const AT_ONCE: usize = 32;
+    let deadline = Instant::now() + Duration::from_secs(5);
+    let advise = async |server: &&Configured| {
+        let Spec::Remote(spec) = &server.spec else { return None };
+        if spec.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
+            return None;
+        }
+        let flags = config.login_flags(server);
+        let ca_cert = settings.resolve(Some(&server.name), &Settings::default()).ca_cert;
+        let Ok(Upstream::Remote(remote)) = server.upstream(ca_cert.as_deref()) else {
+            let flags = flags.unwrap_or_default();
+            return Some(format!(
+                "was not asked whether it needs a login; if so, run `mcpreel login URL{flags}`"
+            ));
+        };
+        let stored = Store::find().and_then(|store| store.load(&remote.address()));
+        if stored.is_ok_and(|login| login.is_some_and(|login| login.can_renew() || !login.is_due())) {
+            return Some("uses the stored login".into());
+        }
+        let command = login::command(&remote) + flags.as_deref().unwrap_or_default();
+        if flags.is_some() {
+            return Some(format!("needs a login; run `{command}`"));
+        }
+        match timeout_at(deadline, remote.challenge()).await {
+            Ok(Ok(challenge)) => challenge.map(|_| format!("needs a login; run `{command}`")),
+            _ => Some(format!("does not answer; if it needs a login, run `{command}`")),
+        }
+    };
+    block_on(async {
+        Ok(stream::iter(servers).map(&advise).buffered(AT_ONCE).collect().await)
+    })
 }
 
 /// A recorder obeys the faults in its settings, which are meant for tests. `name` is the one it goes by.

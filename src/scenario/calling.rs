@@ -108,9 +108,17 @@ impl Caller<'_> {
         let (client, time, began) = (self.target.client()?, jiff::Timestamp::now(), Instant::now());
         let hidden = Frame::new(self.target.hide(Side::Client, &request.body()));
         let answer = match self.ask.list {
-            Some(list) => client.ask_pages(request, timeout).await.map(|pages| joined(&pages, list)),
+            Some(list) => client.ask_pages(request, timeout).await.map(|pages| {
+                let http = pages.last().and_then(|page| page.http.clone());
+                let mut whole = joined(&pages, list);
+                whole.http = http;
+                whole
+            }),
             None => client.ask(request, timeout).await,
         };
+        if let Ok(answer) = &answer {
+            self.target.learn_from(answer);
+        }
         let response =
             answer.as_ref().ok().map(|answer| Frame::new(self.target.hide(Side::Server, &answer.body())));
         self.played.borrow_mut().calls.push(LoggedCall {

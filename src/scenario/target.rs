@@ -99,6 +99,13 @@ impl<'a> Target<'a> {
         redactor.message_or_text(side, json).into_owned()
     }
 
+    /// Only the headers beside an answer know the token of a stored login.
+    pub(super) fn learn_from(&self, answer: &Frame) {
+        if let Some(http) = &answer.http {
+            self.redactor.borrow_mut().http(Side::Server, http);
+        }
+    }
+
     /// Text or an error about this server, fit for a report.
     pub(super) fn explain(&self, text: impl std::fmt::Display) -> String {
         String::from_utf8_lossy(&self.hide(Side::Server, format!("{text:#}").as_bytes())).into_owned()

@@ -56,6 +56,6 @@ def test_a_wrapped_url_server_is_bridged_and_recorded():
         configure(type="http", url=live.url, headers={"X-Team": "a"})
         mcpreel("wrap", ".mcp.json")
         entry = read_json(".mcp.json")["mcpServers"]["far"]
-        output = play("ts1", [entry["command"], *entry["args"]], [call("enqueue", title="one")])
+        output = play("ts1", [entry["command"], *entry["args"]], [call("enqueue", title="one")], env=entry["env"])
     assert "task-1" in text(output["steps"][0])
     assert events("tapes/far.jsonl")[0]["url"] == live.url

@@ -7,6 +7,7 @@ mod copy;
 mod dialect;
 mod document;
 mod edit;
+mod oauth;
 mod recorder;
 mod wrapping;
 

@@ -2,16 +2,27 @@
 
 use std::path::Path;
 
+use mcpreel_proxy::login::Store;
 use serde_json::{Map, Value};
 
 use super::{
     Configured, Dialect, Document,
-    edit::Change::{DropFirst, Prepend, Remove, Set},
+    edit::Change::{self, DropFirst, Prepend, Remove, Set},
 };
 use crate::spec::{HEADER_KEYS, Program, Remote, Spec, URL_KEYS};
 
 /// The keys that may name an entry's transport.
 const TYPE_KEYS: [&str; 2] = ["type", "transport"];
+
+/// With a number after it, the variable that holds a header's value.
+const HEADER_VARIABLE: &str = "MCPREEL_HEADER_";
+/// Codex refuses these beside a `command`, so they are kept under another name.
+const CODEX_OAUTH_KEYS: [(&str, &str); 4] = [
+    ("auth", "mcpreel_auth"),
+    ("oauth", "mcpreel_oauth"),
+    ("oauth_resource", "mcpreel_oauth_resource"),
+    ("scopes", "mcpreel_scopes"),
+];
 
 /// The recorder's command, up to where the server begins.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +30,11 @@ pub struct Recorder {
     pub program: String,
     /// `record`, the cassette and any flags.
     pub args: Vec<String>,
+    /// Where it finds the login for a remote server, if not in the usual place. Few clients hand their
+    /// environment on.
+    pub home: Option<String>,
+    /// It has its server's headers on the command line, as `wrap` once wrote them.
+    pub shows_headers: bool,
 }
 
 impl Recorder {
@@ -36,30 +52,38 @@ impl Recorder {
                 Spec::Program(Program { command: command.clone(), args: args.to_vec(), ..outer.clone() })
             }
             [_, url, flags @ ..] => {
-                let header = |pair: &[String]| {
-                    let (name, value) = pair.get(1).filter(|_| pair[0] == "--header")?.split_once(':')?;
-                    Some((name.to_owned(), value.trim_start().to_owned()))
+                let header = |pair: &[String]| match pair {
+                    [flag, header] if flag == "--header" => {
+                        header.split_once(':').map(|(name, value)| (name.into(), value.trim_start().into()))
+                    }
+                    [flag, header] if flag == "--header-env" => {
+                        let (name, variable) = header.split_once('=')?;
+                        Some((name.to_owned(), outer.env.get(variable)?.clone()))
+                    }
+                    _ => None,
                 };
                 let headers = flags.chunks(2).map(header).collect::<Option<_>>()?;
                 Spec::Remote(Remote { url: url.clone(), headers, is_sse: false })
             }
             _ => return None,
         };
-        Some((Self { program: outer.command.clone(), args: own.to_vec() }, inner))
+        let is_remote = matches!(inner, Spec::Remote(_));
+        let home = outer.env.get(Store::HOME_VARIABLE).filter(|_| is_remote).cloned();
+        let shows_headers = is_remote && server.iter().any(|word| word == "--header");
+        Some((Self { program: outer.command.clone(), args: own.to_vec(), home, shows_headers }, inner))
     }
 
     /// Why a server cannot be put behind a recorder, if so.
     pub(super) fn obstacle(document: &Document, server: &Configured) -> Option<String> {
         let is_remote = matches!(server.written, Spec::Remote(_));
-        let keys = [
-            "bearer_token_env_var",
-            "env_http_headers",
-            "headersHelper",
-            "oauth",
-            "auth",
-            "authProviderType",
-        ];
-        let key = keys.into_iter().find(|key| is_remote && entry(document, server).get(key).is_some())?;
+        let is_beyond_us = |key: &&str| match (*key, &entry(document, server)[key]) {
+            (_, Value::Null) | ("auth", Value::Object(_)) => false,
+            ("auth", kind) => kind != "oauth",
+            ("authProviderType", kind) => kind != "dynamic_discovery",
+            _ => true,
+        };
+        let keys = ["bearer_token_env_var", "env_http_headers", "headersHelper", "auth", "authProviderType"];
+        let key = keys.into_iter().filter(|_| is_remote).find(is_beyond_us)?;
         Some(format!("the client signs in to it by `{key}`, which it would not do for a command"))
     }
 
@@ -79,14 +103,29 @@ impl Recorder {
             }
             Spec::Remote(Remote { url, headers, .. }) => {
                 args.extend(["--url".to_owned(), url.clone()]);
-                args.extend(
-                    headers.iter().flat_map(|(name, value)| ["--header".into(), format!("{name}: {value}")]),
-                );
+                let mut env = entry["env"].as_object().cloned().unwrap_or_default();
+                for ((name, value), number) in headers.iter().zip(1..) {
+                    if self.shows_headers {
+                        args.extend(["--header".into(), format!("{name}: {value}")]);
+                    } else {
+                        args.extend(["--header-env".into(), format!("{name}={HEADER_VARIABLE}{number}")]);
+                        env.insert(format!("{HEADER_VARIABLE}{number}"), value.clone().into());
+                    }
+                }
+                env.extend(self.home.clone().map(|home| (Store::HOME_VARIABLE.into(), home.into())));
                 let after = first_key(entry, &URL_KEYS).unwrap_or_default();
                 let mut changes = vec![
                     Set { key: "command", value: self.program.clone().into(), after },
                     Set { key: "args", value: args.into(), after: "command" },
                 ];
+                if !env.is_empty() {
+                    changes.push(Set { key: "env", value: env.into(), after: "args" });
+                }
+                if document.is_toml() {
+                    changes.extend(
+                        CODEX_OAUTH_KEYS.into_iter().flat_map(|(own, ours)| rename(entry, own, ours)),
+                    );
+                }
                 changes.extend(URL_KEYS.into_iter().chain(HEADER_KEYS).map(Remove));
                 changes.extend(first_key(entry, &TYPE_KEYS).map(|key| Set {
                     key,
@@ -141,6 +180,15 @@ impl Recorder {
                     });
                 }
                 changes.extend([Remove("command"), Remove("args")]);
+                let entry = entry(document, server);
+                changes.extend(CODEX_OAUTH_KEYS.into_iter().flat_map(|(own, ours)| rename(entry, ours, own)));
+                let mut env = entry["env"].as_object().cloned().unwrap_or_default();
+                env.retain(|name, _| !name.starts_with(HEADER_VARIABLE) && name != Store::HOME_VARIABLE);
+                changes.push(if env.is_empty() {
+                    Remove("env")
+                } else {
+                    Set { key: "env", value: env.into(), after: "" }
+                });
                 changes
             }
         };
@@ -148,7 +196,12 @@ impl Recorder {
     }
 }
 
-fn entry<'a>(document: &'a Document, server: &Configured) -> &'a Value {
+fn rename<'a>(entry: &Value, old: &'a str, new: &'a str) -> Vec<Change<'a>> {
+    let renamed = |value: &Value| vec![Set { key: new, value: value.clone(), after: old }, Remove(old)];
+    entry.get(old).map(renamed).unwrap_or_default()
+}
+
+pub(super) fn entry<'a>(document: &'a Document, server: &Configured) -> &'a Value {
     document.get(&server.place).unwrap_or(&Value::Null)
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
-use flate2::write::{MultiGzDecoder, ZlibDecoder};
+use flate2::write::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use http_body_util::BodyExt;
 use hyper::{
     HeaderMap,
@@ -88,6 +88,8 @@ pub(crate) async fn read_whole(mut body: Incoming, limit: usize) -> anyhow::Resu
 enum Inflater {
     Gzip(MultiGzDecoder<Bounded>),
     Deflate(ZlibDecoder<Bounded>),
+    /// Some servers leave the zlib wrapper out of `deflate`, and clients allow for that.
+    BareDeflate(DeflateDecoder<Bounded>),
     Brotli(Box<brotli_decompressor::DecompressorWriter<Bounded>>),
 }
 
@@ -95,19 +97,30 @@ impl Inflater {
     fn new(headers: &HeaderMap, limit: usize) -> anyhow::Result<Option<Self>> {
         let output = Bounded { bytes: Vec::new(), limit, has_overflowed: false };
         Ok(Some(match &*text_of(headers, CONTENT_ENCODING).unwrap_or_default().to_ascii_lowercase() {
-            "" | "identity" => return Ok(None),
             "gzip" | "x-gzip" => Self::Gzip(MultiGzDecoder::new(output)),
             "deflate" => Self::Deflate(ZlibDecoder::new(output)),
             "br" => Self::Brotli(Box::new(brotli_decompressor::DecompressorWriter::new(output, 32 * 1024))),
-            other => bail!("the body is compressed as {other:?}, and only gzip, deflate and br can be read"),
+            other @ ("zstd" | "compress") => {
+                bail!("the body is compressed as {other:?}, and only gzip, deflate and br can be read")
+            }
+            // Clients take what names no compression, such as `none` or `utf-8`, for `identity`.
+            _ => return Ok(None),
         }))
     }
 
     fn inflate(&mut self, chunk: &[u8]) -> anyhow::Result<Vec<u8>> {
+        if let Self::Deflate(zlib) = self
+            && zlib.total_in() == 0
+            && chunk.first().is_some_and(|method| method & 0x0f != 8)
+        {
+            let output = Bounded { bytes: Vec::new(), limit: zlib.get_ref().limit, has_overflowed: false };
+            *self = Self::BareDeflate(DeflateDecoder::new(output));
+        }
         let feed = |decoder: &mut dyn Write| decoder.write_all(chunk).and_then(|()| decoder.flush());
         let (fed, output) = match self {
             Self::Gzip(decoder) => (feed(decoder), decoder.get_mut()),
             Self::Deflate(decoder) => (feed(decoder), decoder.get_mut()),
+            Self::BareDeflate(decoder) => (feed(decoder), decoder.get_mut()),
             Self::Brotli(decoder) => (feed(decoder), decoder.get_mut()),
         };
         ensure!(!output.has_overflowed, TooLong(output.limit));

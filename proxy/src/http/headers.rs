@@ -70,7 +70,13 @@ pub(crate) fn essentials(headers: &HeaderMap) -> Http {
 
 /// The frame for something that came in the response to `request`. An HTTP error that does not answer
 /// the request becomes a JSON-RPC error that does, and keeps what the server really said beside it.
-pub(crate) fn answer(request: Option<&Frame>, status: StatusCode, headers: &HeaderMap, body: Bytes) -> Frame {
+pub(crate) fn answer(
+    request: Option<&Frame>,
+    status: StatusCode,
+    headers: &HeaderMap,
+    body: Bytes,
+    advice: Option<&str>,
+) -> Frame {
     const LONGEST_ERROR_PAGE: usize = 64 * 1024;
     let mut frame = Frame::new(body.clone());
     let mut http = essentials(headers);
@@ -83,6 +89,13 @@ pub(crate) fn answer(request: Option<&Frame>, status: StatusCode, headers: &Head
         if is_event_stream(headers) && frame.kind() == Kind::Response {
             keep_type();
         }
+        // An error that names no request is about the one that it came in response to.
+        if let Some(id) = id
+            && frame.error().is_some()
+            && frame.id().is_none_or(|own| own == Json::NULL)
+        {
+            frame = frame.with_id(id);
+        }
     } else if !request
         .filter(|_| id.is_some())
         .map_or(frame.kind() == Kind::Response && frame.id().is_none(), |request| frame.answers(request))
@@ -92,14 +105,20 @@ pub(crate) fn answer(request: Option<&Frame>, status: StatusCode, headers: &Head
         let id = id.unwrap_or(Json::NULL);
         frame = match frame.error().and_then(|error| error.get("code")) {
             Some(code) if code.is_number() => frame.with_id(id),
-            _ => Frame::failure(
-                id,
-                mcp::TRANSPORT_ERROR,
-                format!("HTTP {status}: {}", excerpt(page.trim(), 200)).trim_end_matches([':', ' ']),
-            ),
+            _ => {
+                let said = format!("HTTP {status}: {}", excerpt(page.trim(), 200));
+                // Many clients show a server's errors, and not its stderr.
+                let advice = advice.map(|advice| format!(" (mcpreel: {advice})")).unwrap_or_default();
+                Frame::failure(
+                    id,
+                    mcp::TRANSPORT_ERROR,
+                    &[said.trim_end_matches([':', ' ']), &advice].concat(),
+                )
+            }
         };
         http.body = Some(page.into());
     }
+    http.needs_login = advice.is_some();
     http.status = (status != StatusCode::OK).then_some(status.as_u16());
     frame.http = (http != Http::default()).then(|| Arc::new(http));
     frame.exchange = request.and_then(|request| request.exchange);

@@ -3,6 +3,7 @@
 mod decode;
 mod headers;
 mod repeated;
+mod seen;
 mod socket;
 
 use std::io;
@@ -12,8 +13,9 @@ pub(crate) use decode::{Decoder, read_whole};
 pub(crate) use headers::{LAST_EVENT, SESSION, VERSION, answer, essentials, is_event_stream, set, text_of};
 use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::{StatusCode, header::CONTENT_TYPE};
-pub(crate) use repeated::{ParamHeaders, mcp_headers};
-pub(crate) use socket::{SUBPROTOCOL, Socket, open_socket, read_socket, socket_message};
+pub(crate) use repeated::{ParamHeaders, mcp_headers, unwrapped};
+pub(crate) use seen::Seen;
+pub(crate) use socket::{Heard, SUBPROTOCOL, Socket, open_socket, read_socket, socket_message};
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const EVENT_STREAM: &str = "text/event-stream";

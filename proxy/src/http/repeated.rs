@@ -33,10 +33,6 @@ impl ParamHeaders {
             }
         }
     }
-
-    pub(crate) fn knows(&self, tool: &str) -> bool {
-        self.0.contains_key(tool)
-    }
 }
 
 fn find_marked(schema: Json, path: &mut Vec<String>, found: &mut Vec<(String, Vec<String>)>) {
@@ -88,4 +84,12 @@ fn header_value(text: &[u8]) -> Option<HeaderValue> {
         && !(text.starts_with(b"=?base64?") && text.ends_with(b"?="));
     let wrapped = (!is_plain).then(|| format!("=?base64?{}?=", BASE64_STANDARD.encode(text)));
     HeaderValue::from_bytes(wrapped.as_ref().map_or(text, |wrapped| wrapped.as_bytes())).ok()
+}
+
+/// What a header says, inside the wrapper or not: a client may wrap any text.
+pub(crate) fn unwrapped(value: &HeaderValue) -> Option<Vec<u8>> {
+    match value.as_bytes().strip_prefix(b"=?base64?").and_then(|rest| rest.strip_suffix(b"?=")) {
+        Some(base64) => BASE64_STANDARD.decode(base64).ok(),
+        None => Some(value.as_bytes().to_vec()),
+    }
 }

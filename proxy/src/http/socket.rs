@@ -1,5 +1,7 @@
 //! WebSocket, which is the same from either end once it is open.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use futures_util::{StreamExt, stream::SplitStream};
 use hyper::upgrade::Upgraded;
@@ -11,7 +13,7 @@ use tokio_tungstenite::{
         Error, Message,
         error::CapacityError,
         protocol::{
-            Role, WebSocketConfig,
+            CloseFrame, Role, WebSocketConfig,
             frame::{
                 self,
                 coding::{Data, OpCode},
@@ -37,18 +39,29 @@ pub(crate) fn socket_message(bytes: Bytes, is_first: bool, is_last: bool) -> Mes
     Message::Frame(frame::Frame::message(bytes, OpCode::Data(kind), is_last))
 }
 
-/// The next message, or `None` once the peer has gone, politely or not. Pings are answered on the way.
-pub(crate) async fn read_socket(socket: &mut SplitStream<Socket>) -> Result<Option<Frame>, TooLong> {
+pub(crate) enum Heard {
+    Message(Frame),
+    /// The peer has gone, with a code and a reason or without.
+    Closed(Option<CloseFrame>),
+}
+
+/// Pings are answered on the way.
+pub(crate) async fn read_socket(socket: &mut SplitStream<Socket>) -> Result<Heard, TooLong> {
     loop {
         match socket.next().await {
             Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => {
-                return Ok(Some(Frame::new(message.into_data())));
+                return Ok(Heard::Message(Frame::new(message.into_data())));
+            }
+            Some(Ok(Message::Close(farewell))) => {
+                // Reading on sends our half of the closing handshake.
+                _ = tokio::time::timeout(Duration::from_millis(200), socket.next()).await;
+                return Ok(Heard::Closed(farewell));
             }
             Some(Ok(_)) => {}
             Some(Err(Error::Capacity(CapacityError::MessageTooLong { max_size, .. }))) => {
                 return Err(TooLong(max_size));
             }
-            Some(Err(_)) | None => return Ok(None),
+            Some(Err(_)) | None => return Ok(Heard::Closed(None)),
         }
     }
 }

@@ -13,7 +13,7 @@ use mcpreel_cassettes::{
 use super::{
     Context, Ending, Handshake, Queues, RecordedSession, Recording, Role, Source, Step, Subject, Tape,
     asks::{self, Ask},
-    refusal::{is_last_resort, is_refusal, is_turned_away},
+    refusal::{is_last_resort, is_refusal, is_turned_away, wants_login},
     start_of,
 };
 use crate::{
@@ -364,7 +364,10 @@ impl<'a> Builder<'a> {
             recording.steps.push(step);
         } else if recording.ending == Ending::Lost || is_subscribed {
             recording.ending = if is_refusal(response) { Ending::Refused } else { Ending::Answered };
-            recording.is_last_resort = is_last_resort(response);
+            recording.is_last_resort = is_last_resort(response) || wants_login(response);
+            if wants_login(response) {
+                recording.context = recording.context.apart();
+            }
             recording.precedes = begun;
             recording.steps.push(step);
             if was_working && (session.latest.is_none() || !self.is_listing(index)) {

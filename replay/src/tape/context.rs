@@ -51,6 +51,11 @@ impl Context {
         Self { digest: digest as u32, is_stateless }
     }
 
+    /// A context like this one that no request has.
+    pub(crate) fn apart(self) -> Self {
+        Self { digest: !self.digest, ..self }
+    }
+
     /// 0 for the same context, 1 for another of the same era, else 2.
     pub(crate) fn distance(self, other: Self) -> u8 {
         u8::from(self != other) + u8::from(self.is_stateless != other.is_stateless)

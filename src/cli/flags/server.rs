@@ -1,6 +1,7 @@
 //! `SERVER`, wherever a command takes one.
 
 use std::{
+    env,
     ffi::OsString,
     path::{Path, PathBuf},
 };
@@ -19,6 +20,9 @@ pub(crate) struct ServerArgs {
     /// Send this header to it. ${VAR} is read from the environment, so that a token stays out of argv
     #[arg(long, value_name = "NAME: VALUE", requires = "url")]
     header: Vec<String>,
+    /// Send the header NAME with the value of the environment variable VAR, as `wrap` has it
+    #[arg(long, value_name = "NAME=VAR", requires = "url")]
+    header_env: Vec<String>,
     /// Also trust the certificates in this PEM file
     #[arg(long, value_name = "FILE")]
     ca_cert: Option<PathBuf>,
@@ -40,7 +44,15 @@ impl ServerArgs {
         let Some(url) = &self.url else {
             return Ok(Upstream::Program(Program { command: self.command, ..Program::default() }));
         };
-        Ok(Upstream::Remote(remote(url, &self.header, self.ca_cert.as_deref(), settings)?))
+        let mut headers = headers(&self.header, settings)?;
+        for flag in &self.header_env {
+            let (name, variable) =
+                flag.split_once('=').context("a --header-env has no `=`; write NAME=VAR")?;
+            let value = env::var(variable).ok();
+            let value = value.with_context(|| format!("the environment variable {variable} is not set"))?;
+            headers.push((name.to_owned(), value.trim().to_owned()));
+        }
+        Ok(Upstream::Remote(with_headers(url, &headers, self.ca_cert.as_deref(), settings)?))
     }
 }
 
@@ -51,6 +63,19 @@ pub(super) fn remote(
     ca_cert: Option<&Path>,
     settings: &mut Settings,
 ) -> anyhow::Result<Remote> {
+    with_headers(url, &headers(flags, settings)?, ca_cert, settings)
+}
+
+fn with_headers(
+    url: &str,
+    headers: &[(String, String)],
+    ca_cert: Option<&Path>,
+    settings: &Settings,
+) -> anyhow::Result<Remote> {
+    Remote::new(&expand_or_fail(url)?.0, headers, ca_cert.or(settings.ca_cert.as_deref()))
+}
+
+fn headers(flags: &[String], settings: &mut Settings) -> anyhow::Result<Vec<(String, String)>> {
     let mut headers = Vec::new();
     for header in flags {
         let (name, value) = header.split_once(':').context("a --header has no colon; write 'Name: value'")?;
@@ -58,6 +83,5 @@ pub(super) fn remote(
         settings.redact.extend(variables.into_iter().map(Rule::Name));
         headers.push((name.trim().to_owned(), value));
     }
-    let (url, _) = expand_or_fail(url)?;
-    Remote::new(&url, &headers, ca_cert.or(settings.ca_cert.as_deref()))
+    Ok(headers)
 }

@@ -2,12 +2,12 @@
 
 use super::{wire::Mock, *};
 
-fn bridge(dir: &Dir, mock: &Mock) -> Process {
+pub(super) fn bridge(dir: &Dir, mock: &Mock) -> Process {
     dir.start(&["record", "c.jsonl", "--url", &mock.url()])
 }
 
 /// A bridge that has been through the handshake, with a server that offers no GET stream.
-fn opened(dir: &Dir, mock: &Mock) -> Process {
+pub(super) fn opened(dir: &Dir, mock: &Mock) -> Process {
     let mut process = bridge(dir, mock);
     process.send(&initialize());
     mock.next().answer(&[("mcp-session-id", "s1")], json!({"protocolVersion": "2025-06-18"}));
@@ -52,7 +52,7 @@ fn an_http_error_gets_the_id_of_the_request() {
     let without_id =
         json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32600, "message": "Bad"}}).to_string();
     let cases = [
-        (404, "", -32000, "HTTP 404 Not Found"),
+        (410, "", -32000, "HTTP 410 Gone"),
         (502, "<html>", -32000, "HTTP 502 Bad Gateway: <html>"),
         (400, &without_id, -32600, "Bad"),
     ];

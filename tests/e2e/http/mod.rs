@@ -3,10 +3,15 @@
 
 mod bridging;
 pub(crate) mod client;
+mod eras;
 mod faults;
 mod guard;
+mod listener;
+mod login;
 mod mirror;
+mod network;
 mod pairs;
+mod recovery;
 mod secrets;
 mod sessions;
 mod tls;

@@ -75,7 +75,13 @@ fn files() -> Vec<(&'static str, String)> {
 }
 
 fn wrap(dir: &Dir, file: &str, more: &[&str]) -> Finished {
-    dir.run(&[&["wrap", file, "--cassettes", "tapes"], more].concat())
+    offline(&mut dir.command(&[&["wrap", file, "--cassettes", "tapes"], more].concat()))
+}
+
+/// `wrap` asks remote servers whether they need a login. This keeps that on a port of the test's own.
+fn offline(command: &mut std::process::Command) -> Finished {
+    let (_held, nowhere) = wire::unused_address();
+    Process::start(command.env("ALL_PROXY", format!("http://{nowhere}"))).finish()
 }
 
 #[test]
@@ -103,15 +109,15 @@ fn comments_stay_and_variables_are_left_to_the_client() {
     let dir = Dir::new();
     dir.write("mcp.json", VS_CODE);
     let mut command = dir.command(&["wrap", "mcp.json", "--cassettes", "tapes"]);
-    Process::start(command.env("DOCS_TOKEN", "made-up-token")).finish().exits(0);
+    offline(command.env("DOCS_TOKEN", "made-up-token")).exits(0);
     let wrapped = dir.read("mcp.json");
     for kept in
         ["// The team's", "/* local */", "// pinned", "// the package", "${workspaceFolder}", "${input:key}"]
     {
         assert!(wrapped.contains(kept), "{kept}: {wrapped}");
     }
-    let bridge =
-        r#""--url", "https://docs.example/mcp", "--header", "Authorization: Bearer ${env:DOCS_TOKEN}"]"#;
+    let bridge = r#""--url", "https://docs.example/mcp", "--header-env", "Authorization=MCPREEL_HEADER_1"]"#;
+    assert!(wrapped.contains(r#""MCPREEL_HEADER_1": "Bearer ${env:DOCS_TOKEN}""#), "{wrapped}");
     assert!(wrapped.contains(bridge) && wrapped.contains(r#""type": "stdio""#), "{wrapped}");
 }
 
@@ -168,7 +174,7 @@ fn servers_are_chosen_moved_and_undone_one_by_one() {
     wrap(&dir, "mcp.json", &["--server", "git"]).exits(0);
     let only_git = dir.read("mcp.json");
     assert_eq!(only_git.matches("\"record\"").count(), 1);
-    dir.run(&["wrap", "mcp.json", "--cassettes", "elsewhere"]).exits(0);
+    offline(&mut dir.command(&["wrap", "mcp.json", "--cassettes", "elsewhere"])).exits(0);
     assert_eq!(dir.read("mcp.json").matches("/elsewhere/").count(), 4);
     assert_eq!(dir.read("mcp.json").matches("\"record\"").count(), 4);
     dir.run(&["wrap", "mcp.json", "--undo", "--server", "bare", "--server", "empty", "--server", "docs"])
@@ -186,6 +192,49 @@ fn a_server_that_the_client_signs_in_to_is_left_alone() {
     wrap(&dir, "config.toml", &[]).exits(0).prints("crm: left alone: the client signs in to it by");
     wrap(&dir, "config.toml", &["--server", "crm"]).exits(2).says("bearer_token_env_var");
     assert_eq!(dir.read("config.toml"), original);
+}
+
+#[test]
+fn an_entry_with_oauth_is_wrapped_and_its_login_is_named() {
+    let dir = Dir::new();
+    let original = json!({"mcpServers": {
+        "claude": {"type": "http", "url": "https://a.example/mcp?key=1", "oauth": {"clientId": "me", "callbackPort": 8080}},
+        "cursor": {"url": "https://b.example/mcp", "auth": {"CLIENT_ID": "me", "CLIENT_SECRET": "made-up", "scopes": ["a b"]}},
+        "silent": {"url": "https://c.example/mcp"},
+        "google": {"url": "https://d.example/mcp", "authProviderType": "google_credentials"},
+    }});
+    dir.write(".mcp.json", original.to_string());
+    wrap(&dir, ".mcp.json", &[])
+        .exits(0)
+        .prints("claude: needs a login; run `mcpreel login https://a.example/mcp --client-id me --redirect-uri http://localhost:8080/callback`")
+        .prints("cursor: needs a login; run `mcpreel login https://b.example/mcp --client-id me --oauth-scope 'a b'`")
+        .prints("silent: does not answer; if it needs a login, run `mcpreel login https://c.example/mcp`")
+        .prints("google: left alone")
+        .omits("made-up");
+
+    let original =
+        "[mcp_servers.crm]\nurl = \"https://crm.example\"\noauth_resource = \"r\"\nscopes = [\"a\"]\n";
+    dir.write("config.toml", original);
+    wrap(&dir, "config.toml", &[]).exits(0).prints("`mcpreel login https://crm.example/ --oauth-scope a`");
+    assert!(!dir.read("config.toml").contains("\noauth_resource"), "Codex refuses that beside a command");
+    std::fs::remove_file(dir.path("config.toml.mcpreel-backup")).unwrap();
+    dir.run(&["wrap", "config.toml", "--undo"]).exits(0);
+    assert_eq!(dir.read("config.toml"), original);
+}
+
+#[test]
+fn headers_that_are_on_the_command_line_are_moved_off_it_or_undone() {
+    let original =
+        r#"{"mcpServers": {"a": {"url": "https://a.example/mcp", "headers": {"X-Key": "made-up"}}}}"#;
+    let dir = Dir::new();
+    let cassette = dir.path("").canonicalize().unwrap().join("tapes/a.jsonl");
+    let args = json!(["record", cassette, "--url", "https://a.example/mcp", "--header", "X-Key: made-up"]);
+    dir.write("mcp.json", json!({"mcpServers": {"a": {"command": MCPREEL, "args": args}}}).to_string());
+    wrap(&dir, "mcp.json", &[]).exits(0);
+    let entry = &dir.json("mcp.json")["mcpServers"]["a"];
+    assert!(!entry["args"].to_string().contains("made-up") && entry["env"]["MCPREEL_HEADER_1"] == "made-up");
+    dir.run(&["wrap", "mcp.json", "--undo"]).exits(0);
+    assert_eq!(dir.json("mcp.json"), original.parse::<Value>().unwrap());
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use mcpreel_cassettes::{Event, Frame, Id, Kind, Pending, Side, json::Json, text::excerpt};
+use mcpreel_cassettes::{Event, Frame, Id, Kind, Pending, Side, json::Json, mcp, text::excerpt};
 
 use super::{Check, Finding};
 use crate::drift::{Cassette, catalog};
@@ -155,6 +155,12 @@ impl Session {
         if request.id().map(Id::from) != Some(id.into()) {
             report(format!("answered {} with its id as a string", request.title()));
         }
+        // A server of the handshake era may take the stateless form for its own.
+        if request.is_stateless() && self.revision.is_none() {
+            for flaw in stateless_flaws(&request, response) {
+                report(format!("answered {} {flaw}", request.title()));
+            }
+        }
         let Some(result) = response.result() else { return };
         let is_task = result.get("task").is_some() || result.get("taskId").is_some();
         if let Some(token) = request.meta("progressToken")
@@ -166,10 +172,6 @@ impl Session {
         let mut lacks = |what: &str| report(format!("answered {} without {what}", request.title()));
         if !result.is_object() {
             return lacks("an object as its result");
-        }
-        // A server of the handshake era may take the stateless form for its own.
-        if request.is_stateless() && self.revision.is_none() && result.get("resultType").is_none() {
-            lacks("resultType");
         }
         if is_task || result.get("resultType").is_some_and(|kind| !kind.is("complete")) {
             return;
@@ -210,5 +212,29 @@ impl Session {
                 report(format!("listed {} twice in {method}", excerpt(&name, 60)));
             }
         }
+    }
+}
+
+/// What only the stateless revision demands of a response, each as the end of a sentence.
+fn stateless_flaws(request: &Frame, response: &Frame) -> Vec<String> {
+    if let Some(code @ (-32002 | -32042)) = response.error_code() {
+        return vec![format!("with the error {code}, which {} has dropped", mcp::STATELESS_REVISION)];
+    }
+    let Some(result) = response.result().filter(|result| result.is_object()) else { return Vec::new() };
+    let Some(kind) = result.get("resultType") else { return vec!["without resultType".into()] };
+    let method = request.method();
+    let is_cacheable = catalog::Kind::listed_by(&method).is_some()
+        || matches!(&*method, "resources/read" | "server/discover");
+    let asks = result.get("inputRequests").is_some_and(|requests| requests.members().next().is_some());
+    match &*kind.as_str().unwrap_or_default() {
+        "complete" if is_cacheable => {
+            let missing = ["ttlMs", "cacheScope"].into_iter().filter(|key| result.get(key).is_none());
+            missing.map(|key| format!("without {key}")).collect()
+        }
+        "input_required" if !asks && result.get("requestState").is_none() => {
+            vec!["with input_required, and neither inputRequests nor requestState".into()]
+        }
+        "complete" | "input_required" | "task" => Vec::new(),
+        _ => vec![format!("with the unknown resultType {}", excerpt(&kind.to_string(), 60))],
     }
 }

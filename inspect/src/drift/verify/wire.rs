@@ -69,6 +69,10 @@ impl Wire {
 
     /// A live message in a cassette's spelling, with its secrets still in it.
     pub(super) fn store(&self, live: &Frame) -> Frame {
+        // Only the headers beside it know the token of a stored login.
+        if let Some(http) = &live.http {
+            self.secrets.borrow_mut().http(Side::Server, http);
+        }
         redact(&self.variables, live)
     }
 

@@ -9,7 +9,7 @@ use hyper::{
 use mcpreel_cassettes::{Frame, Http, Kind, json::Json, mcp};
 use tokio::sync::mpsc;
 
-use super::Pool;
+use super::{Pool, Reply};
 use crate::{Inbox, http::JSON};
 
 /// What a transport's task works with.
@@ -28,6 +28,15 @@ pub(super) fn post_headers(frame: &Frame) -> HeaderMap {
     });
     let fixed = [(ACCEPT, "application/json, text/event-stream"), (CONTENT_TYPE, JSON)];
     own.chain(fixed.map(|(name, value)| (name, HeaderValue::from_static(value)))).collect()
+}
+
+/// Tells the user what to do about a refusal, if anything is known to help.
+pub(crate) fn heed(reply: &Reply, inbox: &dyn Inbox) {
+    let Some(advice) = &reply.advice else { return };
+    inbox.tell(&advice.text);
+    if advice.is_failure {
+        inbox.note_lost_request();
+    }
 }
 
 /// Answers a request that could not be carried, with an error of our own.

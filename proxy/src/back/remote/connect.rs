@@ -1,4 +1,4 @@
-//! Opens a connection: TCP, a tunnel if `HTTPS_PROXY` says so, and TLS.
+//! Opens a connection: TCP, through a proxy if there is one, and TLS.
 
 use std::{
     fmt, io,
@@ -11,17 +11,11 @@ use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;
 use http_body_util::Full;
 use hyper::{
-    Uri,
+    HeaderMap, Uri,
     client::conn::http1::{self, SendRequest},
-    http::uri::Authority,
+    http::uri::{Authority, PathAndQuery},
 };
-use hyper_util::{
-    client::{
-        legacy::connect::{HttpConnector, proxy::Tunnel},
-        proxy::matcher::{Intercept, Matcher},
-    },
-    rt::TokioIo,
-};
+use hyper_util::rt::TokioIo;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
@@ -33,22 +27,21 @@ use tokio_rustls::{
         pki_types::{CertificateDer, ServerName, pem::PemObject},
     },
 };
-use tower_service::Service;
+
+use super::route::{Route, Unreachable, bare};
 
 /// The only timeout there is: an open stream may rightly be silent for hours.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) type Sender = SendRequest<Full<Bytes>>;
 
-/// No connection came about, as opposed to one that failed afterwards.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(super) struct Unreachable(pub(super) io::Error);
-
 pub(super) struct Connector {
     scheme: String,
     pub(super) authority: Authority,
-    extra_roots: Vec<CertificateDer<'static>>,
+    pub(super) extra_roots: Vec<CertificateDer<'static>>,
+    /// `http://HOST:PORT` or `https://HOST:PORT`, for a WebSocket too.
+    origin: Uri,
+    route: Route,
     /// Made at the first connection, since reading the system's roots takes milliseconds.
     tls: OnceLock<TlsConnector>,
 }
@@ -72,20 +65,40 @@ impl Connector {
             "the URL's port is not valid"
         );
         let extra_roots = ca_cert.map(read).transpose()?.unwrap_or_default();
-        Ok(Self { scheme: scheme.to_owned(), authority, extra_roots, tls: OnceLock::new() })
+        let origin = origin(scheme, &authority).context("the URL's host is not valid")?;
+        let route = Route::to(&origin, scheme.starts_with("ws"));
+        Ok(Self { scheme: scheme.to_owned(), authority, extra_roots, origin, route, tls: OnceLock::new() })
     }
 
     fn is_secure(&self) -> bool {
-        matches!(&*self.scheme, "https" | "wss")
+        self.origin.scheme_str() == Some("https")
     }
 
-    fn port_of(&self, authority: &Authority) -> u16 {
-        authority.port_u16().unwrap_or(if self.is_secure() { 443 } else { 80 })
+    /// Its origin in the one spelling that a browser would give it.
+    pub(super) fn address(&self) -> String {
+        let origin = self.origin.to_string();
+        let origin = origin.trim_end_matches('/');
+        origin.strip_suffix(if self.is_secure() { ":443" } else { ":80" }).unwrap_or(origin).to_owned()
     }
 
+    /// A server behind a TLS terminator takes itself for `http://`, so only the host and the port count.
     pub(super) fn is_at(&self, other: &Authority) -> bool {
-        other.host().eq_ignore_ascii_case(self.authority.host())
-            && self.port_of(other) == self.port_of(&self.authority)
+        origin(&self.scheme, other).is_some_and(|other| other == self.origin)
+    }
+
+    /// Whether a `Location` leads from plain HTTP to the same host with TLS.
+    pub(super) fn is_upgraded_by(&self, location: &str) -> bool {
+        let is_secure_twin = |uri: Uri| {
+            uri.scheme_str() == Some("https")
+                && uri.port().is_none()
+                && uri.authority().is_some_and(|it| self.is_at(it))
+        };
+        !self.is_secure() && location.parse().is_ok_and(is_secure_twin)
+    }
+
+    /// What the request line names.
+    pub(super) fn target(&self, path: PathAndQuery, headers: &mut HeaderMap) -> anyhow::Result<Uri> {
+        Ok(if self.route.address(headers) { format!("{self}{path}").parse()? } else { path.into() })
     }
 
     pub(super) async fn connect(&self) -> anyhow::Result<Sender> {
@@ -98,20 +111,8 @@ impl Connector {
     }
 
     async fn open(&self) -> anyhow::Result<Sender> {
-        let (host, port) = (self.authority.host(), self.port_of(&self.authority));
-        if !self.is_secure() {
-            return speak_http(dial(host, port).await?).await;
-        }
-        let target: Uri = format!("https://{host}:{port}").parse()?;
-        match Matcher::from_env().intercept(&target) {
-            None => self.secure(dial(host, port).await?).await,
-            Some(proxy) => {
-                let tunnel = tunnel(&proxy, target)
-                    .await
-                    .with_context(|| format!("through the proxy {}", proxy.uri()))?;
-                self.secure(tunnel).await
-            }
-        }
+        let stream = self.route.open(self.origin.clone()).await?;
+        if self.is_secure() { self.secure(stream).await } else { speak_http(stream).await }
     }
 
     async fn secure(&self, stream: TcpStream) -> anyhow::Result<Sender> {
@@ -151,30 +152,17 @@ impl fmt::Display for Connector {
     }
 }
 
-/// Without the brackets that a URL puts around an IPv6 address.
-fn bare(host: &str) -> &str {
-    host.trim_matches(['[', ']'])
-}
-
-async fn dial(host: &str, port: u16) -> anyhow::Result<TcpStream> {
-    let stream = TcpStream::connect((bare(host), port)).await.map_err(Unreachable)?;
-    stream.set_nodelay(true)?;
-    Ok(stream)
+fn origin(scheme: &str, authority: &Authority) -> Option<Uri> {
+    let (scheme, usual_port) = if matches!(scheme, "https" | "wss") { ("https", 443) } else { ("http", 80) };
+    let (host, port) = (authority.host().to_ascii_lowercase(), authority.port_u16().unwrap_or(usual_port));
+    format!("{scheme}://{host}:{port}").parse().ok()
 }
 
 async fn speak_http(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> anyhow::Result<Sender> {
-    let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
+    let mut builder = http1::Builder::new();
+    // The Python client takes a header that is folded over several lines.
+    builder.allow_obsolete_multiline_headers_in_responses(true);
+    let (sender, connection) = builder.handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection.with_upgrades());
     Ok(sender)
-}
-
-async fn tunnel(proxy: &Intercept, target: Uri) -> anyhow::Result<TcpStream> {
-    ensure!(proxy.uri().scheme_str() == Some("http"), "HTTPS_PROXY must be an http:// URL");
-    let mut connector = HttpConnector::new();
-    connector.set_nodelay(true);
-    let mut tunnel = Tunnel::new(proxy.uri().clone(), connector);
-    if let Some(credentials) = proxy.basic_auth() {
-        tunnel = tunnel.with_auth(credentials.clone());
-    }
-    Ok(tunnel.call(target).await?.into_inner())
 }

@@ -19,10 +19,10 @@ pub(super) trait Reader {
 
 /// The requests whose answers a client that has ended is still owed.
 #[derive(Default)]
-pub(super) struct Owed(pub(super) HashSet<Id>);
+pub(crate) struct Owed(HashSet<Id>);
 
 impl Owed {
-    pub(super) fn handle_client(&mut self, frame: &Frame) {
+    pub(crate) fn handle_client(&mut self, frame: &Frame) {
         for message in frame.messages() {
             if let Some(id) = message.cancels() {
                 self.0.remove(&id.into());
@@ -32,14 +32,30 @@ impl Owed {
         }
     }
 
-    /// Forgets a frame's requests, and says whether the client had cancelled them all.
-    pub(super) fn forget(&mut self, frame: &Frame) -> bool {
+    fn of(frame: &Frame) -> Self {
         let mut own = Self::default();
         own.handle_client(frame);
-        !own.0.is_empty() && own.0.iter().filter(|id| self.0.remove(id)).count() == 0
+        own
     }
 
-    pub(super) fn handle_server(&mut self, frame: &Frame) {
+    /// Whether a frame has requests, and each has been answered or cancelled.
+    pub(super) fn has_settled(&self, frame: &Frame) -> bool {
+        let own = Self::of(frame).0;
+        !own.is_empty() && own.is_disjoint(&self.0)
+    }
+
+    pub(crate) fn forget(&mut self, frame: &Frame) {
+        for id in Self::of(frame).0 {
+            self.0.remove(&id);
+        }
+    }
+
+    /// Whether a response is for one of them.
+    pub(crate) fn awaits(&self, response: &Frame) -> bool {
+        response.id().into_iter().flat_map(Id::meant_by).any(|id| self.0.contains(&id))
+    }
+
+    pub(crate) fn handle_server(&mut self, frame: &Frame) {
         for response in frame.messages().filter(|message| message.kind() == Kind::Response) {
             if let Some(id) = response.id().into_iter().flat_map(Id::meant_by).find(|id| self.0.contains(id))
             {

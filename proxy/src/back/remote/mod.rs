@@ -2,10 +2,12 @@
 
 mod bridge;
 mod connect;
+mod cookies;
 mod duplex;
 mod legacy;
 mod pool;
 mod reply;
+mod route;
 mod socket;
 mod streamable;
 
@@ -19,19 +21,22 @@ use std::{
 use anyhow::{anyhow, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bridge::Bridge;
-use connect::{Connector, Unreachable};
+pub(crate) use bridge::heed;
+use connect::Connector;
+pub(crate) use duplex::Owed;
 use futures_util::future::BoxFuture;
 use hyper::{
     HeaderMap, Method, Uri,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue},
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, WWW_AUTHENTICATE},
     http::uri::PathAndQuery,
 };
-use mcpreel_cassettes::{End, Header, text::excerpt};
+use mcpreel_cassettes::{End, Frame, Header, text::excerpt};
 use percent_encoding::percent_decode_str;
 pub(crate) use pool::Pool;
 pub(crate) use reply::{Reply, relay};
+use route::Unreachable;
 
-use crate::{Link, Transport, http::read_whole};
+use crate::{Link, Transport, http::read_whole, login::Keeper};
 
 #[derive(Clone)]
 pub struct Remote(Arc<Inner>);
@@ -46,10 +51,16 @@ struct Inner {
     is_websocket: bool,
     /// Found out at the first request.
     is_legacy: OnceLock<bool>,
+    keeper: Keeper,
+    farewells: socket::Farewells,
 }
 
 impl Remote {
     pub fn new(url: &str, headers: &[(String, String)], ca_cert: Option<&Path>) -> anyhow::Result<Self> {
+        Ok(Self(Arc::new(Self::parse(url, headers, ca_cert)?)))
+    }
+
+    fn parse(url: &str, headers: &[(String, String)], ca_cert: Option<&Path>) -> anyhow::Result<Inner> {
         // No error here repeats the URL or a header's value, which may be secret.
         let example = "it looks like https://example.com/mcp or ws://localhost:8080/mcp";
         let uri: Uri = url.parse().map_err(|error| anyhow!("the URL is not valid ({error}); {example}"))?;
@@ -72,7 +83,7 @@ impl Remote {
             credentials.extend((!user.contains(':')).then_some(b':'));
             map.insert(AUTHORIZATION, format!("Basic {}", BASE64_STANDARD.encode(credentials)).try_into()?);
         }
-        Ok(Self(Arc::new(Inner {
+        Ok(Inner {
             url: url.to_owned(),
             connector: Connector::new(scheme, host.parse()?, ca_cert)?,
             path: format!(
@@ -84,14 +95,48 @@ impl Remote {
             headers: map,
             is_websocket: scheme.starts_with("ws"),
             is_legacy: OnceLock::new(),
-        })))
+            keeper: Keeper::default(),
+            farewells: <_>::default(),
+        })
+    }
+
+    /// Another server, such as this one's issuer, that is trusted by the same certificates.
+    pub(crate) fn elsewhere(&self, url: &str) -> anyhow::Result<Self> {
+        let mut other = Self::parse(url, &[], None)?;
+        other.connector.extra_roots.clone_from(&self.0.connector.extra_roots);
+        Ok(Self(Arc::new(other)))
+    }
+
+    /// What a login is kept under: the URL without its user and its query, and with `http` for `ws`.
+    pub fn address(&self) -> String {
+        self.0.connector.address() + self.0.path.path()
+    }
+
+    /// Asks for something harmless with no stored login. If the server answers 401, returns its challenge,
+    /// which may be empty.
+    pub async fn challenge(&self) -> anyhow::Result<Option<String>> {
+        const PATIENCE: Duration = Duration::from_secs(30);
+        // Unlike `initialize` it opens no session, and servers that let a handshake through guard it.
+        let probe = Frame::new(r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#);
+        let (pool, headers) = (Pool::new(self), bridge::post_headers(&probe));
+        let asking = async {
+            let response = pool.follow(Method::POST, self.path(), &headers, probe.to_message()).await?;
+            match response.status().as_u16() {
+                // A legacy server takes only GET here.
+                404 | 405 => pool.follow(Method::GET, self.path(), &headers, <_>::default()).await,
+                _ => Ok(response),
+            }
+        };
+        let response =
+            tokio::time::timeout(PATIENCE, asking).await.map_err(|_| anyhow!("{self} does not answer"))??;
+        let challenges = response.headers().get_all(WWW_AUTHENTICATE).iter().flat_map(HeaderValue::to_str);
+        Ok((response.status() == 401).then(|| challenges.collect::<Vec<_>>().join(", ")))
     }
 
     /// Sends one request that is no part of MCP, and returns the body of the answer if it is accepted.
     pub async fn post(&self, content_type: &'static str, body: Vec<u8>) -> anyhow::Result<Vec<u8>> {
         let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
-        let response =
-            Pool::new(self).send(Method::POST, self.path(), || headers.clone(), body.into()).await?;
+        let response = Pool::new(self).follow(Method::POST, self.path(), &headers, body.into()).await?;
         let status = response.status();
         let page = read_whole(response.into_body(), 64 * 1024).await.unwrap_or_default();
         ensure!(
@@ -130,11 +175,33 @@ impl Remote {
     }
 
     /// The path of a `Location` that stays on this server.
-    pub(crate) fn own_path(&self, location: &str) -> Option<PathAndQuery> {
-        let uri: Uri = location.parse().ok().filter(|_| !location.starts_with("//"))?;
-        uri.authority()
-            .is_none_or(|authority| self.0.connector.is_at(authority))
-            .then(|| uri.path_and_query().cloned())?
+    pub(crate) fn own_path(&self, base: &PathAndQuery, location: &str) -> Option<PathAndQuery> {
+        let is_own = |uri: Uri| uri.authority().is_some_and(|authority| self.0.connector.is_at(authority));
+        absolute(location).is_none_or(|url| url.parse().is_ok_and(is_own)).then(|| resolve(base, location))?
+    }
+}
+
+/// A reference as a whole URL, if it names a host.
+fn absolute(reference: &str) -> Option<String> {
+    let (scheme, rest) = reference.split_once("//")?;
+    let is_scheme = scheme.strip_suffix(':').is_some_and(|name| name.chars().all(char::is_alphanumeric));
+    (is_scheme || scheme.is_empty()).then(|| format!("http://{rest}"))
+}
+
+/// The path and query that a reference leads to from `base`, on whichever host.
+fn resolve(base: &PathAndQuery, reference: &str) -> Option<PathAndQuery> {
+    if let Some(url) = absolute(reference) {
+        return url.parse::<Uri>().ok()?.into_parts().path_and_query;
+    }
+    let (mut folder, mut rest) =
+        (&base.path()[..base.path().rfind('/')?], reference.trim_start_matches("./"));
+    while let Some(below) = rest.strip_prefix("../") {
+        (folder, rest) = (&folder[..folder.rfind('/').unwrap_or(0)], below);
+    }
+    match reference.chars().next()? {
+        '/' => reference.parse().ok(),
+        '?' => format!("{}{reference}", base.path()).parse().ok(),
+        _ => format!("{folder}/{rest}").parse().ok(),
     }
 }
 
@@ -152,11 +219,12 @@ impl Transport for Remote {
 
     fn serve(self: Arc<Self>, Link { inbox, frames, mut stop }: Link) -> BoxFuture<'static, End> {
         Box::pin(async move {
-            let mut bridge = Bridge { pool: Pool::new(&self), inbox, frames };
+            let mut bridge = Bridge { pool: Pool::new(&self).with_cookies(), inbox, frames };
             let outcome = match self.0.is_websocket {
                 true => socket::run(&mut bridge, stop.changed()).await,
                 false => streamable::run(&mut bridge, stop.changed()).await,
             };
+            self.0.keeper.settle().await;
             let Err(error) = outcome else { return End::default() };
             // A client that shows no stderr should still learn why its first request failed.
             if let Ok(Some(request)) =

@@ -1,61 +1,122 @@
-//! The connections that one client has to a remote server.
+//! The connections that one client has to a remote server, and what goes with each request on them.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use bytes::Bytes;
 use http_body_util::Full;
 use hyper::{
     HeaderMap, Method, Request, Response, StatusCode,
     body::Incoming,
-    header::{HOST, LOCATION},
+    header::{AUTHORIZATION, HOST, HeaderValue, LOCATION, USER_AGENT},
     http::uri::PathAndQuery,
 };
 
-use super::{Remote, connect::Sender};
-use crate::{http::text_of, lock};
+use super::{Remote, connect::Sender, cookies::Cookies};
+use crate::{http::text_of, lock, login::Advice};
+
+/// Middleboxes drop idle connections in silence. The official clients never notice, as they keep one no longer.
+const MOST_IDLE: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
 pub(crate) struct Pool {
     pub(crate) remote: Remote,
-    connections: Arc<Mutex<Vec<Sender>>>,
+    /// Each with the time of its last response.
+    connections: Arc<Mutex<Vec<(Sender, Instant)>>>,
+    /// A reverse proxy has none, since its client keeps its own.
+    cookies: Option<Arc<Mutex<Cookies>>>,
 }
 
 impl Pool {
     pub(crate) fn new(remote: &Remote) -> Self {
-        Self { remote: remote.clone(), connections: Arc::default() }
+        Self { remote: remote.clone(), connections: Arc::default(), cookies: None }
+    }
+
+    pub(super) fn with_cookies(self) -> Self {
+        Self { cookies: Some(Arc::default()), ..self }
     }
 
     /// Connects ahead of the first request, so that a server which is not there shows at once.
     pub(crate) async fn warm_up(&self) -> anyhow::Result<()> {
         let mut connection = self.remote.0.connector.connect().await?;
         if connection.ready().await.is_ok() {
-            lock(&self.connections).push(connection);
+            lock(&self.connections).push((connection, Instant::now()));
         }
         Ok(())
     }
 
-    /// Sends a request, and again to wherever on this server a 307 or 308 points: `/mcp` to `/mcp/`.
+    /// Sends a request of MCP, with the stored login unless it has credentials of its own. If the user can do
+    /// something about a refusal, the response has [`Advice`] among its extensions, beside the tokens in use.
     pub(crate) async fn send(
         &self,
         method: Method,
-        mut path: PathAndQuery,
-        headers: impl Fn() -> HeaderMap,
+        path: PathAndQuery,
+        mut headers: HeaderMap,
         body: Bytes,
     ) -> anyhow::Result<Response<Incoming>> {
-        const MOST_REDIRECTS: usize = 4;
-        for _ in 0..MOST_REDIRECTS {
-            let response = self.send_once(method.clone(), path, headers(), body.clone()).await?;
-            let is_moved =
-                matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
-            match text_of(response.headers(), LOCATION).and_then(|location| self.remote.own_path(location)) {
-                Some(moved) if is_moved => path = moved,
-                _ => return Ok(response),
-            }
+        let (remote, keeper) = (&self.remote, &self.remote.0.keeper);
+        if headers.contains_key(AUTHORIZATION) || remote.0.headers.contains_key(AUTHORIZATION) {
+            return self.follow(method, path, &headers, body).await;
         }
-        anyhow::bail!("{} redirects in a circle", self.remote)
+        let (mut token, mut may_renew) = (keeper.authorization(remote).await, true);
+        loop {
+            if let Some(token) = &token {
+                keeper.used.add(token);
+                headers.insert(AUTHORIZATION, token.clone());
+            }
+            let mut response = self.follow(method.clone(), path.clone(), &headers, body.clone()).await?;
+            let advice = if response.status() == StatusCode::UNAUTHORIZED && std::mem::take(&mut may_renew) {
+                match Box::pin(keeper.replace(remote, token.clone())).await {
+                    Ok(fresh) => {
+                        token = Some(fresh);
+                        continue;
+                    }
+                    Err(advice) => Some(advice),
+                }
+            } else {
+                token.as_ref().and_then(|_| Advice::on(remote, response.status(), response.headers()))
+            };
+            if token.is_some() {
+                response.extensions_mut().insert(keeper.used.clone());
+            }
+            if let Some(advice) = advice {
+                response.extensions_mut().insert(advice);
+            }
+            return Ok(response);
+        }
     }
 
+    /// Sends a request, and again to wherever on this server a redirect points that keeps its method.
+    pub(super) async fn follow(
+        &self,
+        method: Method,
+        mut path: PathAndQuery,
+        headers: &HeaderMap,
+        body: Bytes,
+    ) -> anyhow::Result<Response<Incoming>> {
+        const MOST_REDIRECTS: usize = 20;
+        for _ in 0..=MOST_REDIRECTS {
+            let response =
+                self.send_once(method.clone(), path.clone(), headers.clone(), body.clone()).await?;
+            let status = response.status().as_u16();
+            let is_moved =
+                matches!(status, 307 | 308) || (method == Method::GET && matches!(status, 301..=303));
+            let Some(location) = text_of(response.headers(), LOCATION).filter(|_| is_moved) else {
+                return Ok(response);
+            };
+            if self.remote.0.connector.is_upgraded_by(location) {
+                bail!("{} redirects to https://; write that in its URL", self.remote);
+            }
+            let Some(moved) = self.remote.own_path(&path, location) else { return Ok(response) };
+            path = moved;
+        }
+        bail!("{} redirects in a circle", self.remote)
+    }
+
+    /// Sends a request with no stored login.
     pub(crate) async fn send_once(
         &self,
         method: Method,
@@ -63,39 +124,57 @@ impl Pool {
         mut headers: HeaderMap,
         body: Bytes,
     ) -> anyhow::Result<Response<Incoming>> {
+        const NAME: HeaderValue = HeaderValue::from_static(concat!("mcpreel/", env!("CARGO_PKG_VERSION")));
         let remote = &self.remote.0;
         headers.insert(HOST, remote.connector.authority.as_str().try_into()?);
         headers.extend(remote.headers.clone());
+        headers.entry(USER_AGENT).or_insert(NAME);
+        if let Some(cookies) = &self.cookies {
+            lock(cookies).add_to(&mut headers);
+        }
+        let target = remote.connector.target(path, &mut headers)?;
         let mut request = Request::new(Full::new(body));
-        (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (method, path.into(), headers);
+        (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (method, target, headers);
+        let response = self.transmit(request).await?;
+        if let Some(cookies) = &self.cookies {
+            lock(cookies).learn(response.headers());
+        }
+        Ok(response)
+    }
+
+    async fn transmit(&self, mut request: Request<Full<Bytes>>) -> anyhow::Result<Response<Incoming>> {
         loop {
             let idle = self.take_idle();
             let is_reused = idle.is_some();
             let mut connection = match idle {
                 Some(connection) => connection,
                 // A TLS handshake has much state, which every request would otherwise carry about.
-                None => Box::pin(remote.connector.connect()).await?,
+                None => Box::pin(self.remote.0.connector.connect()).await?,
             };
-            let sent = connection.try_send_request(request).await;
-            lock(&self.connections).push(connection);
+            let mut error = match connection.try_send_request(request).await {
+                Ok(response) => {
+                    lock(&self.connections).push((connection, Instant::now()));
+                    return Ok(response);
+                }
+                Err(error) => error,
+            };
+            // Whatever ended this connection has most likely ended the others.
+            lock(&self.connections).clear();
             // Only a request that never left is sent again: the server may have acted on any other.
-            request = match sent {
-                Ok(response) => return Ok(response),
-                Err(mut error) => match error.take_message() {
-                    Some(unsent) if is_reused => unsent,
-                    _ => {
-                        return Err(error.into_error())
-                            .with_context(|| format!("no answer from {}", self.remote));
-                    }
-                },
-            };
+            match error.take_message() {
+                Some(unsent) if is_reused => request = unsent,
+                _ => {
+                    return Err(error.into_error())
+                        .with_context(|| format!("no answer from {}", self.remote));
+                }
+            }
         }
     }
 
     fn take_idle(&self) -> Option<Sender> {
         let mut connections = lock(&self.connections);
-        connections.retain(|connection| !connection.is_closed());
-        let idle = connections.iter().position(Sender::is_ready)?;
-        Some(connections.swap_remove(idle))
+        connections.retain(|(connection, used)| !connection.is_closed() && used.elapsed() < MOST_IDLE);
+        let idle = connections.iter().position(|(connection, _)| connection.is_ready())?;
+        Some(connections.swap_remove(idle).0)
     }
 }

@@ -1,15 +1,16 @@
 //! Reads the messages of one HTTP response.
 
-use std::{collections::VecDeque, time::Duration};
+use std::collections::VecDeque;
 
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::{HeaderMap, Response, StatusCode, body::Incoming};
-use mcpreel_cassettes::{Frame, sse::Event};
+use mcpreel_cassettes::{Frame, Kind, json::Json, sse::Event};
 
 use crate::{
     Inbox,
     http::{self, Decoder, read_whole},
+    login::{Advice, UsedTokens},
 };
 
 pub(crate) struct Reply {
@@ -21,15 +22,19 @@ pub(crate) struct Reply {
     ready: VecDeque<Event>,
     /// For an error, the body as it came.
     pub(crate) page: Bytes,
-    /// What the server has said of resuming this stream.
-    pub(super) last_event: Option<String>,
-    pub(super) retry: Option<Duration>,
+    /// Chunks that have been read for a look at the first event.
+    peeked: VecDeque<anyhow::Result<Bytes>>,
+    tokens: Option<UsedTokens>,
+    pub(super) advice: Option<Advice>,
+    /// The last response, if it had another id than the request. When no better one follows, it is the answer,
+    /// as the Python client has it.
+    pub(crate) misnamed: Option<Frame>,
 }
 
 impl Reply {
     /// An error's body is read at once, and is one message whatever it holds.
     pub(crate) async fn new(response: Response<Incoming>, limit: usize) -> anyhow::Result<Self> {
-        let (head, body) = response.into_parts();
+        let (mut head, body) = response.into_parts();
         let mut reply = Self {
             decoder: Decoder::new(&head.headers, limit)?,
             status: head.status,
@@ -37,8 +42,10 @@ impl Reply {
             body: Some(body),
             ready: VecDeque::new(),
             page: Bytes::new(),
-            last_event: None,
-            retry: None,
+            peeked: VecDeque::new(),
+            tokens: head.extensions.remove(),
+            advice: head.extensions.remove(),
+            misnamed: None,
         };
         if let Some(body) = reply.body.take_if(|_| !reply.status.is_success()) {
             reply.page = read_whole(body, limit).await?;
@@ -54,6 +61,26 @@ impl Reply {
 
     /// The next chunk as it came. The events that it completes are ready by then.
     pub(crate) async fn chunk(&mut self) -> anyhow::Result<Option<Bytes>> {
+        match self.peeked.pop_front() {
+            Some(peeked) => peeked.map(Some),
+            None => self.read().await,
+        }
+    }
+
+    /// The first event that has data, which stays to be read. Safe to cancel.
+    pub(super) async fn peek(&mut self) -> Option<&Event> {
+        const MOST_CHUNKS: usize = 16;
+        while self.ready.iter().all(|event| event.data.is_empty())
+            && self.peeked.len() < MOST_CHUNKS
+            && self.peeked.back().is_none_or(Result::is_ok)
+            && let Some(chunk) = self.read().await.transpose()
+        {
+            self.peeked.push_back(chunk);
+        }
+        self.ready.iter().find(|event| !event.data.is_empty())
+    }
+
+    async fn read(&mut self) -> anyhow::Result<Option<Bytes>> {
         let Some(body) = &mut self.body else { return Ok(None) };
         let chunk = body.frame().await.transpose()?.map(|frame| frame.into_data().unwrap_or_default());
         self.ready
@@ -66,14 +93,11 @@ impl Reply {
     }
 
     pub(crate) fn has_ended(&self) -> bool {
-        self.body.is_none()
+        self.body.is_none() && self.peeked.is_empty()
     }
 
     pub(crate) fn take_ready(&mut self) -> Option<Event> {
-        let event = self.ready.pop_front()?;
-        self.last_event = event.id.clone().or(self.last_event.take());
-        self.retry = event.retry.or(self.retry);
-        Some(event)
+        self.ready.pop_front()
     }
 
     pub(super) async fn event(&mut self) -> anyhow::Result<Option<Event>> {
@@ -82,9 +106,40 @@ impl Reply {
     }
 
     /// The frame in an event, if it holds one.
-    pub(crate) fn frame_of(&self, event: Event, request: Option<&Frame>) -> Option<Frame> {
-        (event.is_message() || !self.status.is_success())
-            .then(|| http::answer(request, self.status, &self.headers, event.data))
+    pub(crate) fn frame_of(&mut self, event: Event, request: Option<&Frame>) -> Option<Frame> {
+        if !event.is_message() && self.status.is_success() {
+            return None;
+        }
+        // A server that only accepts a message may say so in words, which are no message.
+        if self.status == StatusCode::ACCEPTED && Json::parse(&event.data).is_none() {
+            return None;
+        }
+        let advice = self.advice.as_ref().map(|advice| &*advice.text);
+        let mut frame = http::answer(request, self.status, &self.headers, event.data, advice);
+        if let Some(tokens) = &self.tokens {
+            tokens.mark(&mut frame);
+        }
+        if let Some(request) = request.filter(|request| request.kind() == Kind::Request)
+            && frame.kind() == Kind::Response
+        {
+            self.misnamed = (!frame.answers(request)).then(|| frame.clone());
+        }
+        Some(frame)
+    }
+
+    /// The first response, for a request of our own.
+    pub(super) async fn answer(&mut self) -> anyhow::Result<Option<Frame>> {
+        while let Some(frame) = self.frame(None).await? {
+            if let Some(answer) = frame.messages().find(|message| message.kind() == Kind::Response) {
+                return Ok(Some(answer));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether it is a refusal that another try may not get.
+    pub(super) fn may_pass(&self) -> bool {
+        matches!(self.status.as_u16(), 401 | 408 | 409 | 425 | 429 | 500 | 502..)
     }
 
     pub(super) async fn frame(&mut self, request: Option<&Frame>) -> anyhow::Result<Option<Frame>> {

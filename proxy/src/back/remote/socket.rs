@@ -1,6 +1,9 @@
 //! A server on a WebSocket.
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, Mutex, Weak},
+    time::Duration,
+};
 
 use anyhow::ensure;
 use bytes::Bytes;
@@ -13,17 +16,34 @@ use mcpreel_cassettes::Frame;
 use tokio_tungstenite::tungstenite::{
     Message,
     handshake::{client::generate_key, derive_accept_key},
-    protocol::Role,
+    protocol::{CloseFrame, Role},
 };
 
-use super::{Pool, bridge::Bridge, duplex};
-use crate::http::{SUBPROTOCOL, Socket, open_socket, read_socket, socket_message, text_of};
+use super::{Pool, Remote, bridge::Bridge, duplex};
+use crate::{
+    Inbox,
+    http::{Heard, SUBPROTOCOL, Socket, open_socket, read_socket, socket_message, text_of},
+    lock,
+    login::Advice,
+};
+
+/// How the server has closed each session's socket, for a client that is on a WebSocket too.
+pub(super) type Farewells = Mutex<Vec<(Weak<dyn Inbox>, CloseFrame)>>;
+
+impl Remote {
+    pub(crate) fn farewell(&self, session: &Arc<impl Inbox>) -> Option<CloseFrame> {
+        let farewells = lock(&self.0.farewells);
+        let found = farewells.iter().find(|(its, _)| std::ptr::addr_eq(its.as_ptr(), Arc::as_ptr(session)));
+        Some(found?.1.clone())
+    }
+}
 
 pub(super) async fn run(bridge: &mut Bridge, stop: impl Future) -> anyhow::Result<()> {
     let opening =
         tokio::time::timeout(Duration::from_secs(10), open(&bridge.pool, bridge.inbox.max_message()));
     let silent = || anyhow::anyhow!("{} did not answer the WebSocket handshake", bridge.pool.remote);
     let (mut writer, reader) = opening.await.map_err(|_| silent())??.split();
+    let reader = Reader { socket: reader, remote: bridge.pool.remote.clone(), inbox: bridge.inbox.clone() };
     let outcome = tokio::select! {
         outcome = duplex::run(bridge, None, &mut writer, reader) => outcome,
         _ = stop => Ok(()),
@@ -39,9 +59,26 @@ impl duplex::Writer for &mut SplitSink<Socket, Message> {
     }
 }
 
-impl duplex::Reader for SplitStream<Socket> {
+struct Reader {
+    socket: SplitStream<Socket>,
+    remote: Remote,
+    inbox: Arc<dyn Inbox>,
+}
+
+impl duplex::Reader for Reader {
     async fn read(&mut self) -> anyhow::Result<Option<Frame>> {
-        Ok(read_socket(self).await?)
+        match read_socket(&mut self.socket).await? {
+            Heard::Message(mut frame) => {
+                self.remote.0.keeper.used.mark(&mut frame);
+                Ok(Some(frame))
+            }
+            Heard::Closed(farewell) => {
+                let mut farewells = lock(&self.remote.0.farewells);
+                farewells.retain(|(session, _)| session.strong_count() > 0);
+                farewells.extend(farewell.map(|farewell| (Arc::downgrade(&self.inbox), farewell)));
+                Ok(None)
+            }
+        }
     }
 }
 
@@ -57,7 +94,10 @@ async fn open(pool: &Pool, limit: usize) -> anyhow::Result<Socket> {
     ];
     let headers: HeaderMap =
         fields.into_iter().filter_map(|(name, value)| Some((name, value.parse().ok()?))).collect();
-    let response = pool.send(Method::GET, pool.remote.path(), || headers.clone(), Bytes::new()).await?;
+    let response = pool.send(Method::GET, pool.remote.path(), headers, Bytes::new()).await?;
+    if let Some(advice) = response.extensions().get::<Advice>() {
+        anyhow::bail!("{} refused a WebSocket with {}; {}", pool.remote, response.status(), advice.text);
+    }
     let is_accepted =
         text_of(response.headers(), header::SEC_WEBSOCKET_ACCEPT) == Some(&derive_accept_key(key.as_bytes()));
     ensure!(

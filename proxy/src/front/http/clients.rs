@@ -14,7 +14,10 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{Listen, refusal::Refusal, streams::Streams};
 use crate::{
-    Pipeline, lock,
+    Pipeline,
+    back::remote::Owed,
+    http::Seen,
+    lock,
     outlet::Outlet,
     platform::Signal,
     session::{Session, Stop},
@@ -34,8 +37,10 @@ pub(super) struct Client {
     pub(super) streams: Streams,
     /// How many requests and streams are open, and when the last closed.
     activity: Mutex<(usize, Instant)>,
-    /// The ids of the events that a reverse proxy has stored, which a resumed stream may bring again.
-    pub(super) events: Mutex<HashSet<String>>,
+    /// The events that a reverse proxy has stored, which a resumed stream may bring again.
+    pub(super) events: Mutex<Seen>,
+    /// The requests that a reverse proxy has passed on, and has seen no answer to.
+    pub(super) awaited: Mutex<Owed>,
 }
 
 /// Keeps a client from expiring.
@@ -139,8 +144,13 @@ impl Clients {
 
     fn add(self: &Arc<Self>, session: Arc<Session>, streams: &Streams) -> Busy {
         let activity = Mutex::new((0, Instant::now()));
-        let client =
-            Arc::new(Client { session, streams: streams.clone(), activity, events: Mutex::default() });
+        let client = Arc::new(Client {
+            session,
+            streams: streams.clone(),
+            activity,
+            events: Mutex::default(),
+            awaited: Mutex::default(),
+        });
         lock(&self.table).all.push(client.clone());
         tokio::spawn(self.clone().watch(client.clone()));
         Busy::new(&client)

@@ -1,13 +1,14 @@
 //! The server's side of HTTP+SSE, the transport of 2024-11-05. A session lasts as long as its stream.
 
 use hyper::StatusCode;
+use mcpreel_replay::Fault;
 
 use super::{
     clients::{Busy, Clients, Key},
     context::RequestContext,
     refusal::{Outcome, Refusal},
-    streamable::{NO_SUCH_SESSION, answer, event_stream},
-    streams::{Piece, Streams},
+    streamable::{NO_SUCH_SESSION, Silence, answer, event_stream},
+    streams::{Accepts, Piece, Streams},
 };
 use crate::{
     http::{self, query},
@@ -33,7 +34,7 @@ pub(super) fn open(context: &RequestContext) -> Outcome {
     // The query may hold the token, which the client must send with its messages too.
     let rest = context.head.uri.query().map(|query| format!("&{query}")).unwrap_or_default();
     let endpoint = format!("event: endpoint\ndata: {MESSAGES}?session_id={id}{rest}\n\n");
-    Ok(event_stream(vec![endpoint.into()], pieces, Lease(client)))
+    Ok(event_stream(vec![endpoint.into()], pieces, Lease(client), Silence::Filled))
 }
 
 pub(super) async fn post(context: &RequestContext) -> Outcome {
@@ -41,11 +42,12 @@ pub(super) async fn post(context: &RequestContext) -> Outcome {
     let client = context.site.clients.get(&Key::Legacy(id)).ok_or(NO_SUCH_SESSION)?;
     let mut frame = context.frame()?;
     client.streams.number(&mut frame);
-    let pieces = client.streams.begin(&frame, None, true);
     let (exchange, is_opening) = (frame.exchange, frame.method() == "initialize");
+    // A status can go only in this response, and clients give up the whole session at one. The opening waits
+    // for one, since a 401 is what starts OAuth. Any other request gets only a fault's, which is there at once.
+    let takes_status = is_opening || context.site.pipeline.state.faults().list.iter().any(Fault::needs_http);
+    let pieces = if takes_status { client.streams.begin(&frame, None, Accepts::Events) } else { None };
     client.session.submit(frame).done().await;
-    // A status can go only in this response. The opening waits for one, since a 401 is what starts
-    // OAuth; any other request gets one only if it is there at once, so that calls can overlap.
     let refusal = match pieces {
         Some(mut pieces) if is_opening => pieces.recv().await,
         Some(mut pieces) => pieces.try_recv().ok(),

@@ -16,7 +16,10 @@ mod streams;
 use std::{
     io,
     net::SocketAddr,
-    sync::{Arc, atomic::Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -26,13 +29,18 @@ use clients::Clients;
 use context::Site;
 pub use guard::Guard;
 use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
     net::{TcpListener, TcpSocket, TcpStream},
     task::JoinSet,
 };
 
 use crate::{Backend, Pipeline, Upstream, back::remote::Pool, platform, tell};
+
+/// How long a silent connection may hold one of our descriptors.
+const BEFORE_FIRST_REQUEST: Duration = Duration::from_secs(10);
+/// Longer than clients keep an idle connection, so that it is they who close it.
+const BETWEEN_REQUESTS: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
 pub struct Listen {
@@ -147,10 +155,22 @@ impl Site {
         self.pipeline.state.was_dialled.store(true, Relaxed);
         // A client's connection has its own to the server, which is faster than sharing a pool.
         let upstream = self.upstream();
-        let service = service_fn(|request| Box::pin(routes::handle(self.clone(), upstream.clone(), request)));
-        let mut connection =
-            http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades();
-        if (&mut connection).await.is_err_and(|error| error.is_user())
+        let has_asked = AtomicBool::new(false);
+        let service = service_fn(|request| {
+            has_asked.store(true, Relaxed);
+            Box::pin(routes::handle(self.clone(), upstream.clone(), request))
+        });
+        let mut connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(BETWEEN_REQUESTS)
+            .serve_connection(TokioIo::new(stream), service)
+            .with_upgrades();
+        let served = match tokio::time::timeout(BEFORE_FIRST_REQUEST, &mut connection).await {
+            Ok(served) => served,
+            Err(_) if has_asked.load(Relaxed) => (&mut connection).await,
+            Err(_) => return,
+        };
+        if served.is_err_and(|error| error.is_user())
             && let Some(parts) = connection.into_parts()
         {
             _ = parts.io.inner().set_zero_linger();

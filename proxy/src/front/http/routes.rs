@@ -66,11 +66,12 @@ async fn route(site: Arc<Site>, upstream: Option<Pool>, request: Request<Incomin
         ("/mcp", _, Some(pool)) if pool.remote.is_streamable() => mirror::exchange(context, pool).await,
         ("/mcp", ..) => streamable::serve(context).await,
         ("/sse", &Method::GET, _) => legacy::open(&context),
-        ("/sse", ..) => Err((
+        // Not JSON-RPC, which a client that is detecting the transport would take for Streamable HTTP.
+        ("/sse", ..) => Ok(http::respond(
             StatusCode::METHOD_NOT_ALLOWED,
-            "/sse is legacy HTTP+SSE and takes GET; Streamable HTTP is at /mcp",
-        )
-            .into()),
+            "text/plain",
+            http::whole("mcpreel: /sse is legacy HTTP+SSE and takes GET; Streamable HTTP is at /mcp"),
+        )),
         (legacy::MESSAGES, &Method::POST, _) => legacy::post(&context).await,
         (path, ..) if path.starts_with("/_mcpreel") => control::serve(&context),
         (.., Some(pool)) => mirror::pass_through(context, pool).await,

@@ -16,7 +16,8 @@ use tokio_tungstenite::tungstenite::{
 
 use super::{clients::Busy, context::RequestContext, refusal::Outcome, streams::Streams};
 use crate::{
-    http::{self, SUBPROTOCOL, open_socket, read_socket, socket_message},
+    Upstream,
+    http::{self, Heard, SUBPROTOCOL, open_socket, read_socket, socket_message},
     outlet::BACKLOG,
     session::Stop,
     tell,
@@ -56,8 +57,8 @@ async fn serve(upgrade: OnUpgrade, client: &Busy, mut deliveries: mpsc::Receiver
     let reading = async {
         loop {
             match read_socket(&mut reader).await {
-                Ok(Some(frame)) => client.session.submit(frame).done().await,
-                Ok(None) => return None,
+                Ok(Heard::Message(frame)) => client.session.submit(frame).done().await,
+                Ok(Heard::Closed(_)) => return None,
                 Err(too_long) => {
                     tell(too_long);
                     return Some(CloseCode::Size);
@@ -85,8 +86,12 @@ async fn serve(upgrade: OnUpgrade, client: &Busy, mut deliveries: mpsc::Receiver
         code = reading => code,
         code = writing => code,
     };
-    if let Some(code) = code {
-        let goodbye = writer.send(Message::Close(Some(CloseFrame { code, reason: "".into() })));
+    let servers_own = match client.session.pipeline.backend.upstream() {
+        Some(Upstream::Remote(remote)) => remote.farewell(&client.session),
+        _ => None,
+    };
+    if let Some(farewell) = servers_own.or(code.map(|code| CloseFrame { code, reason: "".into() })) {
+        let goodbye = writer.send(Message::Close(Some(farewell)));
         _ = tokio::time::timeout(std::time::Duration::from_secs(1), goodbye).await;
     }
 }

@@ -1,6 +1,6 @@
 //! The server's side of Streamable HTTP, with sessions and without.
 
-use std::io;
+use std::{io, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -15,7 +15,7 @@ use super::{
     clients::{Busy, Clients, Key},
     context::RequestContext,
     refusal::{Outcome, Refusal},
-    streams::{Piece, Streams},
+    streams::{Accepts, Piece, Streams},
 };
 use crate::{
     http::{self, EVENT_STREAM, JSON, LAST_EVENT, ParamHeaders, Response, SESSION, VERSION},
@@ -35,7 +35,7 @@ pub(super) async fn serve(context: RequestContext) -> Outcome {
         Method::GET => {
             let client = session()?;
             let (missed, pieces) = client.streams.attach(context.header(LAST_EVENT));
-            Ok(event_stream(missed, pieces, client))
+            Ok(event_stream(missed, pieces, client, Silence::Filled))
         }
         Method::DELETE => {
             let client = session()?;
@@ -95,7 +95,7 @@ async fn post(context: &RequestContext) -> Outcome {
         original = Some(std::mem::replace(&mut frame, unique));
     }
     client.streams.number(&mut frame);
-    let pieces = client.streams.begin(&frame, original, takes_events(context));
+    let pieces = client.streams.begin(&frame, original, accepts(context));
     let exchange = Exchange::new(&client, &frame, is_stateless && new_id.is_none());
     if let Some(id) = frame.cancels() {
         client.streams.cancel(&id.into());
@@ -113,8 +113,12 @@ async fn post(context: &RequestContext) -> Outcome {
     Ok(response)
 }
 
-pub(super) fn takes_events(context: &RequestContext) -> bool {
-    context.header(ACCEPT).is_some_and(|accepted| accepted.contains(EVENT_STREAM))
+pub(super) fn accepts(context: &RequestContext) -> Accepts {
+    match context.header(ACCEPT) {
+        Some(accepted) if accepted.contains(EVENT_STREAM) => Accepts::Events,
+        Some(accepted) if !accepted.contains("/*") => Accepts::OnlyJson,
+        _ => Accepts::Anything,
+    }
 }
 
 /// What any server would refuse a POST for, before it looked at the request.
@@ -124,7 +128,9 @@ fn flaw_in(frame: &Frame, context: &RequestContext) -> Option<Frame> {
     let checks_headers = frame.is_stateless() && context.site.pipeline.backend.tape().is_none();
     let expected =
         if checks_headers { http::mcp_headers(frame, &ParamHeaders::default()) } else { <_>::default() };
-    let wrong = expected.iter().find(|(name, value)| context.head.headers.get(*name) != Some(value));
+    let wrong = expected.iter().find(|(name, value)| {
+        context.head.headers.get(*name).and_then(http::unwrapped) != http::unwrapped(value)
+    });
     match (frame.kind(), wrong) {
         (Kind::Junk, _) => {
             Some(Frame::failure(id, mcp::PARSE_ERROR, "Parse error: the body is not valid JSON"))
@@ -149,6 +155,7 @@ pub(super) struct Exchange {
     cancellation: Option<Frame>,
     /// Errors have statuses in the stateless era, but a probe is refused as by a server of the other.
     has_statuses: bool,
+    silence: Silence,
 }
 
 impl Exchange {
@@ -158,6 +165,7 @@ impl Exchange {
             number: request.exchange,
             cancellation: is_stateless.then(|| request.id().map(cancellation)).flatten(),
             has_statuses: is_stateless && request.method() != "server/discover",
+            silence: if request.is_listening() { Silence::Filled } else { Silence::Kept },
         }
     }
 
@@ -166,11 +174,12 @@ impl Exchange {
         self,
         mut pieces: mpsc::Receiver<Piece>,
     ) -> Result<(Response, bool), Refusal> {
+        let silence = self.silence;
         match pieces.recv().await {
             Some(Piece::Answer(frame)) => Ok((answer(&frame, self.has_statuses), frame.error().is_some())),
-            Some(Piece::Chunk(first)) => Ok((event_stream(vec![first], pieces, self), false)),
+            Some(Piece::Chunk(first)) => Ok((event_stream(vec![first], pieces, self, silence), false)),
             Some(Piece::Reset) => Err(Refusal::Reset),
-            None => Ok((event_stream(Vec::new(), pieces, self), false)),
+            None => Ok((event_stream(Vec::new(), pieces, self, silence), false)),
         }
     }
 }
@@ -219,18 +228,36 @@ pub(super) fn answer(frame: &Frame, has_statuses: bool) -> Response {
     response
 }
 
+/// What a stream sends while it has nothing to say.
+#[derive(Clone, Copy)]
+pub(super) enum Silence {
+    /// Nothing: a call that takes long may be meant to run into the client's timeout.
+    Kept,
+    /// Comments, or clients would take an idle stream for a dead one.
+    Filled,
+}
+
 /// `held` lives as long as the response does.
 pub(super) fn event_stream(
     first: Vec<Bytes>,
     pieces: mpsc::Receiver<Piece>,
     held: impl Send + 'static,
+    silence: Silence,
 ) -> Response {
-    let rest = stream::unfold((pieces, held), async |(mut pieces, held)| {
-        let chunk = match pieces.recv().await? {
+    const KEEP_ALIVE: Duration = Duration::from_secs(15);
+    let rest = stream::unfold((pieces, held, false), move |(mut pieces, held, is_mid_event)| async move {
+        let piece = match silence {
+            Silence::Filled if !is_mid_event => tokio::time::timeout(KEEP_ALIVE, pieces.recv())
+                .await
+                .unwrap_or(Some(Piece::Chunk(Bytes::from_static(b": keep-alive\n\n")))),
+            _ => pieces.recv().await,
+        };
+        let chunk = match piece? {
             Piece::Chunk(chunk) => Ok(chunk),
             Piece::Answer(_) | Piece::Reset => Err(reset().await),
         };
-        Some((chunk, (pieces, held)))
+        let is_mid_event = chunk.as_ref().is_ok_and(|chunk| !chunk.ends_with(b"\n\n"));
+        Some((chunk, (pieces, held, is_mid_event)))
     });
     let mut response =
         http::respond(StatusCode::OK, EVENT_STREAM, http::streamed(stream::iter(first).map(Ok).chain(rest)));

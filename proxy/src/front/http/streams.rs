@@ -36,6 +36,16 @@ pub(super) enum Piece {
     Reset,
 }
 
+/// What a request's `Accept` admits.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Accepts {
+    Events,
+    /// It gets events only where one body cannot hold the response.
+    #[default]
+    Anything,
+    OnlyJson,
+}
+
 #[derive(Clone)]
 pub(super) struct Streams(Arc<Mutex<Routes>>);
 
@@ -70,7 +80,7 @@ struct Stream {
     /// The request as the client sent it, if we had to give it another id.
     original: Option<Frame>,
     is_listening: bool,
-    takes_events: bool,
+    accepts: Accepts,
     /// Its first event is an id alone, so that it can be resumed before any message.
     is_primed: bool,
     has_begun: bool,
@@ -137,14 +147,14 @@ impl Streams {
         &self,
         frame: &Frame,
         original: Option<Frame>,
-        takes_events: bool,
+        accepts: Accepts,
     ) -> Option<mpsc::Receiver<Piece>> {
         let routes = &mut *lock(&self.0);
         let version = frame.http.as_ref().and_then(|http| http.headers.get(VERSION.as_str()));
         // Older clients take an empty event for a broken message.
         let is_primed =
             routes.style == Style::Resumable && version.is_some_and(|version| version == "2025-11-25");
-        let mut stream = Stream { original, takes_events, is_primed, ..Stream::default() };
+        let mut stream = Stream { original, accepts, is_primed, ..Stream::default() };
         for request in frame.messages().filter(|message| message.kind() == Kind::Request) {
             stream.ids.extend(request.id().map(Id::from));
             stream.tokens.extend(request.meta("progressToken").map(Id::from));
@@ -231,7 +241,7 @@ impl Routes {
             }
             _ if message.kind() == Kind::Request || message.method() == "notifications/message" => {
                 newest(&|stream| {
-                    stream.takes_events
+                    stream.accepts == Accepts::Events
                         && !stream.is_listening
                         && stream.pieces.as_ref().is_some_and(|it| !it.is_closed())
                 })
@@ -241,7 +251,9 @@ impl Routes {
     }
 
     fn send(&mut self, mut frame: Frame, answers: usize) -> Option<Parcel> {
-        let exchange = self.exchange_of(&frame);
+        // A JSON body holds the answer alone.
+        let fits = |stream: &Stream| stream.accepts != Accepts::OnlyJson || frame.method().is_empty();
+        let exchange = self.exchange_of(&frame).filter(|exchange| self.open.get(exchange).is_some_and(fits));
         let Some(stream) = exchange.and_then(|exchange| self.open.get_mut(&exchange)) else {
             // The general stream is not for responses, nor for whatever else a server prints on stdout.
             let has_place =
@@ -263,7 +275,7 @@ impl Routes {
             _ => {
                 stream.owed == 0
                     && !stream.has_begun
-                    && (frame.error().is_some() || !came_as_event || !stream.takes_events)
+                    && (frame.error().is_some() || !came_as_event || stream.accepts != Accepts::Events)
             }
         };
         let (exchange, is_over) = (exchange?, stream.owed == 0 || self.style == Style::Single);

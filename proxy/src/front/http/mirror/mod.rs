@@ -20,8 +20,9 @@ use super::{
 };
 use crate::{
     Inbox,
-    back::remote::{Pool, Reply, relay},
+    back::remote::{Pool, Reply, heed, relay},
     http::{self, LAST_EVENT, SESSION},
+    lock,
     session::Stop,
     tell,
 };
@@ -48,7 +49,7 @@ pub(super) async fn exchange(context: RequestContext, pool: Pool) -> Outcome {
     let mut pieces = None;
     if let Some(request) = &mut request {
         client.streams.number(request);
-        let take_over = || pieces = client.streams.begin(request, None, streamable::takes_events(&context));
+        let take_over = || pieces = client.streams.begin(request, None, streamable::accepts(&context));
         if client.session.tap_client(request, take_over).ok_or(Refusal::Reset)? == Disposition::Stopped {
             let pieces = pieces.ok_or(Refusal::Reset)?;
             return Ok(Exchange::new(&client, request, request.is_stateless()).respond(pieces).await?.0);
@@ -57,10 +58,18 @@ pub(super) async fn exchange(context: RequestContext, pool: Pool) -> Outcome {
     if !client.session.sync().await {
         return Err(Refusal::Reset);
     }
+    if let Some(request) = request.as_ref().filter(|_| pieces.is_none()) {
+        lock(&client.awaited).handle_client(request);
+    }
     let is_waiting =
         request.as_ref().is_some_and(|request| request.kind() == Kind::Request && request.is_stateless());
-    let mut tap =
-        Tap { client, request, is_waiting, is_resumed: context.head.headers.contains_key(LAST_EVENT) };
+    let mut tap = Tap {
+        client,
+        request,
+        is_waiting,
+        is_resumed: context.head.headers.contains_key(LAST_EVENT),
+        misnamed: None,
+    };
     let own = pool.remote.path();
     let sending = async {
         let path = if context.head.uri.query().is_some() {
@@ -69,7 +78,7 @@ pub(super) async fn exchange(context: RequestContext, pool: Pool) -> Outcome {
             own
         };
         let response =
-            pool.send(context.head.method.clone(), path, || outbound(&context), context.body.clone()).await?;
+            pool.send(context.head.method.clone(), path, outbound(&context), context.body.clone()).await?;
         Ok(Reply::new(response, context.limit()).await?)
     };
     let reply: Result<_, Refusal> = tokio::select! {
@@ -77,20 +86,25 @@ pub(super) async fn exchange(context: RequestContext, pool: Pool) -> Outcome {
         reply = sending => reply,
         _ = tap.client.session.ended() => Err(Refusal::Reset),
     };
-    let reply = reply.inspect_err(|refusal| {
+    let mut reply = reply.inspect_err(|refusal| {
         if matches!(refusal, Refusal::Status(..)) {
             context.site.pipeline.note_lost_request();
         }
         tap.give_up(is_opening);
     })?;
     if let Some(request) = &tap.request
-        && pool.detect_legacy(&reply, request, context.limit()).await.is_some()
+        && pool.detect_legacy(&mut reply, request, context.limit()).await.is_some()
     {
         tap.give_up(true);
         return Box::pin(streamable::serve(context)).await;
     }
-    if is_opening && reply.status.is_success() {
-        let id = http::text_of(&reply.headers, SESSION).map(|id| Key::Session(id.to_owned()));
+    if tap.request.is_some() {
+        heed(&reply, &*tap.client.session);
+    }
+    let id = http::text_of(&reply.headers, SESSION);
+    let is_renamed = id.is_some() && id != context.header(SESSION);
+    if (is_opening || is_renamed) && reply.status.is_success() {
+        let id = id.map(|id| Key::Session(id.to_owned()));
         context
             .site
             .clients

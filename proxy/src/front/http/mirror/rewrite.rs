@@ -2,7 +2,7 @@
 
 use hyper::{
     HeaderMap, StatusCode,
-    header::{self, HeaderName},
+    header::{self, HeaderName, HeaderValue},
     http::uri::PathAndQuery,
 };
 
@@ -54,8 +54,16 @@ pub(super) fn inbound(
 ) -> Response {
     // A page gets what --allow-origin gives it, whatever the server would allow.
     let mut headers = end_to_end(headers, &[header::ACCESS_CONTROL_ALLOW_ORIGIN]);
+    let is_mcp = context.head.uri.path().trim_end_matches('/') == "/mcp";
+    let asked =
+        context.head.uri.path_and_query().filter(|_| !is_mcp).cloned().unwrap_or_else(|| pool.remote.path());
+    if let header::Entry::Occupied(mut cookies) = headers.entry(header::SET_COOKIE) {
+        for cookie in cookies.iter_mut() {
+            *cookie = for_our_address(cookie).unwrap_or_else(|| cookie.clone());
+        }
+    }
     if let Some(path) =
-        http::text_of(&headers, header::LOCATION).and_then(|location| pool.remote.own_path(location))
+        http::text_of(&headers, header::LOCATION).and_then(|location| pool.remote.own_path(&asked, location))
     {
         let path = if path.path() == pool.remote.path().path() { "/mcp" } else { path.as_str() };
         let ours = format!("http://{}{path}", context.header(header::HOST).unwrap_or("localhost"));
@@ -64,6 +72,18 @@ pub(super) fn inbound(
     let mut response = Response::new(body);
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     response
+}
+
+/// A cookie that is tied to the server's domain, its path or TLS would never come back to us.
+fn for_our_address(cookie: &HeaderValue) -> Option<HeaderValue> {
+    let (pair, attributes) = cookie.to_str().ok()?.split_once(';')?;
+    let ours = |attribute| match &*str::split(attribute, '=').next()?.trim().to_ascii_lowercase() {
+        "domain" | "secure" => None,
+        "path" => Some(" Path=/"),
+        _ => Some(attribute),
+    };
+    let parts: Vec<_> = [pair].into_iter().chain(attributes.split(';').filter_map(ours)).collect();
+    parts.join(";").parse().ok()
 }
 
 /// Without the headers that describe one connection, and without `others`.

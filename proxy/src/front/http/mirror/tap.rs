@@ -21,6 +21,8 @@ pub(super) struct Tap {
     /// A stateless request that has had no answer. Its client cancels it by hanging up.
     pub(super) is_waiting: bool,
     pub(super) is_resumed: bool,
+    /// See [`Reply::misnamed`]. The client may hang up as soon as it has it.
+    pub(super) misnamed: Option<Frame>,
 }
 
 impl Tap {
@@ -69,21 +71,18 @@ impl Tap {
     }
 
     async fn store(&mut self, reply: &mut Reply) -> Result<(), Refusal> {
-        const MOST_REMEMBERED: usize = 1000;
         while let Some(event) = reply.take_ready() {
-            let is_new = event.id.clone().is_none_or(|id| {
-                let mut seen = lock(&self.client.events);
-                if seen.len() >= MOST_REMEMBERED {
-                    seen.clear();
-                }
-                seen.insert(id) || !self.is_resumed
-            });
+            let is_new = lock(&self.client.events).insert(&event) || !self.is_resumed;
             // The refusal of a GET or a DELETE answers no message.
             let counts = is_new && (self.request.is_some() || reply.status.is_success());
             let Some(frame) = reply.frame_of(event, self.request.as_ref()).filter(|_| counts) else {
                 continue;
             };
             self.is_waiting &= frame.kind() != Kind::Response;
+            let awaited = &mut *lock(&self.client.awaited);
+            reply.misnamed.take_if(|misnamed| awaited.awaits(misnamed));
+            awaited.handle_server(&frame);
+            self.misnamed.clone_from(&reply.misnamed);
             if !self.client.session.record(Event::Message(Side::Server, frame)) {
                 return Err(Refusal::Reset);
             }
@@ -94,11 +93,18 @@ impl Tap {
 
 impl Drop for Tap {
     fn drop(&mut self) {
+        if let Some(answer) =
+            self.misnamed.as_ref().zip(self.request.as_ref()).and_then(|(it, request)| it.about(request))
+        {
+            lock(&self.client.awaited).handle_server(&answer);
+            self.client.session.record(Event::Message(Side::Server, answer));
+        }
         if self.is_waiting
             && let Some(request) = &self.request
             && let Some(id) = request.id()
         {
             self.client.streams.abandon(request.exchange);
+            lock(&self.client.awaited).forget(request);
             self.client.session.tap_client(&streamable::cancellation(id).in_exchange_of(request), || {});
         }
     }
