@@ -187,9 +187,7 @@ fn login_advice(
             _ => Some(format!("does not answer; if it needs a login, run `{command}`")),
         }
     };
-    block_on(async {
-        Ok(stream::iter(servers).map(&advise).buffered(AT_ONCE).collect().await)
-    })
+    block_on(async { Ok(stream::iter(servers).map(&advise).buffered(AT_ONCE).collect().await) })
 }
 
 /// A recorder obeys the faults in its settings, which are meant for tests. `name` is the one it goes by.

@@ -16,12 +16,13 @@ CLIENTS = {
     "py2": ([PYTHON2_BIN / "python", HERE / "clients/many.py"], ["stdio", "http", "sse"]),
 }
 # What each client cannot cope with directly, or only by luck. Every quirk is one that some client copes with.
-TYPESCRIPT_FAILS = {"cookie", "legacy-cookie", "null-id-error", "error-with-400", "wrong-id"}
+TYPESCRIPT_FAILS = {"cookie", "legacy-cookie", "null-id-error", "error-with-400", "error-with-404", "wrong-id"}
 RENAMING = {"late-session", "rotating-session"}
 FAILS = {
     "ts1": TYPESCRIPT_FAILS,
     "ts2": TYPESCRIPT_FAILS | RENAMING,
-    "py2": {"accepted", "accepted-in-words", "answer-on-get", "get-503-once", "list", "json-bom"} | RENAMING,
+    "py2": {"accepted", "accepted-in-words", "answer-on-get", "get-503-once", "list", "json-bom", "legacy-blocking"}
+    | RENAMING,
 }
 assert not set.intersection(*FAILS.values())
 

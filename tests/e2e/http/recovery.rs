@@ -43,7 +43,7 @@ fn an_expired_session_is_set_up_again_once_and_its_calls_go_on() {
 }
 
 #[test]
-fn a_404_stands_if_no_new_session_can_be_had_or_the_method_is_unknown() {
+fn a_404_stands_if_no_new_session_can_be_had_or_it_is_about_the_request() {
     let (dir, mock) = (Dir::new(), Mock::start());
     let mut process = opened(&dir, &mock);
     process.send(&call(1, "a"));
@@ -51,9 +51,11 @@ fn a_404_stands_if_no_new_session_can_be_had_or_the_method_is_unknown() {
     mock.next().reply(503, &[], "");
     assert_eq!(process.receive()["error"]["message"], "HTTP 404 Not Found");
     process.hear("refuses a new one");
-    process.send(&call(2, "a"));
-    mock.next().reply(404, &[], json!({"id": 2, "error": {"code": -32601, "message": "No"}}).to_string());
-    assert_eq!(process.receive()["error"]["code"], -32601);
+    for (id, code) in [(json!(null), -32601), (json!(2), -32002)] {
+        process.send(&call(2, "a"));
+        mock.next().reply(404, &[], json!({"id": id, "error": {"code": code, "message": "No"}}).to_string());
+        assert_eq!(process.receive()["error"]["code"], code);
+    }
 }
 
 #[test]
@@ -130,4 +132,23 @@ fn the_answer_to_another_call_is_never_taken_for_a_misnamed_one() {
     assert_eq!(process.receive(), result(1, text("for a")));
     let second = process.receive();
     assert!(second["id"] == 2 && second["error"].is_object(), "{second}");
+}
+
+#[test]
+fn a_legacy_servers_late_refusal_still_answers_its_call() {
+    let (dir, mock) = (Dir::new(), Mock::start());
+    let mut process = bridge(&dir, &mock);
+    process.send(&call(1, "a"));
+    mock.next().reply(405, &[], "");
+    let mut stream = mock.next().begin_stream();
+    stream.write("event: endpoint\ndata: /messages\n\n");
+    let slow = mock.next();
+    process.send(&call(2, "b"));
+    mock.next().reply(202, &[], "");
+    slow.reply(500, &[], "");
+    let refusal = process.receive();
+    assert!(
+        refusal["id"] == 1 && refusal["error"]["message"] == "HTTP 500 Internal Server Error",
+        "{refusal}"
+    );
 }

@@ -55,6 +55,9 @@ STREAMABLE = {
     "delete-500": "fails at DELETE",
     "polling": "closes a call's stream after each priming event, three times",
     "resume-503-once": "closes a call's stream, and refuses the first try to resume it",
+    "error-with-404": "fails a call with status 404 and its id",
+    "many-headers": "sends 150 headers",
+    "asks-at-initialize": "pings the client before it answers the handshake",
     "asks-first": "pings the client before it answers a call",
 }
 LEGACY = {
@@ -62,6 +65,7 @@ LEGACY = {
     "legacy-any-method": "opens its stream for a POST too",
     "legacy-post-500": "fails at a POST to its stream's path",
     "legacy-relative": "names its endpoint relative to the stream",
+    "legacy-blocking": "accepts a call only once it is done, and pings the client meanwhile",
     "legacy-cookie": "sets a cookie with its stream",
 }
 sessions = defaultdict(lambda: {"general": asyncio.Queue(), "pong": asyncio.Event(), "tries": 0, "held": None})
@@ -78,6 +82,8 @@ def answer_to(message, quirk):
             body = {"result": {"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]}}
         case "tools/call" if quirk in ("null-id-error", "error-with-400"):
             identity, body = None, {"error": {"code": -32602, "message": "quirky says no"}}
+        case "tools/call" if quirk == "error-with-404":
+            body = {"error": {"code": -32602, "message": "quirky has no such thing"}}
         case "tools/call":
             identity = {"wrong-id": 999, "string-id": str(identity)}.get(quirk, identity)
             body = {"result": {"content": [{"type": "text", "text": params["arguments"]["text"]}]}}
@@ -111,6 +117,8 @@ class Exchange:
             await self.write(b"HTTP/1.1 103 Early Hints\r\nlink: </a>; rel=preload\r\n\r\n")
         if self.quirk == "folded-header":
             self.extra["x-note"] = "one\r\n two"
+        if self.quirk == "many-headers":
+            self.extra |= {f"x-{number}": number for number in range(150)}
         lines = "".join(f"{name}: {value}\r\n" for name, value in (headers | self.extra).items())
         await self.write(f"HTTP/1.1 {status} Quirky\r\n{lines}\r\n".encode())
 
@@ -203,16 +211,16 @@ class Exchange:
             status = {"notification-200": 200, "notification-204": 204}.get(quirk, 202)
             return await self.reply(status, "{}" if status == 200 else "", "application/json")
         answer = answer_to(message, quirk)
-        match quirk if message["method"] == "tools/call" else None:
+        match quirk if message["method"] == ("initialize" if quirk == "asks-at-initialize" else "tools/call") else None:
             case "accepted" | "accepted-in-words" | "answer-on-get" | "get-503-once":
                 await (self.stream() if quirk == "answer-on-get" else self.reply(202, "Accepted" * ("words" in quirk)))
                 return session["general"].put_nowait(event(answer))
             case "polling" | "resume-503-once":
                 session.update(held=answer, tries=0)
                 return await self.stream(f"id: e{next(numbers)}\nretry: 20\ndata:\n\n")
-            case "error-with-400":
-                return await self.reply(400, json.dumps(answer), "application/json")
-            case "asks-first":
+            case "error-with-400" | "error-with-404":
+                return await self.reply(int(quirk[-3:]), json.dumps(answer), "application/json")
+            case "asks-first" | "asks-at-initialize":
                 rest, session["pong"] = asyncio.Queue(), asyncio.Event()
                 ping = event({"jsonrpc": "2.0", "id": f"p{message['id']}", "method": "ping"})
                 streaming = asyncio.create_task(self.stream(ping, queue=rest))
@@ -237,8 +245,15 @@ class Exchange:
         if self.url.path.endswith("/messages"):
             if quirk == "legacy-cookie" and "node=sticky-7f3a9c1e" not in self.headers.get("cookie", ""):
                 return await self.reply(400, "Wrong node")
-            if "id" in self.message:
-                sessions[parse_qs(self.url.query)["s"][0]]["general"].put_nowait(event(answer_to(self.message, quirk)))
+            session = sessions[parse_qs(self.url.query)["s"][0]]
+            if quirk == "legacy-blocking" and self.message.get("method") == "tools/call":
+                session["pong"] = asyncio.Event()
+                session["general"].put_nowait(event({"jsonrpc": "2.0", "id": f"p{next(numbers)}", "method": "ping"}))
+                await session["pong"].wait()
+            if "result" in self.message:
+                session["pong"].set()
+            elif "id" in self.message:
+                session["general"].put_nowait(event(answer_to(self.message, quirk)))
             return await self.reply(202, "Accepted")
         if self.method != "GET" and quirk != "legacy-any-method":
             return await self.reply(500 if quirk == "legacy-post-500" else 405)

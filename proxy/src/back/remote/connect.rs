@@ -160,8 +160,8 @@ fn origin(scheme: &str, authority: &Authority) -> Option<Uri> {
 
 async fn speak_http(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> anyhow::Result<Sender> {
     let mut builder = http1::Builder::new();
-    // The Python client takes a header that is folded over several lines.
-    builder.allow_obsolete_multiline_headers_in_responses(true);
+    // The official clients take a header that is folded over several lines, and any number of headers.
+    builder.allow_obsolete_multiline_headers_in_responses(true).max_headers(500);
     let (sender, connection) = builder.handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection.with_upgrades());
     Ok(sender)

@@ -9,10 +9,11 @@ use hyper::{
     header::{ACCEPT, HeaderValue},
     http::uri::PathAndQuery,
 };
-use mcpreel_cassettes::{Frame, mcp};
+use mcpreel_cassettes::{Frame, Kind, mcp};
+use tokio::{sync::mpsc, task::JoinSet};
 
 use super::{
-    Pool, Reply,
+    Pool, Remote, Reply,
     bridge::{Bridge, heed, post_headers},
     duplex, resolve,
 };
@@ -45,7 +46,7 @@ impl Pool {
         let is_likely = match reply.status.as_u16() {
             200..300 => names_endpoint(reply, request).await,
             401 => false,
-            _ if self.remote.path().path().trim_end_matches('/').ends_with("/sse") => true,
+            _ if looks_legacy(&self.remote) => true,
             400 => reply.error_code().is_none(),
             status => matches!(status, 404..=406 | 415 | 501),
         };
@@ -59,6 +60,10 @@ impl Pool {
         _ = verdict.set(true);
         Some(stream)
     }
+}
+
+fn looks_legacy(remote: &Remote) -> bool {
+    remote.0.is_legacy.get() == Some(&true) || remote.path().path().trim_end_matches('/').ends_with("/sse")
 }
 
 /// Some legacy servers open their stream for any method.
@@ -101,34 +106,72 @@ pub(super) async fn open(
         }
         anyhow::Ok(None)
     };
-    let opened = tokio::time::timeout(PATIENCE, opening).await.unwrap_or(Ok(None))?;
+    // A hosted server may first have to start.
+    let patience = if looks_legacy(&pool.remote) { Duration::from_secs(60) } else { PATIENCE };
+    let opened = tokio::time::timeout(patience, opening).await.unwrap_or(Ok(None))?;
     opened.with_context(|| format!("{} named no endpoint for messages", pool.remote))
 }
 
 pub(super) async fn run(bridge: &mut Bridge, stream: Stream, first: Frame) -> anyhow::Result<()> {
     let (pool, inbox) = (bridge.pool.clone(), bridge.inbox.clone());
-    duplex::run(bridge, Some(first), Endpoint { pool, path: stream.endpoint, inbox }, stream.reply).await
+    let (late, refusals) = mpsc::unbounded_channel();
+    let endpoint = Endpoint { pool, path: stream.endpoint, inbox, slow: JoinSet::new(), late };
+    duplex::run(bridge, Some(first), endpoint, Incoming { stream: stream.reply, refusals }).await
 }
+
+/// What came of a POST: the server's refusal of its frame, if any.
+type Posted = anyhow::Result<Option<Frame>>;
 
 struct Endpoint {
     pool: Pool,
     path: PathAndQuery,
     inbox: Arc<dyn Inbox>,
+    /// The POSTs that are no longer waited for, and where their outcomes go.
+    slow: JoinSet<()>,
+    late: mpsc::UnboundedSender<Posted>,
 }
 
 impl duplex::Writer for Endpoint {
-    async fn write(&mut self, frame: &Frame) -> anyhow::Result<Option<Frame>> {
-        let response =
-            self.pool.send(Method::POST, self.path.clone(), post_headers(frame), frame.to_message()).await?;
-        let mut reply = Reply::new(response, self.inbox.max_message()).await?;
-        heed(&reply, &*self.inbox);
-        while reply.chunk().await?.is_some() {}
-        if reply.status.is_success() { Ok(None) } else { reply.frame(Some(frame)).await }
+    async fn write(&mut self, frame: &Frame) -> Posted {
+        /// Waiting keeps the order. But some servers accept a call only once it is done, and may ask us first.
+        const PATIENCE: Duration = Duration::from_millis(500);
+        let (pool, path, inbox, frame) =
+            (self.pool.clone(), self.path.clone(), self.inbox.clone(), frame.clone());
+        let is_call = frame.kind() == Kind::Request && frame.method() != "initialize";
+        let mut posting = Box::pin(async move {
+            let response = pool.send(Method::POST, path, post_headers(&frame), frame.to_message()).await?;
+            let mut reply = Reply::new(response, inbox.max_message()).await?;
+            heed(&reply, &*inbox);
+            while reply.chunk().await?.is_some() {}
+            if reply.status.is_success() { Ok(None) } else { reply.frame(Some(&frame)).await }
+        });
+        let patience = if is_call { PATIENCE } else { Duration::MAX };
+        if let Ok(posted) = tokio::time::timeout(patience, &mut posting).await {
+            return posted;
+        }
+        while self.slow.try_join_next().is_some() {}
+        let late = self.late.clone();
+        self.slow.spawn(async move { _ = late.send(posting.await) });
+        Ok(None)
     }
 }
 
-impl duplex::Reader for Reply {
+struct Incoming {
+    stream: Reply,
+    refusals: mpsc::UnboundedReceiver<Posted>,
+}
+
+impl duplex::Reader for Incoming {
     async fn read(&mut self) -> anyhow::Result<Option<Frame>> {
-        self.frame(None).await
+        loop {
+            tokio::select! {
+                frame = self.stream.frame(None) => return frame,
+                Some(posted) = self.refusals.recv() => {
+                    if let Some(refusal) = posted? {
+                        return Ok(Some(refusal));
+                    }
+                }
+            }
+        }
     }
 }

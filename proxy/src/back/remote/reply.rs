@@ -151,9 +151,13 @@ impl Reply {
         Ok(None)
     }
 
-    /// The JSON-RPC code in an error's body, which stays to be read.
+    /// An error's body, which stays to be read.
+    pub(super) fn error(&self) -> Option<Frame> {
+        Some(Frame::new(self.ready.front().filter(|_| !self.status.is_success())?.data.clone()))
+    }
+
     pub(super) fn error_code(&self) -> Option<i64> {
-        Frame::new(self.ready.front().filter(|_| !self.status.is_success())?.data.clone()).error_code()
+        self.error()?.error_code()
     }
 }
 

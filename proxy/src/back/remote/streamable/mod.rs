@@ -4,7 +4,8 @@ mod general;
 mod session;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
+    pin::pin,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -95,7 +96,8 @@ impl Client {
         let (mut calls, mut streams) = (JoinSet::new(), JoinSet::new());
         let mut general: Option<AbortHandle> = None;
         let mut stateless = HashMap::<Id, AbortHandle>::new();
-        while let Some(frame) = bridge.frames.recv().await {
+        let mut held = VecDeque::new();
+        while let Some(frame) = if held.is_empty() { bridge.frames.recv().await } else { held.pop_front() } {
             stateless.retain(|_, call| !call.is_finished());
             while calls.try_join_next().or(streams.try_join_next()).is_some() {}
             self.awaited.send_modify(|awaited| awaited.handle_client(&frame));
@@ -118,8 +120,10 @@ impl Client {
             let is_request = matches!(frame.kind(), Kind::Request | Kind::Batch);
             let credentials = (method == "notifications/initialized").then(|| post_headers(&frame));
             let exchange = self.clone().exchange(frame, reply);
-            if !is_request || method == "initialize" {
-                // What comes after these may depend on them, so they keep their order.
+            // What comes after a handshake or a notification may depend on it, so they keep their order.
+            if method == "initialize" {
+                self.shake_hands(exchange, bridge, &mut held).await;
+            } else if !is_request {
                 exchange.await;
             } else {
                 while calls.len() >= MOST_IN_FLIGHT {
@@ -141,12 +145,39 @@ impl Client {
         Ok(())
     }
 
+    /// Waits for the answer to `initialize`. A server may ping first, so the client's responses go on, and its
+    /// other frames are `held`.
+    async fn shake_hands(
+        self: &Arc<Self>,
+        opening: impl Future<Output = ()>,
+        bridge: &mut Bridge,
+        held: &mut VecDeque<Frame>,
+    ) {
+        let mut opening = pin!(opening);
+        while held.len() < MOST_IN_FLIGHT {
+            let frame = tokio::select! {
+                () = &mut opening => return,
+                Some(frame) = bridge.frames.recv() => frame,
+            };
+            if frame.kind() == Kind::Response {
+                self.clone().exchange(frame.clone(), self.posting(frame)).await;
+            } else {
+                held.push_back(frame);
+            }
+        }
+        opening.await;
+    }
+
+    fn posting(self: &Arc<Self>, frame: Frame) -> Posting {
+        let client = self.clone();
+        async move { client.post(&frame).await }.boxed()
+    }
+
     /// Posts a frame, and while the server's transport is unknown, waits for the reply that shows it.
     async fn begin(self: &Arc<Self>, frame: &Frame) -> anyhow::Result<Begun> {
         /// A legacy server refuses a POST at once, and a slow call must not hold up its own cancellation.
         const PATIENCE: Duration = Duration::from_secs(1);
-        let (client, request) = (self.clone(), frame.clone());
-        let mut posting = async move { client.post(&request).await }.boxed();
+        let mut posting = self.posting(frame.clone());
         let found = match self.pool.remote.0.is_legacy.get() {
             Some(false) => return Ok(Begun::Posted(posting)),
             Some(true) => legacy::open(&self.pool, frame, self.limit()).await?,

@@ -47,11 +47,8 @@ impl Client {
     pub(super) async fn post(self: &Arc<Self>, frame: &Frame) -> anyhow::Result<Reply> {
         let sent = self.mcp_headers(frame);
         let reply = self.post_once(frame, &sent).await?;
-        let has_expired = reply.status == StatusCode::NOT_FOUND
-            && reply.error_code() != Some(mcp::METHOD_NOT_FOUND)
-            && matches!(frame.kind(), Kind::Request | Kind::Batch);
         let mended = match sent.get(SESSION) {
-            Some(session) if has_expired => Box::pin(self.reopen(session)).await,
+            Some(session) if has_expired(frame, &reply) => Box::pin(self.reopen(session)).await,
             None if reply.error_code() == Some(mcp::HEADER_MISMATCH) && frame.tool().is_some() => {
                 Box::pin(self.list_tools(frame)).await
             }
@@ -74,8 +71,11 @@ impl Client {
     async fn post_once(&self, frame: &Frame, mcp_headers: &HeaderMap) -> anyhow::Result<Reply> {
         let reply = self.post_with(frame, mcp_headers).await?;
         // A server may name the session late, or rename it. A slow answer must not bring an old name back.
-        if let Some(id) =
-            reply.headers.get(SESSION).filter(|_| reply.status.is_success() && !frame.is_stateless())
+        if let Some(id) = reply
+            .headers
+            .get(SESSION)
+            .filter(|_| reply.status.is_success() && !frame.is_stateless())
+            .filter(|id| !id.is_empty())
         {
             let standing = &mut lock(&self.standing).headers;
             if standing.get(SESSION) == mcp_headers.get(SESSION) {
@@ -146,4 +146,17 @@ impl Client {
         }
         Ok(())
     }
+}
+
+/// Whether a reply turns a request away because its session is unknown. Some servers also give 404 for a
+/// method, a tool or a resource that they lack, and then they name the request.
+fn has_expired(request: &Frame, reply: &Reply) -> bool {
+    let is_about_the_request = |error: Frame| {
+        error.error_code() == Some(mcp::METHOD_NOT_FOUND)
+            || (error.answers(request)
+                && !String::from_utf8_lossy(&error.body()).to_lowercase().contains("session"))
+    };
+    reply.status == StatusCode::NOT_FOUND
+        && matches!(request.kind(), Kind::Request | Kind::Batch)
+        && !reply.error().is_some_and(is_about_the_request)
 }
