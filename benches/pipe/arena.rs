@@ -1,17 +1,24 @@
 //! The contestants, and how each is started: always with its default settings.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::net::SocketAddr;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
+use serde_json::json;
 use tempfile::TempDir;
 
 use crate::client::Wire;
 use crate::process::Process;
 use crate::{Transport, nginx};
+
+/// The bare server's command in a project, and the flags of a `run` that stands in for it.
+pub(crate) const SERVER: [&str; 3] = ["fill-server", "--serve", "stdio"];
+pub(crate) const RUN: [&str; 5] = ["run", "--config", "servers.json", "--cassettes", "."];
 
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Contestant {
@@ -20,6 +27,8 @@ pub(crate) enum Contestant {
     Nginx,
     Mcpreel,
     Audited,
+    /// With three paths for `--redact`.
+    Redacting,
     McpRec,
     McpCassette,
 }
@@ -34,6 +43,7 @@ impl Contestant {
             Self::Nginx => "nginx",
             Self::Mcpreel => "mcpreel",
             Self::Audited => "mcpreel --audit",
+            Self::Redacting => "mcpreel --redact",
             Self::McpRec => "mcp-rec",
             Self::McpCassette => "mcp-cassette",
         }
@@ -70,6 +80,12 @@ impl Entry {
     }
 }
 
+/// A program that `benches/peers` has installed, or else one on the PATH.
+pub(crate) fn installed(name: &str) -> which::Result<PathBuf> {
+    let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/peers/bin").join(name);
+    which::which(own).or_else(|_| which::which(name))
+}
+
 impl Arena {
     pub(crate) fn new(with_peers: bool) -> Result<Self> {
         let mcpreel = env::var_os("MCPREEL_BIN").unwrap_or(env!("CARGO_BIN_EXE_mcpreel").into());
@@ -78,19 +94,45 @@ impl Arena {
             (Contestant::Bare, env::current_exe()?),
             (Contestant::Tee, which::which("sh")?),
             (Contestant::Mcpreel, mcpreel.clone()),
-            (Contestant::Audited, mcpreel),
+            (Contestant::Audited, mcpreel.clone()),
+(Contestant::Redacting, mcpreel),
         ]);
-        let installed = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/peers/bin");
         let mut missing = Vec::new();
         for who in [Contestant::Nginx].into_iter().chain(Contestant::PEERS.into_iter().filter(|_| with_peers))
         {
-            match which::which(installed.join(who.name())).or_else(|_| which::which(who.name())) {
+            match installed(who.name()) {
                 Ok(program) => drop(programs.insert(who, program)),
                 Err(_) => missing.push(who.name()),
             }
         }
         // Beside the build, because the system's temporary folder may be in memory.
         Ok(Self { programs, missing, scratch: TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))? })
+    }
+
+    pub(crate) fn mcpreel(&self) -> &Path {
+        &self.programs[&Contestant::Mcpreel]
+    }
+
+    /// The benchmark's own program, which is the bare server too.
+    pub(crate) fn own(&self) -> &Path {
+        &self.programs[&Contestant::Bare]
+    }
+
+    /// A command that runs in `folder`, where `fill-server` is the bare server and `servers.json` names it.
+    pub(crate) fn in_project(&self, folder: &Path, program: impl AsRef<OsStr>) -> Result<Command> {
+        let bin = folder.join("bin");
+        if !bin.exists() {
+            fs::create_dir(&bin)?;
+            symlink(self.own(), bin.join(SERVER[0]))?;
+            let config = json!({"mcpServers": {"fill": {"command": SERVER[0], "args": SERVER[1..]}}});
+            fs::write(folder.join("servers.json"), config.to_string())?;
+            // Keeps the settings of a project above from being found.
+            fs::write(folder.join("mcpreel.yaml"), "")?;
+        }
+        let path = env::join_paths([bin].into_iter().chain(env::split_paths(&env::var("PATH")?)))?;
+        let mut command = Command::new(program);
+        command.current_dir(folder).env("PATH", path).env_remove("CI").env_remove("MCPREEL_RECORD");
+        Ok(command)
     }
 
     pub(crate) fn has(&self, who: Contestant) -> bool {
@@ -161,6 +203,9 @@ impl Arena {
             (Contestant::Nginx, _) => command.args(["-e", "stderr"]),
             (Contestant::Mcpreel, Mode::Record) => command.args(["record", "tape"]),
             (Contestant::Audited, _) => command.args(["record", "tape", "--audit"]),
+            (Contestant::Redacting, _) => command.args(["record", "tape"]).args(
+                ["$..ssn", "$..email", "$.result.content[*].text.rows[*].phone"].iter().flat_map(|path| ["--redact", path]),
+            ),
             (Contestant::McpRec, Mode::Record) => command.args(["record", "-o", "tape"]),
             (Contestant::McpCassette, Mode::Record) => command.args(["record", "--cassette", "tape"]),
             (Contestant::Mcpreel | Contestant::McpRec, Mode::Replay) => command.args(["replay", "tape"]),

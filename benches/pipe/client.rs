@@ -2,21 +2,21 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpStream};
-use std::ops::Range;
 use std::process::{ChildStdin, ChildStdout};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::{self, ClientRequestBuilder, Message, WebSocket};
 
-use crate::{http, server};
+use crate::payload::Payload;
+use crate::{http, tools};
 
-const INITIALIZE: &str = concat!(
+pub(crate) const INITIALIZE: &str = concat!(
     r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":"#,
     r#"{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"pipe","version":"1"}}}"#,
 );
-const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
+pub(crate) const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
 
 /// Answers pile up to this size before the clock stops and they are checked.
 const BATCH_BYTES: usize = 32 * 1024;
@@ -25,7 +25,10 @@ pub(crate) struct Client {
     wire: Wire,
     /// The size of each result's text.
     bytes: usize,
+    pub(crate) payload: Payload,
     answers: Vec<Vec<u8>>,
+    /// How many requests [`Self::request`] has made.
+    requests: usize,
 }
 
 impl Client {
@@ -34,23 +37,24 @@ impl Client {
         wire.send(INITIALIZE, Some(&mut answer))?;
         ensure!(parse(&answer)?["result"]["serverInfo"]["name"] == "fill", "a wrong greeting");
         wire.send(INITIALIZED, None)?;
-        Ok(Self { wire, bytes, answers: vec![Vec::new(); (BATCH_BYTES / bytes).max(1)] })
+        let answers = vec![Vec::new(); (BATCH_BYTES / bytes).max(1)];
+        Ok(Self { wire, bytes, payload: Payload::Prose, answers, requests: 0 })
     }
 
     /// Makes the calls one after another, or as many as `limit` allows. Returns the time for each.
-    pub(crate) fn call(&mut self, calls: Range<usize>, limit: Duration) -> Result<Duration> {
+    pub(crate) fn call(&mut self, calls: impl IntoIterator<Item = usize>, limit: Duration) -> Result<Duration> {
+let calls = Vec::from_iter(calls);
         let (mut spent, mut made) = (Duration::ZERO, 0);
-        for first in calls.clone().step_by(self.answers.len()) {
-            let batch = first..calls.end.min(first + self.answers.len());
-            let requests: Vec<_> = batch.clone().map(|n| request(n, self.bytes)).collect();
+        for batch in calls.chunks(self.answers.len()) {
+            let requests: Vec<_> = batch.iter().map(|&n| request(n, self.bytes, self.payload)).collect();
             let clock = Instant::now();
             for (request, answer) in requests.iter().zip(&mut self.answers) {
                 self.wire.send(request, Some(answer))?;
             }
             spent += clock.elapsed();
             made += u32::try_from(batch.len())?;
-            for (n, answer) in batch.zip(&self.answers) {
-                check(n, self.bytes, answer)?;
+            for (&n, answer) in batch.iter().zip(&self.answers) {
+                check(n, self.bytes, self.payload, answer)?;
             }
             if spent > limit {
                 break;
@@ -62,21 +66,54 @@ impl Client {
     /// Makes call `n`, which was never recorded. Returns the time until the miss was explained.
     pub(crate) fn miss(&mut self, n: usize) -> Result<Duration> {
         let (clock, mut answer) = (Instant::now(), Vec::new());
-        self.wire.send(&request(n, self.bytes), Some(&mut answer))?;
+        self.wire.send(&request(n, self.bytes, self.payload), Some(&mut answer))?;
         let spent = clock.elapsed();
         let answer = parse(&answer)?;
         ensure!(answer["error"].to_string().contains("arguments.n"), "no path explains the miss: {answer}");
         Ok(spent)
     }
+
+    /// Returns the whole response.
+    pub(crate) fn request(&mut self, method: &str, params: &Value) -> Result<Value> {
+        self.requests += 1;
+        let (id, mut answer) = (format!("r{}", self.requests), Vec::new());
+        let request = format!(r#"{{"jsonrpc":"2.0","id":"{id}","method":"{method}","params":{params}}}"#);
+        self.wire.send(&request, Some(&mut answer))?;
+        let answer = parse(&answer)?;
+        ensure!(answer["id"] == id, "the answer to another request: {:.200}", answer.to_string());
+        Ok(answer)
+    }
+
+    /// Calls one of the [`tools`], and checks that the result is what the live server would give.
+    pub(crate) fn ask(&mut self, tool: &str, arguments: &Value) -> Result<()> {
+        let answer = self.request("tools/call", &json!({"name": tool, "arguments": arguments}))?;
+        ensure!(answer["result"] == tools::result(tool, arguments), "a wrong answer from {tool}: {:.300}", answer.to_string());
+        Ok(())
+    }
+
+    pub(crate) fn list(&mut self) -> Result<()> {
+        ensure!(self.request("tools/list", &json!({}))?["result"] == tools::listing(), "a wrong listing");
+        Ok(())
+    }
+
+    /// Ends an HTTP session.
+    pub(crate) fn leave(mut self) -> Result<()> {
+        if let Wire::Http { stream, start, .. } = &mut self.wire {
+            http::write(stream.get_mut(), &start.replacen("POST", "DELETE", 1), b"")?;
+            http::read(stream, &mut Vec::new())?;
+        }
+        Ok(())
+    }
 }
 
-fn request(n: usize, bytes: usize) -> String {
-    let params = format!(r#"{{"name":"fill","arguments":{{"n":{n},"bytes":{bytes}}}}}"#);
+fn request(n: usize, bytes: usize, payload: Payload) -> String {
+    let payload = if payload == Payload::Prose { String::new() } else { format!(r#","payload":"{payload:?}""#) };
+    let params = format!(r#"{{"name":"fill","arguments":{{"n":{n},"bytes":{bytes}{payload}}}}}"#);
     format!(r#"{{"jsonrpc":"2.0","id":{},"method":"tools/call","params":{params}}}"#, n + 1)
 }
 
-fn check(n: usize, bytes: usize, answer: &[u8]) -> Result<()> {
-    let (answer, (start, rest)) = (parse(answer)?, server::text(n, bytes));
+fn check(n: usize, bytes: usize, payload: Payload, answer: &[u8]) -> Result<()> {
+    let (answer, (start, rest)) = (parse(answer)?, payload.text(n, bytes));
     let text = answer["result"]["content"][0]["text"].as_str().unwrap_or_default();
     let right = answer["id"] == n + 1 && text.strip_prefix(&start) == Some(rest);
     ensure!(right, "a wrong answer to call {n}: {:.200}", answer.to_string());

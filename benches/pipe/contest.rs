@@ -13,6 +13,8 @@ use tempfile::TempDir;
 use crate::arena::{Arena, Contestant, Mode};
 use crate::client::Client;
 use crate::jobs::{Job, Measure};
+use crate::payload::scramble;
+use crate::table::median;
 
 /// A slow contestant makes fewer calls in its turn, so that it cannot draw the run out.
 const TURN: Duration = Duration::from_millis(100);
@@ -37,9 +39,7 @@ impl Contest<'_> {
             Measure::FirstAnswer => sample.first_answer.as_secs_f64(),
             Measure::Memory => sample.memory,
         });
-        let mut figures: Vec<_> = figures.collect();
-        figures.sort_by(f64::total_cmp);
-        Some(figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2]))
+        Some(median(figures))
     }
 
     /// Whether only peers failed, if anyone did.
@@ -98,10 +98,14 @@ fn take_turn(job: &Job, arena: &Arena, who: Contestant, folder: &Path) -> Result
     let mut clients = Vec::new();
     for first in (0..job.clients).map(|client| client * job.calls) {
         let mut client = Client::greet(entry.connect()?, job.bytes)?;
-        client.call(first..first + 1, TURN)?;
-        clients.push((client, first + 1..first + job.calls));
+        client.payload = job.payload;
+        client.call([first], TURN)?;
+        clients.push((client, Vec::from_iter(first + 1..first + job.calls)));
     }
     let first_answer = clock.elapsed();
+    for (_, calls) in clients.iter_mut().filter(|_| job.is_shuffled) {
+        calls.sort_by_key(|&n| scramble(n));
+    }
 
     let per_call = if let [(client, calls)] = &mut clients[..] {
         client.call(calls.clone(), TURN)?

@@ -1,19 +1,26 @@
-//! What a call costs through mcpreel, beside the floors (no proxy, `tee`, nginx) and the peers.
+//! What mcpreel costs: in a whole suite, for each call beside the floors and the peers, and as its input grows.
 //!
-//! `cargo bench --profile dist` prints Markdown tables. `benches/peers` installs nginx and the peers. `MCPREEL_BIN`
-//! names another mcpreel binary to measure. Linux only: memory is read from `/proc`.
+//! `cargo bench --profile dist` prints Markdown tables. `benches/peers` installs what it compares with. `MCPREEL_BIN`
+//! names another mcpreel binary to measure, and `MCPREEL_PYTHON` another Python. Linux only.
 
 mod arena;
 mod client;
 mod contest;
+mod growth;
 mod http;
 mod jobs;
+mod meter;
 mod nginx;
+mod payload;
 mod process;
 mod scale;
 mod server;
+mod starts;
+mod suite;
 mod table;
+mod tools;
 
+use std::ffi::OsString;
 use std::num::NonZero;
 use std::process::ExitCode;
 
@@ -23,12 +30,12 @@ use arena::Arena;
 
 #[derive(Parser)]
 struct Args {
-    /// Run only the jobs whose names contain one of these, such as `record-http` or `million`
+    /// Run only the parts whose names contain one of these, such as `suite`, `record-http` or `growth`
     filters: Vec<String>,
     /// Turns for each contestant in a short job; a long job takes an eighth as many
     #[arg(long, default_value = "25")]
     rounds: NonZero<usize>,
-    /// Divide the number of calls in the long jobs by this, for a quick look
+    /// Divide the number of calls and tests in the long parts by this, for a quick look
     #[arg(long, default_value = "1")]
     shrink: NonZero<usize>,
     /// Leave the peers out
@@ -37,6 +44,12 @@ struct Args {
     /// Be the server that is measured against
     #[arg(long, hide = true)]
     serve: Option<Transport>,
+    /// Be a test suite that starts so many servers
+    #[arg(long, hide = true)]
+    starts: Option<usize>,
+    /// Time the command of these words
+    #[arg(long, hide = true)]
+    time: Vec<String>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -61,26 +74,53 @@ impl Transport {
 }
 
 fn main() -> anyhow::Result<ExitCode> {
+    let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    if let [first, command @ ..] = &words[..]
+        && first == "--meter"
+    {
+        return meter::run(command);
+    }
     let args = Args::parse();
     if let Some(transport) = args.serve {
-        return server::serve(transport).map(|()| ExitCode::SUCCESS);
+        server::serve(transport)?;
+    } else if let Some(count) = args.starts {
+        starts::start_servers(count)?;
+    } else if !args.time.is_empty() {
+        starts::start_programs(&args.time, args.rounds.get())?;
+    } else if !measure(&args)? {
+        return Ok(ExitCode::FAILURE);
     }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Returns whether every answer was right.
+fn measure(args: &Args) -> anyhow::Result<bool> {
+    const SUITES: [&str; 3] = ["suite-pytest", "suite-servers", "suite-hooks"];
+    let (rounds, shrink) = (args.rounds.get(), args.shrink.get());
     let wanted = |name: &str| args.filters.is_empty() || args.filters.iter().any(|part| name.contains(part));
-    let (jobs, others): (Vec<_>, Vec<_>) =
-        jobs::all(args.rounds.get(), args.shrink.get()).into_iter().partition(|job| wanted(job.name));
-    if jobs.is_empty() && !wanted(scale::NAME) {
-        let names: Vec<_> = others.iter().map(|job| job.name).chain([scale::NAME]).collect();
-        anyhow::bail!("no job matches; the jobs are {}", names.join(", "));
-    }
+    let mut jobs = jobs::all(rounds, shrink);
+    let names = SUITES.into_iter().chain(jobs.iter().map(|job| job.name)).chain([scale::NAME]);
+    let names: Vec<_> = names.chain(growth::names()).collect();
+    anyhow::ensure!(names.iter().any(|name| wanted(name)), "no part matches; they are {}", names.join(", "));
+    jobs.retain(|job| wanted(job.name));
 
     let arena = Arena::new(!args.no_peers)?;
-    println!("{}", arena.describe());
+    print!("{}", arena.describe());
+    let suites: [&dyn Fn() -> _; 3] = [
+        &|| suite::figures(&arena, shrink),
+        &|| starts::of_servers(&arena, rounds, shrink),
+        &|| starts::of_programs(&arena, rounds),
+    ];
+    let suites = SUITES.into_iter().zip(suites).filter(|(name, _)| wanted(name));
+    let mut is_sound = table::print_suites(suites.map(|(name, figures)| (name, figures())));
+
     let contests: Vec<_> = jobs.iter().map(|job| contest::hold(job, &arena)).collect::<Result<_, _>>()?;
     if !contests.is_empty() {
         table::print(&contests, &arena);
     }
+    is_sound &= contests.iter().all(|contest| contest.is_sound());
     if wanted(scale::NAME) {
-        scale::print(&arena, args.shrink.get())?;
+        scale::print(&arena, shrink)?;
     }
-    Ok(if contests.iter().all(|contest| contest.is_sound()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(growth::print(&arena, wanted, shrink) && is_sound)
 }

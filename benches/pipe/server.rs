@@ -1,31 +1,21 @@
 //! A server that costs next to nothing, so that what stands in front of it is all that shows.
-//! Its one tool, `fill`, answers call `n` with `bytes` bytes of text that start with `n`.
+//! Its tool `fill` answers call `n` with `bytes` bytes of text that start with `n`.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::sync::LazyLock;
 use std::thread;
 
 use anyhow::Result;
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use tokio_tungstenite::tungstenite::handshake::server::Response;
 use tokio_tungstenite::tungstenite::http::HeaderValue;
 use tokio_tungstenite::tungstenite::{self, Message};
 
-use crate::{Transport, http};
+use crate::payload::Payload;
+use crate::{Transport, http, tools};
 
-const GREETING: &str = r#"{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"fill","version":"1"}}"#;
-
-/// The text of the answer to call `n`, in two parts. It is prose, as a scan for secrets would meet.
-pub(crate) fn text(n: usize, bytes: usize) -> (String, &'static str) {
-    static PROSE: LazyLock<String> =
-        LazyLock::new(|| "The quick brown fox jumps over the lazy dog, and asks for more. ".repeat(32));
-    static LONG: LazyLock<String> = LazyLock::new(|| PROSE.repeat(512));
-    let start = format!("{n}: ");
-    let rest = bytes - start.len();
-    (start, PROSE.get(..rest).unwrap_or_else(|| &LONG[..rest]))
-}
+pub(crate) const GREETING: &str = r#"{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"fill","version":"1"}}"#;
 
 pub(crate) fn serve(transport: Transport) -> Result<()> {
     let talk = match transport {
@@ -63,7 +53,9 @@ fn talk_http(stream: TcpStream) -> Result<()> {
     loop {
         let head = http::read(&mut stream, &mut request)?;
         response.clear();
-        let start = if !head.first_line.starts_with("POST") {
+        let start = if head.first_line.starts_with("DELETE") {
+            "HTTP/1.1 200 OK\r\n".to_owned()
+        } else if !head.first_line.starts_with("POST") {
             "HTTP/1.1 405 Method Not Allowed\r\n".to_owned()
         } else {
             let ok = "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\n";
@@ -102,27 +94,41 @@ fn answer<'a>(request: &'a [u8], response: &mut Vec<u8>) -> Result<Option<&'a st
         #[serde(borrow)]
         id: Option<&'a RawValue>,
         method: &'a str,
-        params: Option<Params>,
+        #[serde(borrow)]
+        params: Option<Params<'a>>,
     }
     #[derive(Deserialize)]
-    struct Params {
-        arguments: Option<Fill>,
+    struct Params<'a> {
+        name: Option<&'a str>,
+        #[serde(borrow)]
+        arguments: Option<&'a RawValue>,
     }
     #[derive(Deserialize)]
     struct Fill {
         n: usize,
         bytes: usize,
+        #[serde(default)]
+        payload: Payload,
     }
 
     let Request { id: Some(id), method, params } = serde_json::from_slice(request)? else { return Ok(None) };
     response.clear();
     write!(response, r#"{{"jsonrpc":"2.0","id":{id},"result":"#)?;
-    match params.and_then(|params| params.arguments) {
-        Some(Fill { n, bytes }) => {
-            let (start, rest) = text(n, bytes);
+    match params.and_then(|params| params.name.zip(params.arguments)) {
+        Some(("fill", arguments)) => {
+            let Fill { n, bytes, payload } = serde_json::from_str(arguments.get())?;
+            let (start, rest) = payload.escaped(n, bytes);
             write!(response, r#"{{"content":[{{"type":"text","text":"{start}{rest}"}}]}}}}"#)?;
         }
-        None => write!(response, "{GREETING}}}")?,
+        Some((tool, arguments)) => {
+            write!(response, "{}}}", tools::result(tool, &serde_json::from_str::<Value>(arguments.get())?))?
+        }
+        None if method == "tools/list" => write!(response, "{}}}", tools::listing())?,
+        None if method == "initialize" => write!(response, "{GREETING}}}")?,
+        None => {
+            response.truncate(response.len() - r#""result":"#.len());
+            write!(response, r#""error":{{"code":-32601,"message":"Method not found"}}}}"#)?
+        }
     }
     Ok(Some(method))
 }

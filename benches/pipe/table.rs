@@ -2,23 +2,45 @@
 
 use crate::arena::{Arena, Contestant};
 use crate::contest::Contest;
-use crate::jobs::{Goal, Measure, Row};
+use crate::jobs::{Measure, Row};
+use crate::suite::Figure;
+
+/// Returns whether each part gave its figures.
+pub(crate) fn print_suites<'a>(parts: impl Iterator<Item = (&'a str, anyhow::Result<Vec<Figure>>)>) -> bool {
+    let mut is_sound = true;
+    for (index, (name, figures)) in parts.enumerate() {
+        if index == 0 {
+            print_headings(&["Under `run`", "mcpreel", "Compared with", "Ratio"]);
+        }
+        if let Err(error) = &figures {
+            print_row(&[name.to_owned(), format!("failed: {error:#}")]);
+            is_sound = false;
+        }
+        for (title, ours, other, what) in figures.unwrap_or_default() {
+            let ratio = match ours / other {
+                ratio @ 0.5.. => format!("{ratio:.2}"),
+                ratio => format!("1/{:.1}", ratio.recip()),
+            };
+            print_row(&[title, seconds(ours), format!("{} ({what})", seconds(other)), ratio]);
+        }
+    }
+    is_sound
+}
 
 pub(crate) fn print(contests: &[Contest], arena: &Arena) {
     let peers: Vec<_> = Contestant::PEERS.into_iter().filter(|peer| arena.has(*peer)).collect();
     let mut headings = vec!["Work", "mcpreel", "Floor", "Ratio"];
-    headings.extend(peers.iter().map(|peer| peer.name()).chain(["Goal"]));
+    headings.extend(peers.iter().map(|peer| peer.name()));
     print_headings(&headings);
     for contest in contests {
         for row in &contest.job.rows {
             print_row(&cells(contest, row, &peers));
         }
     }
-    println!();
     for contest in contests {
         for (who, result) in &contest.results {
             if let Err(error) = result {
-                println!("{} failed in {}: {error}\n", who.name(), contest.job.name);
+                println!("\n{} failed in {}: {error}", who.name(), contest.job.name);
             }
         }
     }
@@ -34,9 +56,6 @@ fn cells(contest: &Contest, row: &Row, peers: &[Contestant]) -> Vec<String> {
     };
     let ours = median(row.ours);
     let over_floor = ours.zip(row.floor.and_then(median)).map(|(ours, floor)| ours / floor);
-    let best_peer = peers.iter().copied().filter_map(median).min_by(f64::total_cmp);
-    let under_peers = ours.zip(best_peer).map(|(ours, peer)| peer / ours);
-    let word = |met| if met { "met" } else { "**missed**" };
 
     let mut cells = vec![
         row.title.clone(),
@@ -45,25 +64,21 @@ fn cells(contest: &Contest, row: &Row, peers: &[Contestant]) -> Vec<String> {
         over_floor.map_or("–".to_owned(), |ratio| format!("{ratio:.2}")),
     ];
     cells.extend(peers.iter().copied().map(figure));
-    cells.push(match (row.goal, over_floor, under_peers) {
-        (Some(Goal::OverFloor(goal)), Some(ratio), _) => {
-            format!("ratio of {goal} or less: {}", word(ratio <= goal))
-        }
-        (Some(Goal::UnderPeers(goal)), _, Some(times)) => {
-            format!("{goal} × under the best peer: {} ({times:.1} ×)", word(times >= goal))
-        }
-        (Some(_), ..) => "not measured".to_owned(),
-        (None, ..) => "–".to_owned(),
-    });
     cells
 }
 
 pub(crate) fn print_headings(headings: &[&str]) {
-    println!("| {} |\n|{}", headings.join(" | "), "---|".repeat(headings.len()));
+    println!("\n| {} |\n|{}", headings.join(" | "), "---|".repeat(headings.len()));
 }
 
 pub(crate) fn print_row(cells: &[String]) {
     println!("| {} |", cells.join(" | "));
+}
+
+pub(crate) fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
+    let mut figures = Vec::from_iter(figures);
+    figures.sort_by(f64::total_cmp);
+    figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2])
 }
 
 pub(crate) fn seconds(seconds: f64) -> String {
