@@ -95,7 +95,7 @@ impl Arena {
             (Contestant::Tee, which::which("sh")?),
             (Contestant::Mcpreel, mcpreel.clone()),
             (Contestant::Audited, mcpreel.clone()),
-(Contestant::Redacting, mcpreel),
+            (Contestant::Redacting, mcpreel),
         ]);
         let mut missing = Vec::new();
         for who in [Contestant::Nginx].into_iter().chain(Contestant::PEERS.into_iter().filter(|_| with_peers))
@@ -204,7 +204,9 @@ impl Arena {
             (Contestant::Mcpreel, Mode::Record) => command.args(["record", "tape"]),
             (Contestant::Audited, _) => command.args(["record", "tape", "--audit"]),
             (Contestant::Redacting, _) => command.args(["record", "tape"]).args(
-                ["$..ssn", "$..email", "$.result.content[*].text.rows[*].phone"].iter().flat_map(|path| ["--redact", path]),
+                ["$..ssn", "$..email", "$.result.content[*].text.rows[*].phone"]
+                    .iter()
+                    .flat_map(|path| ["--redact", path]),
             ),
             (Contestant::McpRec, Mode::Record) => command.args(["record", "-o", "tape"]),
             (Contestant::McpCassette, Mode::Record) => command.args(["record", "--cassette", "tape"]),

@@ -42,8 +42,12 @@ impl Client {
     }
 
     /// Makes the calls one after another, or as many as `limit` allows. Returns the time for each.
-    pub(crate) fn call(&mut self, calls: impl IntoIterator<Item = usize>, limit: Duration) -> Result<Duration> {
-let calls = Vec::from_iter(calls);
+    pub(crate) fn call(
+        &mut self,
+        calls: impl IntoIterator<Item = usize>,
+        limit: Duration,
+    ) -> Result<Duration> {
+        let calls = Vec::from_iter(calls);
         let (mut spent, mut made) = (Duration::ZERO, 0);
         for batch in calls.chunks(self.answers.len()) {
             let requests: Vec<_> = batch.iter().map(|&n| request(n, self.bytes, self.payload)).collect();
@@ -87,7 +91,11 @@ let calls = Vec::from_iter(calls);
     /// Calls one of the [`tools`], and checks that the result is what the live server would give.
     pub(crate) fn ask(&mut self, tool: &str, arguments: &Value) -> Result<()> {
         let answer = self.request("tools/call", &json!({"name": tool, "arguments": arguments}))?;
-        ensure!(answer["result"] == tools::result(tool, arguments), "a wrong answer from {tool}: {:.300}", answer.to_string());
+        ensure!(
+            answer["result"] == tools::result(tool, arguments),
+            "a wrong answer from {tool}: {:.300}",
+            answer.to_string()
+        );
         Ok(())
     }
 
@@ -107,7 +115,8 @@ let calls = Vec::from_iter(calls);
 }
 
 fn request(n: usize, bytes: usize, payload: Payload) -> String {
-    let payload = if payload == Payload::Prose { String::new() } else { format!(r#","payload":"{payload:?}""#) };
+    let payload =
+        if payload == Payload::Prose { String::new() } else { format!(r#","payload":"{payload:?}""#) };
     let params = format!(r#"{{"name":"fill","arguments":{{"n":{n},"bytes":{bytes}{payload}}}}}"#);
     format!(r#"{{"jsonrpc":"2.0","id":{},"method":"tools/call","params":{params}}}"#, n + 1)
 }

@@ -53,7 +53,20 @@ pub(crate) fn all(rounds: usize, shrink: usize) -> Vec<Job> {
             Http => &[McpCassette],
             Ws => &[],
         };
-        Job { name, mode, transport, bytes: 256, payload: Payload::Prose, is_shuffled: false, clients: 1, calls: 2_000, unplayed: 0, rounds, peers, rows }
+        Job {
+            name,
+            mode,
+            transport,
+            bytes: 256,
+            payload: Payload::Prose,
+            is_shuffled: false,
+            clients: 1,
+            calls: 2_000,
+            unplayed: 0,
+            rounds,
+            peers,
+            rows,
+        }
     };
     let large = |job| Job { bytes: LARGE, calls: 10, ..job };
     // mcp-cassette would take minutes to record this much, and is not the best peer at it.
@@ -111,10 +124,6 @@ pub(crate) fn all(rounds: usize, shrink: usize) -> Vec<Job> {
     jobs
 }
 
-fn row(
-    title: &str,
-    measure: Measure,
-    floor: impl Into<Option<Contestant>>,
-) -> Row {
+fn row(title: &str, measure: Measure, floor: impl Into<Option<Contestant>>) -> Row {
     Row { title: title.to_owned(), measure, ours: Mcpreel, floor: floor.into() }
 }

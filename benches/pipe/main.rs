@@ -106,11 +106,10 @@ fn measure(args: &Args) -> anyhow::Result<bool> {
 
     let arena = Arena::new(!args.no_peers)?;
     print!("{}", arena.describe());
-    let suites: [&dyn Fn() -> _; 3] = [
-        &|| suite::figures(&arena, shrink),
-        &|| starts::of_servers(&arena, rounds, shrink),
-        &|| starts::of_programs(&arena, rounds),
-    ];
+    let suites: [&dyn Fn() -> _; 3] =
+        [&|| suite::figures(&arena, shrink), &|| starts::of_servers(&arena, rounds, shrink), &|| {
+            starts::of_programs(&arena, rounds)
+        }];
     let suites = SUITES.into_iter().zip(suites).filter(|(name, _)| wanted(name));
     let mut is_sound = table::print_suites(suites.map(|(name, figures)| (name, figures())));
 

@@ -17,8 +17,11 @@ pub(crate) fn start_servers(count: usize) -> Result<()> {
     let mut times = Vec::new();
     for n in 0..count {
         let clock = Instant::now();
-        let mut server =
-            Command::new(SERVER[0]).args(&SERVER[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut server = Command::new(SERVER[0])
+            .args(&SERVER[1..])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
         let pipes = server.stdin.take().zip(server.stdout.take()).context("it has no pipes")?;
         let mut client = Client::greet(Wire::stdio(pipes), 256)?;
         client.list()?;
@@ -67,7 +70,10 @@ pub(crate) fn of_servers(arena: &Arena, rounds: usize, shrink: usize) -> Result<
         times[2].push(output(bare.args(["--starts", "1"]))?.trim().parse()?);
     }
     let [one, many, bare] = times.map(median);
-    let title = format!("A replayed server's start to its first call, with {} sessions recorded", thousands(sizes[1]));
+    let title = format!(
+        "A replayed server's start to its first call, with {} sessions recorded",
+        thousands(sizes[1])
+    );
     Ok(vec![(title, many, bare, "bare server"), ("The same".into(), many, one, "with one session")])
 }
 

@@ -15,7 +15,8 @@ pub(crate) fn uuid(n: usize) -> String {
 
 pub(crate) fn listing() -> Value {
     let others = (1..=6).map(|n| format!("report_{n}"));
-    let names = ["fill", "echo", "status", "login", "issue", "rows"].map(String::from).into_iter().chain(others);
+    let names =
+        ["fill", "echo", "status", "login", "issue", "rows"].map(String::from).into_iter().chain(others);
     let tool = |name: String| {
         let argument = json!({"type": "integer", "description": "Which record it is about, counted from 0."});
         json!({"name": name, "description": "Looks a record up, and says what it holds. ".repeat(6),

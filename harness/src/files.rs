@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, Metadata},
-    io::Write,
+    io::{Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -20,7 +20,12 @@ pub fn nearest(names: &[impl AsRef<Path>], folder: &Path) -> Option<PathBuf> {
 pub fn read_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
     let text = read_text(path)?;
     // `no`, `on` and `007` are text: nobody who writes them as an argument means false, true or 7.
-    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        // One anchor may serve many steps. The budget's other limits stop anchors that multiply.
+        budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
+    };
     serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
         let needs_list = matches!(
             error.without_snippet(),
@@ -42,7 +47,17 @@ pub fn read_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<
 
 /// Reads a file that a person wrote, without its byte order mark.
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    read_text_up_to(path, 64)
+}
+
+pub fn read_text_up_to(path: &Path, mebibytes: u64) -> anyhow::Result<String> {
+    let (mut bytes, most) = (Vec::new(), mebibytes << 20);
+    File::open(path)
+        .and_then(|file| file.take(most + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    if bytes.len() as u64 > most {
+        bail!("{} is over {mebibytes} MiB, the most that such a file may be; check its path", path.display());
+    }
     match String::from_utf8(bytes) {
         Ok(text) if !text.contains('\0') => Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned()),
         _ => bail!("{} is not in UTF-8; save it in that encoding", path.display()),

@@ -2,7 +2,7 @@
 
 use mcpreel_cassettes::{
     Frame, Selector, Var,
-    json::{Edit, Json, Location},
+    json::{Json, Location},
     placeholder,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
@@ -54,13 +54,9 @@ pub(crate) fn digest(key: &[u8]) -> u128 {
 
 /// The digest of a key whose values at `holes` do not count, or `None` if it lacks one of them.
 pub(crate) fn skeleton<'a>(key: &[u8], holes: impl IntoIterator<Item = &'a Location>) -> Option<u128> {
-    let (mut blanked, mut places) = (key.to_vec(), String::new());
-    for hole in holes {
-        let json = Json::parse(&blanked)?;
-        hole.get(json)?;
-        blanked = hole.edit(json, Edit::Set(b"null"))?;
-        places += &hole.to_string();
-    }
+    let holes: Vec<_> = holes.into_iter().collect();
+    let blanked = Location::set_all(Json::parse(key)?, holes.iter().copied(), b"null")?;
+    let places: String = holes.iter().map(ToString::to_string).collect();
     Some(digest(&[Json::parse(&blanked)?.canonical(), places.into()].concat()))
 }
 

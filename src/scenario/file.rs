@@ -19,7 +19,7 @@ use super::{
     place::at,
     sources::{self, Source},
     steps::{Reader, Step, WrittenStep},
-    variables::{Variables, is_name, mentions, typed},
+    variables::{Allowance, Variables, is_name, mentions, typed},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -128,11 +128,12 @@ impl Scenario {
         let mut defaults: Vec<_> =
             written.vars.iter().filter(|(name, _)| !variables.0.contains_key(*name)).collect();
         defaults.sort_by_key(|(_, value)| (value.referenced.line(), value.referenced.column()));
+        let mut allowance = Allowance::default();
         for (name, value) in defaults {
             let filled = match &value.value {
                 _ if !is_name(name) => Err(anyhow!("a variable's name is made of letters, digits and `_`")),
                 Value::Null => Err(anyhow!("`{name}` has no value; give --var {name}=VALUE")),
-                template => variables.fill(template),
+                template => variables.fill_within(template, &mut allowance),
             };
             variables.0.insert(name.clone(), at(path, value, filled)?);
         }

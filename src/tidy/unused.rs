@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use mcpreel_cassettes::Frame;
-use mcpreel_harness::files::read_text;
+use mcpreel_harness::files::read_text_up_to;
 use serde::Deserialize;
 
 /// The unused recordings, by the line of their request.
@@ -56,7 +56,7 @@ impl Recording {
 impl Report {
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
         let shown = path.display();
-        let report: Report = serde_json::from_str(&read_text(path)?)
+        let report: Report = serde_json::from_str(&read_text_up_to(path, 1024)?)
             .with_context(|| format!("{shown} is no report of `mcpreel run` or `mcpreel replay`"))?;
         if report.version != Some(1) {
             bail!("{shown} is no report of version 1; write one with this mcpreel's --report");

@@ -94,7 +94,8 @@ fn diff_of_resources(trial: &Trial, size: usize) -> Result<()> {
 }
 
 fn tidy_rows(trial: &Trial, size: usize) -> Result<()> {
-    let row = |n| json!({"name": format!("{{{{issued:name_{n}}}}}"), "email": format!("customer{n}@example.com")});
+    let row =
+        |n| json!({"name": format!("{{{{issued:name_{n}}}}}"), "email": format!("customer{n}@example.com")});
     let rows = text((0..size).map(row).collect::<Value>().to_string());
     trial.cassette(CASSETTE, [[("tools/call", json!({"name": "rows"}), rows)]])?;
     trial.run(&["tidy", CASSETTE, "--redact", "$..email"], 0)?;
@@ -102,7 +103,8 @@ fn tidy_rows(trial: &Trial, size: usize) -> Result<()> {
 }
 
 fn wrap(trial: &Trial, size: usize) -> Result<()> {
-    let server = |n| (format!("server-{n}"), json!({"command": "serve", "args": ["--shard", format!("{n}")]}));
+    let server =
+        |n| (format!("server-{n}"), json!({"command": "serve", "args": ["--shard", format!("{n}")]}));
     let config = format!("{:#}", json!({"mcpServers": (0..size).map(server).collect::<Map<_, _>>()}));
     trial.write("client.json", &config)?;
     trial.run(&["wrap", "client.json", "--cassettes", "."], 0)?;

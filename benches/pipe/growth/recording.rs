@@ -26,7 +26,10 @@ fn record(trial: &Trial, flags: &[&str], talk: impl FnOnce(&mut Client) -> Resul
 }
 
 fn run(trial: &Trial, size: usize) -> Result<()> {
-    trial.run(&[&RUN[..], &["--", &trial.arena.own().to_string_lossy(), "--starts", &size.to_string()]].concat(), 0)?;
+    trial.run(
+        &[&RUN[..], &["--", &trial.arena.own().to_string_lossy(), "--starts", &size.to_string()]].concat(),
+        0,
+    )?;
     trial.holds(CASSETTE, "tools/call", size)
 }
 
@@ -70,7 +73,9 @@ fn late(trial: &Trial, size: usize) -> Result<()> {
 fn large_calls(trial: &Trial, size: usize) -> Result<()> {
     const BYTES: usize = 112_000;
     let text = "All is well. ".repeat(BYTES / 13);
-    trial.listen(1, |client, _| (0..size).try_for_each(|n| client.ask("login", &json!({"n": n, "text": text}))))?;
+    trial.listen(1, |client, _| {
+        (0..size).try_for_each(|n| client.ask("login", &json!({"n": n, "text": text})))
+    })?;
     ensure!(trial.path(CASSETTE).metadata()?.len() > (size * BYTES) as u64, "calls are missing");
     Ok(())
 }

@@ -44,7 +44,8 @@ fn job(n: usize) -> Value {
 fn polls(trial: &Trial, size: usize) -> Result<()> {
     let calls = (0..size).flat_map(|n| ["echo", "status", "status"].map(|tool| call(tool, job(n))));
     trial.cassette(CASSETTE, [calls])?;
-    let asked = (LATER..LATER + size).flat_map(|n| ["echo", "status", "status", "status"].map(|tool| (tool, n)));
+    let asked =
+        (LATER..LATER + size).flat_map(|n| ["echo", "status", "status", "status"].map(|tool| (tool, n)));
     replay(trial, &BIND, |client| { asked }.try_for_each(|(tool, n)| client.ask(tool, &job(n))))
 }
 
@@ -63,12 +64,16 @@ fn rows(first: usize, size: usize) -> Value {
 
 fn bound_rows(trial: &Trial, size: usize) -> Result<()> {
     trial.cassette(CASSETTE, [[call("echo", rows(0, size))]])?;
-    replay(trial, &["--bind", "$.params.arguments.rows[*].at"], |client| client.ask("echo", &rows(LATER, size)))
+    replay(trial, &["--bind", "$.params.arguments.rows[*].at"], |client| {
+        client.ask("echo", &rows(LATER, size))
+    })
 }
 
 fn ignored_rows(trial: &Trial, size: usize) -> Result<()> {
     trial.cassette(CASSETTE, [[call("login", rows(0, size))]])?;
-    replay(trial, &["--ignore", "$.params.arguments.rows[*].at"], |client| client.ask("login", &rows(LATER, size)))
+    replay(trial, &["--ignore", "$.params.arguments.rows[*].at"], |client| {
+        client.ask("login", &rows(LATER, size))
+    })
 }
 
 fn patched_rows(trial: &Trial, size: usize) -> Result<()> {
@@ -84,12 +89,17 @@ fn patched_rows(trial: &Trial, size: usize) -> Result<()> {
 fn secrets(trial: &Trial, size: usize) -> Result<()> {
     let stored = |n| call("login", json!({"password": format!("{{{{secret:password_{n}}}}}")}));
     trial.cassette(CASSETTE, [(0..size).map(stored)])?;
-    replay(trial, &[], |client| (0..size).try_for_each(|n| client.ask("login", &json!({"password": secret(n)}))))
+    replay(trial, &[], |client| {
+        (0..size).try_for_each(|n| client.ask("login", &json!({"password": secret(n)})))
+    })
 }
 
 fn logins(trial: &Trial, size: usize) -> Result<()> {
-    trial.cassette(CASSETTE, (0..size).map(|_| [call("login", json!({"password": "{{secret:password}}"}))]))?;
-    replay(trial, &[], |client| (0..size).try_for_each(|_| client.ask("login", &json!({"password": secret(0)}))))
+    trial
+        .cassette(CASSETTE, (0..size).map(|_| [call("login", json!({"password": "{{secret:password}}"}))]))?;
+    replay(trial, &[], |client| {
+        (0..size).try_for_each(|_| client.ask("login", &json!({"password": secret(0)})))
+    })
 }
 
 fn misses(trial: &Trial, size: usize) -> Result<()> {
@@ -101,9 +111,13 @@ fn misses(trial: &Trial, size: usize) -> Result<()> {
                 client.ask("echo", &arguments(n, 10))?;
                 continue;
             }
-            let answer = client.request("tools/call", &json!({"name": "echo", "arguments": arguments(n, 20)}))?;
+            let answer =
+                client.request("tools/call", &json!({"name": "echo", "arguments": arguments(n, 20)}))?;
             let differences = answer["error"]["data"]["differences"].as_array();
-            ensure!(differences.is_some_and(|all| all.len() == 1), "a far recording explains the miss: {answer}");
+            ensure!(
+                differences.is_some_and(|all| all.len() == 1),
+                "a far recording explains the miss: {answer}"
+            );
         }
         Ok(())
     })

@@ -41,7 +41,8 @@ impl Trial<'_> {
     pub(super) fn measure(arena: &Arena, work: impl FnOnce(&Trial) -> Result<()>) -> Result<Cost> {
         let trial = Trial { arena, folder: arena.folder()? };
         with_log(work(&trial), trial.folder.path())?;
-        let add = |sum: Cost, it: Cost| Cost { cpu: sum.cpu + it.cpu, memory: sum.memory.max(it.memory), ..it };
+        let add =
+            |sum: Cost, it: Cost| Cost { cpu: sum.cpu + it.cpu, memory: sum.memory.max(it.memory), ..it };
         meter::costs(trial.folder.path())?.into_iter().reduce(add).context("nothing was metered")
     }
 
@@ -121,7 +122,11 @@ impl Trial<'_> {
     }
 
     /// Has so many sessions, one after another, with a listener that records the bare server.
-    pub(super) fn listen(&self, sessions: usize, talk: impl Fn(&mut Client, usize) -> Result<()>) -> Result<()> {
+    pub(super) fn listen(
+        &self,
+        sessions: usize,
+        talk: impl Fn(&mut Client, usize) -> Result<()>,
+    ) -> Result<()> {
         let mut bare = Command::new(self.arena.own());
         bare.args(["--serve", "http"]);
         let server = Process::listening(bare, &self.path("server.log"))?;

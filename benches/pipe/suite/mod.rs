@@ -17,7 +17,11 @@ pub(crate) type Figure = (String, f64, f64, &'static str);
 /// A Python that has pytest and the official SDK.
 pub(crate) fn python() -> Result<PathBuf> {
     let given = env::var_os("MCPREEL_PYTHON").map(which::which);
-    given.unwrap_or_else(|| which::which(concat!(env!("CARGO_MANIFEST_DIR"), "/target/peers/suite/bin/python"))).context("there is no Python for the suite; `benches/peers` installs one")
+    given
+        .unwrap_or_else(|| {
+            which::which(concat!(env!("CARGO_MANIFEST_DIR"), "/target/peers/suite/bin/python"))
+        })
+        .context("there is no Python for the suite; `benches/peers` installs one")
 }
 
 /// What a command prints, if it succeeds.
@@ -38,11 +42,15 @@ pub(crate) fn figures(arena: &Arena, shrink: usize) -> Result<Vec<Figure>> {
     let (real, bare) = (json!([python, "server.py"]), json!(SERVER));
     // `before` are the arguments of an mcpreel that runs the tests, if one does.
     let pytest = |server: &Value, before: &[&str]| {
-        let mut command = arena.in_project(folder.path(), if before.is_empty() { &python } else { arena.mcpreel() })?;
+        let mut command =
+            arena.in_project(folder.path(), if before.is_empty() { &python } else { arena.mcpreel() })?;
         if !before.is_empty() {
             command.args(before).arg("--").arg(&python);
         }
-        command.args(["-m", "pytest", "-q"]).env("SERVER", server.to_string()).env("TESTS", tests.to_string());
+        command
+            .args(["-m", "pytest", "-q"])
+            .env("SERVER", server.to_string())
+            .env("TESTS", tests.to_string());
         anyhow::Ok(command)
     };
     let time = |mut command: Command, passed: usize| {
@@ -65,7 +73,8 @@ pub(crate) fn figures(arena: &Arena, shrink: usize) -> Result<Vec<Figure>> {
     let [replayed, floor, one] = times.map(median);
 
     let shard = format!("1/{}", tests.div_ceil(CELLS));
-    let swept = output(&mut pytest(&real, &["sweep", "--fault", "tool-error", "--shard", &shard, "--json"])?)?;
+    let swept =
+        output(&mut pytest(&real, &["sweep", "--fault", "tool-error", "--shard", &shard, "--json"])?)?;
     let swept: Value = serde_json::from_str(&swept)?;
     let cells = swept["cells"].as_array().filter(|cells| !cells.is_empty()).context("no cell ran")?;
     ensure!(cells.iter().all(|cell| cell["status"] == "failed"), "a fault did not fail its test");

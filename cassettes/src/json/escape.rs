@@ -31,7 +31,9 @@ fn decode(mut escaped: &[u8]) -> Vec<u8> {
 /// Where byte `offset` of the decoded text comes from in `escaped`.
 pub(crate) fn source_offset(escaped: &[u8], offset: usize) -> usize {
     let (mut at, mut decoded, mut scratch) = (0, 0, Vec::new());
-    while let Some(plain) = memchr::memchr(b'\\', &escaped[at..]).filter(|plain| decoded + plain < offset) {
+    while let Some(plain) =
+        memchr::memchr(b'\\', &escaped[at..escaped.len().min(at + offset.saturating_sub(decoded))])
+    {
         scratch.clear();
         at += plain + decode_escape(&escaped[at + plain..], &mut scratch);
         decoded += plain + scratch.len();

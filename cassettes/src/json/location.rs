@@ -65,7 +65,7 @@ impl Location {
         self.find(root).map(|found| found.json)
     }
 
-    pub(crate) fn find(&self, root: Json) -> Option<Found> {
+    fn find(&self, root: Json) -> Option<Found> {
         find(root, &self.0, false)
     }
 
@@ -77,7 +77,7 @@ impl Location {
             _ => {
                 let (last, to_parent) = self.0.split_last()?;
                 let parent = find(root, to_parent, true)?;
-                let json = rebuild(Json(&parent.json), last, edit)?;
+                let json = rebuild(Json(&parent.json), std::slice::from_ref(last), edit)?;
                 (parent, json)
             }
         };
@@ -109,18 +109,19 @@ fn find(root: Json, steps: &[Step], enter: bool) -> Option<Found> {
     Some(Found { json: inner.json, span, depth: inner.depth + 1 })
 }
 
-fn rebuild(parent: Json, step: &Step, edit: Edit) -> Option<Vec<u8>> {
-    match (step, edit) {
-        (Step::Index(removed), Edit::Remove) => {
-            let kept = parent.items().enumerate().filter(|(index, _)| index != removed);
-            Some(array(kept.map(|(_, item)| item.0)))
+/// `steps` lead to the children that are edited, in order. Only the first can be set.
+pub(super) fn rebuild(parent: Json, steps: &[Step], edit: Edit) -> Option<Vec<u8>> {
+    let is_edited = |step: &Step| steps.binary_search(step).is_ok();
+    match (steps.first()?, edit) {
+        (Step::Index(_), Edit::Remove) => {
+            Some(array(parent.children().filter(|(step, ..)| !is_edited(step)).map(|(.., item)| item.0)))
         }
         (Step::Key(name), _) if parent.is_object() => {
             let new_key = quote(if let Edit::Rename(new) = edit { new } else { name });
-            let kept = parent.members().filter_map(|(key, value)| match edit {
-                Edit::Remove if key.is(name) => None,
-                Edit::Rename(_) if key.is(name) => Some((Json(&new_key), value)),
-                _ => Some((key, value)),
+            let kept = parent.children().filter_map(|(step, key, value)| match edit {
+                Edit::Remove if is_edited(&step) => None,
+                Edit::Rename(_) if is_edited(&step) => Some((Json(&new_key), value)),
+                _ => Some((key?, value)),
             });
             let added = if let Edit::Set(json) = edit { Some((Json(&new_key), Json(json))) } else { None };
             Some(object(kept.chain(added)))

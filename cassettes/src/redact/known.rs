@@ -70,8 +70,17 @@ impl Known {
         }
     }
 
-    /// Where a value stands as a whole token. Spans may overlap.
-    pub(super) fn find(&self, json: &[u8]) -> Found {
+    /// Where a value stands as a whole token, and each stretch of base64 in which a secret may be.
+    pub(super) fn find(&mut self, json: &[u8]) -> (Found, Vec<Encoded>) {
+        for needles in [&mut self.values, &mut self.anchors, &mut self.in_base64] {
+            needles.prepare();
+        }
+        let in_base64 = self.in_base64.find(json).map(|(span, _)| span.start).collect();
+        (self.find_tokens(json), Encoded::around_all(json, in_base64))
+    }
+
+    /// Spans may overlap.
+    fn find_tokens(&self, json: &[u8]) -> Found {
         let mut found = match self.anchors.find(json).next() {
             Some(_) => self.find_encoded(json, MOST_ESCAPES),
             None => self.find_plain(json),
@@ -82,12 +91,7 @@ impl Known {
         found
     }
 
-    /// Each stretch of base64 in which a secret may be.
-    pub(super) fn find_base64(&self, json: &[u8]) -> Vec<Encoded> {
-        Encoded::around_all(json, self.in_base64.find(json).map(|(span, _)| span.start).collect())
-    }
-
-    /// Where a value stands in bytes that are not JSON, whatever is beside it.
+    /// Where a value stands in bytes that are not JSON, whatever is beside it. It comes after [`Self::find`].
     pub(super) fn find_anywhere(&self, bytes: &[u8]) -> Found {
         self.values.find(bytes).collect()
     }

@@ -32,6 +32,7 @@ use known::Known;
 pub(crate) use names::is_secret_name;
 use naming::Names;
 pub use naming::SharedNames;
+pub use needles::Needles;
 use open::{By, Open};
 pub use rules::{Redaction, Rule, Var};
 use values::Sighting;
@@ -200,7 +201,7 @@ impl Redactor {
     fn edits(&mut self, side: Side, json: Json, is_message: bool) -> Edits {
         let rules = self.rules.clone();
         let sightings = sightings::find(&rules, side, json, is_message);
-        let (mut recurring, mut encoded) = (self.known.find(json.0), self.known.find_base64(json.0));
+        let (mut recurring, mut encoded) = self.known.find(json.0);
         let mut edits = if is_message { Edits::new() } else { self.hide_copies(side, json) };
         if !self.is_stored {
             let look_alikes = placeholder::openings(json.0);
@@ -214,8 +215,12 @@ impl Redactor {
         if self.is_stored {
             spared.extend(placeholder::marks(json.0).map(|(span, _)| span));
         }
-        let is_spared =
-            |span: &Range<usize>| spared.iter().any(|it| it.start < span.end && span.start < it.end);
+        let spared = merged(spared);
+        let is_spared = |span: &Range<usize>| {
+            spared
+                .get(spared.partition_point(|it| it.end <= span.start))
+                .is_some_and(|it| it.start < span.end)
+        };
         let known = self.known();
         for (sighting, by) in sightings {
             let (value, Sighting { span, name, quote, .. }) = (sighting.value(json.0), sighting);
@@ -226,7 +231,7 @@ impl Redactor {
             }
         }
         if self.known() > known {
-            (recurring, encoded) = (self.known.find(json.0), self.known.find_base64(json.0));
+            (recurring, encoded) = self.known.find(json.0);
         }
         let is_open = |span: &Range<usize>| open.admits(json.0, span, By::Value) && !is_spared(span);
         let recurring = recurring.into_iter().filter(|(span, _)| is_open(span));
@@ -316,4 +321,17 @@ impl Redactor {
         }
         index
     }
+}
+
+/// The same bytes, as spans that are in order and do not overlap.
+fn merged(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    spans.sort_unstable_by_key(|span| span.start);
+    spans.dedup_by(|later, earlier| {
+        let overlaps = later.start < earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(later.end);
+        }
+        overlaps
+    });
+    spans
 }

@@ -11,8 +11,8 @@ use super::{
     values::{self, Form, Sighting},
 };
 use crate::{
-    Selector, Side,
-    json::{self, Json, Token, unescape},
+    Side,
+    json::{self, Found, Json, Location, Token, unescape},
     placeholder::ANY_JSON,
 };
 
@@ -33,12 +33,10 @@ pub(super) fn find(
         let by = if sighting.quote.is_empty() { By::Context } else { By::Number };
         (sighting, Some(by))
     };
-    let mut found = Vec::new();
+    let selected = if is_message { selected(&rules.redact, json) } else { Vec::new() };
+    let mut found: Vec<_> = selected.into_iter().map(|sighting| (sighting, None)).collect();
     for rule in &rules.redact {
         match rule {
-            Rule::Path(path) if is_message => {
-                found.extend(selected(path, json).map(|sighting| (sighting, None)))
-            }
             Rule::Path(_) => {}
             Rule::Name(name) => found.extend(after_name(name, json).map(by_context)),
             Rule::Pattern(pattern) => {
@@ -55,41 +53,49 @@ pub(super) fn find(
 
 /// The places that `--keep` exempts.
 pub(super) fn kept(rules: &Redaction, json: Json, is_message: bool) -> Vec<Range<usize>> {
-    let mut kept = Vec::new();
+    let mut kept = if is_message { selected(&rules.keep, json) } else { Vec::new() };
     for rule in &rules.keep {
-        match rule {
-            Rule::Path(path) if is_message => kept.extend(selected(path, json).map(|sighting| sighting.span)),
-            Rule::Name(name) => kept.extend(after_name(name, json).map(|sighting| sighting.span)),
-            _ => {}
+        if let Rule::Name(name) = rule {
+            kept.extend(after_name(name, json));
         }
     }
-    kept
+    kept.into_iter().map(|sighting| sighting.span).collect()
 }
 
-fn selected<'a>(path: &'a Selector, json: Json<'a>) -> impl Iterator<Item = Sighting> + 'a {
-    let messages = json.is_object().then_some(json).into_iter().chain(json.items());
-    messages.flat_map(move |message| {
-        path.select(message).into_iter().filter_map(move |location| {
-            let found = location.find(message)?;
-            let (name, quote) = (location.last_key()?.to_owned(), found.spell(b"\""));
-            let (offset, levels) = (message.span_in(json.0).start, found.depth);
-            let span = offset + found.span.start..offset + found.span.end;
-            Some(match Json(&found.json).is_string() {
-                // The quotes stay, unless they are spelt in some unusual way.
-                true if json.0[span.clone()].starts_with(&quote)
-                    && json.0[span.clone()].ends_with(&quote) =>
-                {
-                    let span = span.start + quote.len()..span.end - quote.len();
-                    Sighting { span, name, escapes: levels + 1, quote: Vec::new() }
-                }
-                false if !Json(&found.json).is_number() => {
-                    Sighting { span, name: name + ANY_JSON, escapes: levels, quote }
-                }
-                _ => Sighting { span, name, escapes: levels, quote },
-            })
-            .filter(|sighting| !sighting.span.is_empty())
-        })
-    })
+/// What the paths among `rules` select.
+fn selected(rules: &[Rule], json: Json) -> Vec<Sighting> {
+    let (paths, mut sightings) = (|| rules.iter().filter_map(Rule::path), Vec::new());
+    if paths().next().is_none() {
+        return sightings;
+    }
+    for message in json.is_object().then_some(json).into_iter().chain(json.items()) {
+        let locations: Vec<_> = paths().flat_map(|path| path.select(message)).collect();
+        let mut found = Location::find_each(message, &locations);
+        found.sort_by_key(|(number, _)| *number);
+        let offset = message.span_in(json.0).start;
+        let all = found.iter().filter_map(|(number, found)| {
+            Some(at_value(json.0, offset, found, locations[*number].last_key()?.to_owned()))
+        });
+        sightings.extend(all.filter(|sighting| !sighting.span.is_empty()));
+    }
+    sightings
+}
+
+/// A value of the message that starts at `offset`.
+fn at_value(json: &[u8], offset: usize, found: &Found, name: String) -> Sighting {
+    let (quote, levels) = (found.spell(b"\""), found.depth);
+    let span = offset + found.span.start..offset + found.span.end;
+    match Json(&found.json).is_string() {
+        // The quotes stay, unless they are spelt in some unusual way.
+        true if json[span.clone()].starts_with(&quote) && json[span.clone()].ends_with(&quote) => {
+            let span = span.start + quote.len()..span.end - quote.len();
+            Sighting { span, name, escapes: levels + 1, quote: Vec::new() }
+        }
+        false if !Json(&found.json).is_number() => {
+            Sighting { span, name: name + ANY_JSON, escapes: levels, quote }
+        }
+        _ => Sighting { span, name, escapes: levels, quote },
+    }
 }
 
 fn after_name<'a>(name: &'a str, json: Json<'a>) -> impl Iterator<Item = Sighting> + 'a {

@@ -3,14 +3,16 @@
 //! It changes only by [`Entry`], so processes share it by reading each other's entries.
 
 mod position;
+mod recent;
 mod secrets;
 
-use std::{collections::VecDeque, sync::Arc};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use mcpreel_cassettes::{Event, Frame, Redaction, Side, Var, mcp};
-use position::Played;
-pub(crate) use position::Position;
+pub(crate) use position::{Played, Position};
+pub(crate) use recent::Recent;
+use recent::{Noted, Request};
 use secrets::Secrets;
 use serde::{Deserialize, Serialize};
 
@@ -70,28 +72,6 @@ pub(crate) struct Counts {
     pub(crate) by_request: HashMap<u64, u64>,
 }
 
-/// The newest of a kind of note. Without a report to write, a long session need not keep them all.
-pub(crate) struct Recent<T> {
-    pub(crate) notes: VecDeque<T>,
-    pub(crate) total: usize,
-}
-
-impl<T> Default for Recent<T> {
-    fn default() -> Self {
-        Self { notes: VecDeque::new(), total: 0 }
-    }
-}
-
-impl<T> Recent<T> {
-    fn push(&mut self, note: T, most: usize) {
-        self.total += 1;
-        self.notes.push_back(note);
-        if self.notes.len() > most {
-            self.notes.pop_front();
-        }
-    }
-}
-
 /// Change it only through [`Self::enter`], and from one thread at a time. Where processes share it, give
 /// [`Self::apply`] the others' entries before each use, and give them [`Self::take_unshared`] afterwards.
 #[derive(Default)]
@@ -112,8 +92,8 @@ pub struct Ledger {
     pub(crate) was_probed: bool,
     pub(crate) was_used: bool,
     pub(crate) calls: Recent<Call>,
-    /// The calls after those, as they came. Redacting them can wait until somebody asks.
-    requests: Recent<(Frame, Option<u32>, Time)>,
+    /// The calls after those.
+    requests: Recent<Request>,
     pub(crate) misses: Recent<Miss>,
     pub(crate) repeats: Recent<Note>,
     pub(crate) synthesised: Recent<Note>,
@@ -193,6 +173,7 @@ impl Ledger {
                 self.ever_played.add(recording);
                 let position = self.position(&lane);
                 position.played.add(recording);
+                position.last_played = recording;
                 position.spare.remove(&recording);
             }
             Entry::Spared { lane, recording } => _ = self.position(&lane).spare.insert(recording),
@@ -229,8 +210,7 @@ impl Ledger {
 
     /// A replayed call that a live server would have had to see, if there was one.
     pub(crate) fn replayed_write(&mut self, lane: &Lane, tape: &Tape) -> Option<u32> {
-        let played = &self.position(lane).played;
-        tape.indices().find(|&index| played.has(index) && !tape.is_read_only(index))
+        self.position(lane).played.first_among(tape.writes())
     }
 
     /// Takes note of a request that has come in, and of the line of the recording that it matches.
@@ -240,7 +220,7 @@ impl Ledger {
         if self.keeps_calls && !mcp::is_housekeeping(&method) {
             let mut request = request.detached();
             request.http.take_if(|http| http.private.is_empty());
-            self.requests.push((request, line, now), self.most);
+            self.requests.push(Request { frame: request, has_params: true, line, time: now }, self.most);
         }
     }
 
@@ -258,15 +238,18 @@ impl Ledger {
 
     /// The newest call has turned out to match the recording on this line.
     pub(crate) fn matched(&mut self, line: Option<u32>) {
-        if let Some((_, own, _)) = self.requests.notes.back_mut() {
-            *own = line;
+        if let Some(request) = self.requests.notes.back_mut() {
+            request.line = line;
         }
     }
 
     /// Brings `calls` up to date, and so learns the secrets in them.
     pub(crate) fn note_calls(&mut self) {
-        while let Some((request, line, time)) = self.requests.notes.pop_front() {
-            let call = Call::new(&self.secrets.hide_in_key(&request), line, time);
+        while let Some(Request { frame, has_params, line, time }) = self.requests.pop_oldest() {
+            let mut call = Call::new(&self.secrets.hide_in_key(&frame), line, time);
+            if !has_params {
+                call.drop_params();
+            }
             self.enter(Entry::Call(call));
         }
     }

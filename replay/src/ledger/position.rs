@@ -13,6 +13,7 @@ use crate::{
 #[derive(Default)]
 pub(crate) struct Position {
     pub(crate) played: Played,
+    pub(crate) last_played: u32,
     pub(crate) spare: HashSet<u32>,
     pub(crate) bindings: Bindings,
     /// For a queue, by its first recording, one before which all are played. It only saves time.
@@ -65,6 +66,7 @@ impl Position {
     }
 }
 
+/// A set of recordings.
 #[derive(Default)]
 pub(crate) struct Played(Vec<u64>);
 
@@ -73,7 +75,13 @@ impl Played {
         self.0.get(index as usize / 64).is_some_and(|word| word >> (index % 64) & 1 == 1)
     }
 
-    pub(super) fn add(&mut self, index: u32) {
+    pub(crate) fn first_among(&self, others: &Self) -> Option<u32> {
+        let (word, both) =
+            self.0.iter().zip(&others.0).map(|(own, its)| own & its).enumerate().find(|it| it.1 != 0)?;
+        Some(word as u32 * 64 + both.trailing_zeros())
+    }
+
+    pub(crate) fn add(&mut self, index: u32) {
         let word = index as usize / 64;
         self.0.resize(self.0.len().max(word + 1), 0);
         self.0[word] |= 1 << (index % 64);

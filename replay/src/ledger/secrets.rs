@@ -10,20 +10,23 @@ pub(crate) struct Secrets {
     rules: Redaction,
     /// Made when first needed: a replay with no miss and no report never needs it.
     redactor: Option<Redactor>,
+    /// What the server's starts were given before there was a redactor to tell, the one to go by last.
+    later_settings: Vec<(String, String)>,
+    distinct_settings: HashSet<(String, String)>,
     /// What variables took before there was a redactor to tell.
     untold: Fresh,
 }
 
 impl Secrets {
     pub(super) fn new(rules: Redaction) -> Self {
-        Self { rules, ..Self::default() }
+        Self { distinct_settings: rules.settings.iter().cloned().collect(), rules, ..Self::default() }
     }
 
     pub(super) fn learn_settings(&mut self, settings: &[(String, String)]) {
         let Some(redactor) = &mut self.redactor else {
-            let known: HashSet<_> = self.rules.settings.iter().collect();
-            let new: Vec<_> = settings.iter().filter(|setting| !known.contains(setting)).cloned().collect();
-            self.rules.settings.splice(..0, new);
+            let new =
+                settings.iter().rev().filter(|setting| self.distinct_settings.insert((*setting).clone()));
+            self.later_settings.extend(new.cloned());
             return;
         };
         for (name, value) in settings {
@@ -71,7 +74,8 @@ impl Secrets {
     fn redactor(&mut self) -> &mut Redactor {
         let redactor = self.redactor.get_or_insert_with(|| {
             // Only secrets are hidden here: a test may well want to see its temporary folder.
-            let mut redactor = Redactor::new(Redaction { vars: Vec::new(), ..self.rules.clone() });
+            let settings = self.later_settings.drain(..).rev().chain(self.rules.settings.clone()).collect();
+            let mut redactor = Redactor::new(Redaction { vars: Vec::new(), settings, ..self.rules.clone() });
             for var in &self.rules.vars {
                 redactor.setting(&var.name, &var.value);
             }

@@ -1,5 +1,6 @@
 //! Finds the recording that a request most likely meant, and where the two differ.
 
+use foldhash::HashSet;
 use mcpreel_cassettes::{
     Error, Frame,
     json::{self, Edit, Json, Location},
@@ -9,8 +10,13 @@ use mcpreel_cassettes::{
 use super::{Difference, Explainer};
 use crate::{
     key::Sketch,
-    variables::{Fresh, Place},
+    ledger::Position,
+    variables::{Fitting, Fresh, Hole, Place},
 };
+
+/// After so many misses, the nearest recording is looked for only among so many around the last that was played.
+const MISSES_IN_FULL: usize = 100;
+const NEIGHBOURS: usize = 2_000;
 
 impl Explainer<'_> {
     /// Among the recordings of the same method and tool, the one that differs least.
@@ -18,12 +24,15 @@ impl Explainer<'_> {
         const MOST_READ: usize = 32;
         let (tape, key) = (self.tape, self.tape.matching.key(request));
         let (method, tool, sketch) = (request.method(), request.tool(), Sketch::of(&key));
-        let subject =
-            tape.subjects.iter().position(|it| it.method == method && it.tool.as_deref() == tool.as_deref());
-        let played = &self.ledger.position(self.lane).played;
-        let alike = tape.indices().filter(|&index| Some(tape.get(index).subject as usize) == subject);
-        let mut ranked: Vec<_> =
-            alike.map(|index| (tape.get(index).sketch.distance(sketch), played.has(index), index)).collect();
+        let mut alike = tape.with_subject(|it| it.method == method && it.tool.as_deref() == tool.as_deref());
+        let is_one_of_many = self.ledger.misses.total >= MISSES_IN_FULL;
+        let Position { played, last_played, .. } = self.ledger.position(self.lane);
+        if is_one_of_many && alike.len() > NEIGHBOURS {
+            let start = alike.partition_point(|index| index < last_played).saturating_sub(NEIGHBOURS / 2);
+            alike = &alike[start.min(alike.len() - NEIGHBOURS)..][..NEIGHBOURS];
+        }
+        let rank = |&index: &u32| (tape.get(index).sketch.distance(sketch), played.has(index), index);
+        let mut ranked: Vec<_> = alike.iter().map(rank).collect();
         if ranked.len() > MOST_READ {
             ranked.select_nth_unstable(MOST_READ);
             ranked.truncate(MOST_READ);
@@ -47,15 +56,13 @@ impl Explainer<'_> {
         };
         let (variables, session) = (&self.tape.variables, self.tape.get(index).session);
         let bindings = &self.ledger.position(self.lane).bindings;
-        let mut fitting = variables.holes(stored, Place { session, line: self.tape.get(index).request.line });
-        let mut fresh = Fresh::new();
-        fitting.retain(|hole| match variables.fit(hole, live, bindings, fresh.clone()) {
-            Some(more) => {
-                fresh = more;
-                true
+        let holes = variables.holes(stored, Place { session, line: self.tape.get(index).request.line });
+        let (mut fitting, mut fitted) = (Fitting::new(variables, bindings), HashSet::default());
+        for (hole, value) in holes.iter().zip(Hole::values_in(&holes, live)) {
+            if fitting.fit(hole, value.as_deref()) {
+                fitted.insert(&hole.location);
             }
-            None => false,
-        });
+        }
         let filled =
             variables.fill(stored, session, bindings, &Fresh::new()).unwrap_or_else(|| recorded.to_vec());
         let sides = [Json::parse(&filled).unwrap_or(stored), live].map(with_arguments);
@@ -64,16 +71,17 @@ impl Explainer<'_> {
         };
         let differences = json::differences(old, new);
         let locations = differences.into_iter().map(|difference| difference.location);
-        let locations =
-            locations.filter(|location| !fitting.iter().any(|hole| hole.location == *location)).collect();
-        (filled, locations)
+        (filled, locations.filter(|location| !fitted.contains(location)).collect())
     }
 
     pub(super) fn compare(&mut self, index: u32, recorded: &[u8], live: &[u8]) -> Vec<Difference> {
-        let (filled, locations) = self.differing(index, recorded, live);
-        let sides = [&*filled, live].map(|side| self.ledger.secrets.hide_in(side));
-        let show = |location: Location| {
-            let [recorded, received] = shorten(sides.each_ref().map(|side| location.get(side.json()?)));
+        let (filled, mut locations) = self.differing(index, recorded, live);
+        locations.truncate(1000);
+        let [old, new] = [&*filled, live].map(|side| {
+            Location::get_all(self.ledger.secrets.hide_in(side).json().unwrap_or(Json::NULL), &locations)
+        });
+        let show = |(location, sides): (&Location, (_, _))| {
+            let [recorded, received] = shorten(sides.into());
             // A key may be a secret too.
             let path = self.ledger.secrets.hide_in(&json::quote(location.to_string()));
             Difference {
@@ -82,7 +90,7 @@ impl Explainer<'_> {
                 received,
             }
         };
-        locations.into_iter().take(1000).map(show).collect()
+        locations.iter().zip(old.into_iter().zip(new)).map(show).collect()
     }
 }
 

@@ -9,16 +9,21 @@
 //! 5. One that was played may win again only if that is safe.
 //! 6. If the request could as well mean a recording with another answer, it is a miss.
 
+use std::{borrow::Cow, sync::Arc};
+
 use foldhash::HashMap;
-use mcpreel_cassettes::{Error, Frame, json::Json};
+use mcpreel_cassettes::{
+    Error, Frame,
+    json::{Json, Location},
+};
 use smallvec::SmallVec;
 
 use crate::{
     OwnStarts, Tape,
     ledger::Position,
     miss::Cause,
-    tape::{Context, Ending, Queue},
-    variables::{Bindings, Fresh, VariableKind},
+    tape::{Context, Ending, Queue, Template},
+    variables::{Bindings, Fresh, Part, VariableKind},
 };
 
 pub(super) struct Choice {
@@ -42,8 +47,39 @@ pub(super) struct Chooser<'a> {
     own_starts: &'a OwnStarts,
     key: Vec<u8>,
     context: Context,
-    /// The queues that may hold a candidate, each with its first recording that may be unplayed.
-    queues: SmallVec<[(Queue, u32); 1]>,
+    queues: SmallVec<[Open; 1]>,
+}
+
+/// A queue that may hold a candidate.
+struct Open {
+    queue: Queue,
+    /// Its first recording that may be unplayed.
+    cursor: u32,
+    /// With what the request has in place of its variables.
+    template: Option<(Arc<Template>, Vec<String>)>,
+}
+
+impl Open {
+    fn narrow(&self, bindings: &Bindings) -> Option<Cow<'_, [u32]>> {
+        self.template.as_ref().and_then(|(template, texts)| template.narrow(texts, bindings))
+    }
+
+    /// The recordings that may fit, from the cursor on.
+    fn forwards<'a>(&'a self, tape: &'a Tape, bindings: &Bindings) -> impl Iterator<Item = u32> + use<'a> {
+        let few = self.narrow(bindings);
+        let all = few.is_none().then(|| tape.queue_from(self.cursor));
+        let few =
+            few.map(|few| (few.partition_point(|&it| it < self.cursor)..few.len()).map(move |at| few[at]));
+        few.into_iter().flatten().chain(all.into_iter().flatten())
+    }
+
+    /// All recordings that may fit, the newest first.
+    fn backwards<'a>(&'a self, tape: &'a Tape, bindings: &Bindings) -> impl Iterator<Item = u32> + use<'a> {
+        let few = self.narrow(bindings);
+        let all = few.is_none().then(|| tape.queue_back_from(self.queue.last));
+        let few = few.map(|few| (0..few.len()).rev().map(move |at| few[at]));
+        few.into_iter().flatten().chain(all.into_iter().flatten())
+    }
 }
 
 impl<'a> Chooser<'a> {
@@ -61,7 +97,19 @@ impl<'a> Chooser<'a> {
             let recording = tape.get(queue.first);
             recording.ending != Ending::Refused || recording.context == context || recording.is_last_resort
         });
-        let queues = queues.map(|queue| (queue, position.cursor(tape, queue))).collect();
+        let mut queues: SmallVec<[Open; 1]> = queues
+            .map(|queue| Open { queue, cursor: position.cursor(tape, queue), template: None })
+            .collect();
+        let has_holes = |open: &Open| !tape.holes(open.queue.first).is_empty();
+        if queues.iter().any(|open| open.queue.first != open.queue.last && has_holes(open)) {
+            let with_texts = |template: Arc<Template>| {
+                let texts = template.texts(tape, Json::parse(&key)?, &position.bindings)?;
+                Some((template, texts))
+            };
+            for open in queues.iter_mut().filter(|open| has_holes(open)) {
+                open.template = tape.template(open.queue).and_then(with_texts);
+            }
+        }
         Self { tape, position, own_starts, key, context, queues }
     }
 
@@ -90,15 +138,19 @@ impl<'a> Chooser<'a> {
     /// All that could win. The recordings of a queue rank alike, so one from each is enough, unless a
     /// placeholder is to take a value.
     fn candidates(&self) -> Candidates {
-        let bindings = &self.position.bindings;
-        let front = |&(queue, cursor): &(Queue, u32)| {
-            let unplayed = self.tape.queue_from(cursor).filter(|&index| !self.position.played.has(index));
-            let played =
-                self.tape.queue_back_from(queue.last).filter(|&index| self.position.played.has(index));
-            unplayed.chain(played).find_map(|index| self.candidate(index, bindings))
+        let Position { bindings, played, .. } = self.position;
+        let front = |open: &Open| {
+            let fit = |index| self.candidate(index, bindings);
+            let unplayed =
+                open.forwards(self.tape, bindings).filter(|&index| !played.has(index)).find_map(fit);
+            unplayed.or_else(|| {
+                open.backwards(self.tape, bindings).filter(|&index| played.has(index)).find_map(fit)
+            })
         };
         let fronts: Candidates = self.queues.iter().filter_map(front).collect();
-        if fronts.iter().any(|it| fills_placeholder(&it.fresh)) {
+        let ranks_alike =
+            |open: &Open| open.template.as_ref().is_some_and(|(template, _)| template.ranks_alike());
+        if fronts.iter().any(|it| fills_placeholder(&it.fresh)) && !self.queues.iter().all(ranks_alike) {
             self.all(bindings).collect()
         } else {
             fronts
@@ -107,7 +159,7 @@ impl<'a> Chooser<'a> {
 
     /// Every candidate, the newest of each queue first.
     fn all(&self, bindings: &Bindings) -> impl Iterator<Item = Candidate> {
-        let indices = self.queues.iter().flat_map(|(queue, _)| self.tape.queue_back_from(queue.last));
+        let indices = self.queues.iter().flat_map(|open| open.backwards(self.tape, bindings));
         indices.filter_map(|index| self.candidate(index, bindings))
     }
 
@@ -189,43 +241,61 @@ impl<'a> Chooser<'a> {
         if self.tape.holes(choice.index).is_empty() {
             return Ok(Ok(choice));
         }
-        let without_guesses = self.position.bindings.without_guesses();
-        let sure = without_guesses.as_ref().unwrap_or(&self.position.bindings);
+        let sure = self.position.bindings.without_guesses();
         let Some(own) = self.candidate(choice.index, sure).filter(|own| fills_placeholder(&own.fresh)) else {
             return Ok(Ok(choice));
         };
-        let answer = self.answer(&own, sure)?;
-        for rival in self.rivals(&own, sure) {
-            if self.answer(&rival, sure)? != answer {
-                let variables = own.fresh.into_iter().chain(rival.fresh).map(|(variable, _)| variable);
-                return Ok(Err(Cause::Ambiguous(own.index, rival.index, variables.collect())));
+        if !self.has_one_answer()? {
+            let answer = self.answer(&own, sure)?;
+            for rival in self.rivals_in_turn(&own, sure) {
+                if self.answer(&rival, sure)? != answer {
+                    let variables = own.fresh.into_iter().chain(rival.fresh).map(|(variable, _)| variable);
+                    return Ok(Err(Cause::Ambiguous(own.index, rival.index, variables.collect())));
+                }
             }
+        }
+        for rival in self.contenders(&own, sure).filter(|it| self.way(it) != self.way(&own)) {
             for (variable, value) in &mut choice.fresh {
                 value.is_guess |=
                     !rival.fresh.iter().any(|(its, same)| its == variable && same.text == value.text);
+            }
+            if choice.fresh.iter().all(|(_, value)| value.is_guess) {
+                break;
             }
         }
         Ok(Ok(choice))
     }
 
-    /// For each other way in which the request fits, the recording that would be in turn.
-    fn rivals(&self, own: &Candidate, sure: &Bindings) -> Vec<Candidate> {
-        let way =
-            |it: &Candidate| self.tape.holes(it.index).iter().map(|hole| hole.pattern()).collect::<Vec<_>>();
+    /// Whether every recording that the request may fit is known to give the same answer.
+    fn has_one_answer(&self) -> Result<bool, Error> {
+        let answer = |open: &Open| open.template.as_ref().map_or(Ok(None), |(it, _)| it.answer(self.tape));
+        let answers = self.queues.iter().map(answer).collect::<Result<Vec<_>, _>>()?;
+        Ok(answers.iter().all(|answer| answer.is_some() && *answer == answers[0]))
+    }
+
+    fn way(&self, candidate: &Candidate) -> Vec<(&Location, &[Part])> {
+        self.tape.holes(candidate.index).iter().map(|hole| hole.pattern()).collect()
+    }
+
+    /// The candidates that the request could as well mean, `own` among them.
+    fn contenders(&self, own: &Candidate, sure: &Bindings) -> impl Iterator<Item = Candidate> {
         let is_looser = |it: &Candidate| {
             it.fresh.len() > own.fresh.len() && own.fresh.iter().all(|value| it.fresh.contains(value))
         };
         let is_foreign = |it: &Candidate| self.is_own(own.index) && !self.is_own(it.index);
-        let mut all: Vec<_> = self
-            .all(sure)
-            .filter(|it| self.rank_of_ending(it) == 0 && !is_looser(it) && !is_foreign(it))
-            .collect();
+        self.all(sure).filter(move |it| self.rank_of_ending(it) == 0 && !is_looser(it) && !is_foreign(it))
+    }
+
+    /// For each other way in which the request fits, the recording that would be in turn.
+    fn rivals_in_turn(&self, own: &Candidate, sure: &Bindings) -> Vec<Candidate> {
+        let mut all: Vec<_> = self.contenders(own, sure).collect();
         all.sort_by_key(|it| it.index);
         let mut ways = HashMap::<_, Vec<_>>::default();
         for candidate in all {
-            ways.entry(way(&candidate)).or_default().push(candidate);
+            ways.entry(self.way(&candidate)).or_default().push(candidate);
         }
-        let turn = ways.remove(&way(own)).map_or(0, |same| same.partition_point(|it| it.index < own.index));
+        let turn =
+            ways.remove(&self.way(own)).map_or(0, |same| same.partition_point(|it| it.index < own.index));
         let mut rivals: Vec<_> =
             ways.into_values().map(|mut its| its.swap_remove(turn.min(its.len() - 1))).collect();
         rivals.sort_by_key(|it| it.index);

@@ -6,7 +6,7 @@ use mcpreel_cassettes::{Error, Frame, json::Json, mcp};
 use serde_json::{Map, Value, json};
 
 use super::{Request, Responder};
-use crate::{Entry, Env, Note, Tape, era, tape::Ending};
+use crate::{Entry, Env, Note, Tape, era};
 
 pub(super) struct DefaultAnswers {
     tape: Arc<Tape>,
@@ -46,8 +46,6 @@ impl Responder for DefaultAnswers {
 
 fn answer(tape: &Tape, request: &Frame, has_called: bool) -> Result<Option<Frame>, Error> {
     let id = request.id().unwrap_or(Json::NULL);
-    let is_stateless =
-        |index: u32| tape.get(index).context.is_stateless && tape.get(index).ending == Ending::Answered;
     let method = request.method();
     let result = match &*method {
         "ping" | "logging/setLevel" => json!({}),
@@ -57,9 +55,7 @@ fn answer(tape: &Tape, request: &Frame, has_called: bool) -> Result<Option<Frame
             let result = json!({"protocolVersion": newest, "capabilities": capabilities, "serverInfo": info});
             with_instructions(result, instructions)
         }
-        "server/discover"
-            if tape.indices().any(|index| is_stateless(index) && tape.subject(index).method != method) =>
-        {
+        "server/discover" if tape.has_stateless_answer() => {
             let Server { capabilities, info, instructions } = Server::of(tape)?;
             let result = json!({"supportedVersions": [mcp::STATELESS_REVISION], "capabilities": capabilities,
                                 "_meta": {mcp::SERVER_INFO: info}});

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use foldhash::HashMap;
 use mcpreel_cassettes::{
     Error, Event, Frame, Id, Kind, Line, Pending, Side, Store,
-    json::{Json, Step as PathStep},
+    json::{Json, Location, Step as PathStep},
     mcp,
     text::printable,
 };
@@ -77,6 +77,10 @@ pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tap
         queues,
         torn,
         tools: <_>::default(),
+        by_subject: <_>::default(),
+        writes: <_>::default(),
+        has_stateless_answer: <_>::default(),
+        templates: <_>::default(),
     })
 }
 
@@ -90,8 +94,9 @@ fn selected_values(store: &Store, matching: &Matching) -> Result<HashMap<Vec<u8>
         let Line { number, event: Event::Message(Side::Client, frame), .. } = line? else { continue };
         for message in frame.messages() {
             let Some(json) = message.json() else { continue };
-            for location in matching.bind.iter().flat_map(|path| path.select(json)) {
-                let (Some(value), Some(last)) = (location.get(json), location.0.last()) else { continue };
+            let locations: Vec<_> = matching.bind.iter().flat_map(|path| path.select(json)).collect();
+            for (location, value) in locations.iter().zip(Location::get_all(json, &locations)) {
+                let (Some(value), Some(last)) = (value, location.0.last()) else { continue };
                 let key = if let PathStep::Key(key) = last { key.clone() } else { String::new() };
                 let scalar = Json::parse(&value).filter(|value| value.is_string() || value.is_number());
                 if let Some(text) = scalar.map(value_of).filter(|text| !text.is_empty()) {

@@ -5,26 +5,29 @@ mod build;
 mod context;
 mod queues;
 mod refusal;
+mod template;
 
 use std::{
     ops::Range,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 pub(crate) use context::{Context, Handshake};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use mcpreel_cassettes::{
     End, Error, Frame, Header, Kind, Line, Store, Torn,
     json::{self, Json},
-    mcp,
+    lock, mcp,
 };
 pub(crate) use queues::Queue;
 use queues::Queues;
 use smallvec::SmallVec;
+pub(crate) use template::Template;
 
 use crate::{
     Matching,
     key::{Sketch, digest},
+    ledger::Played,
     variables::{Bindings, Hole, Place, Variables},
 };
 
@@ -42,7 +45,13 @@ pub struct Tape {
     starts: Vec<(Vec<u8>, u32)>,
     queues: Queues,
     torn: Vec<Torn>,
+    // The rest is worked out when it is first needed.
     tools: OnceLock<Tools>,
+    by_subject: OnceLock<Vec<Vec<u32>>>,
+    writes: OnceLock<Played>,
+    has_stateless_answer: OnceLock<bool>,
+    /// By a queue's first recording.
+    templates: Mutex<HashMap<u32, Option<Arc<Template>>>>,
 }
 
 /// Which of a tape's sessions began as a client's server would now. Their recordings come first.
@@ -217,6 +226,13 @@ impl Tape {
         self.queues.find(key, |index| self.subject(index).method == method)
     }
 
+    pub(crate) fn template(&self, queue: Queue) -> Option<Arc<Template>> {
+        lock(&self.templates)
+            .entry(queue.first)
+            .or_insert_with(|| Template::of(self, queue).map(Arc::new))
+            .clone()
+    }
+
     /// The recordings of a queue, from this one on.
     pub(crate) fn queue_from(&self, index: u32) -> impl Iterator<Item = u32> + Clone {
         std::iter::successors(Some(index), |&index| self.get(index).next)
@@ -230,10 +246,42 @@ impl Tape {
         0..self.recordings.len() as u32
     }
 
+    /// The recordings of the first subject that `is_it` accepts, in order.
+    pub(crate) fn with_subject(&self, is_it: impl Fn(&Subject) -> bool) -> &[u32] {
+        let Some(subject) = self.subjects.iter().position(is_it) else { return &[] };
+        &self.by_subject.get_or_init(|| {
+            let mut lists = vec![Vec::new(); self.subjects.len()];
+            for index in self.indices() {
+                lists[self.get(index).subject as usize].push(index);
+            }
+            lists
+        })[subject]
+    }
+
+    /// For a method that names no tool.
     pub(crate) fn with_method(&self, method: &str) -> impl Iterator<Item = u32> {
-        let is_recorded = self.subjects.iter().any(|subject| subject.method == method);
-        let indices = if is_recorded { self.indices() } else { 0..0 };
-        indices.filter(move |&index| self.subject(index).method == method)
+        self.with_subject(|subject| subject.method == method).iter().copied()
+    }
+
+    /// Whether the server answered any stateless request but a probe.
+    pub(crate) fn has_stateless_answer(&self) -> bool {
+        let is_one = |it: &Recording| {
+            it.context.is_stateless
+                && it.ending == Ending::Answered
+                && self.subjects[it.subject as usize].method != "server/discover"
+        };
+        *self.has_stateless_answer.get_or_init(|| self.recordings.iter().any(is_one))
+    }
+
+    /// The recordings that are not [read-only](Self::is_read_only).
+    pub(crate) fn writes(&self) -> &Played {
+        self.writes.get_or_init(|| {
+            let mut writes = Played::default();
+            for index in self.indices().filter(|&index| !self.is_read_only(index)) {
+                writes.add(index);
+            }
+            writes
+        })
     }
 
     pub(crate) fn response(&self, index: u32) -> Result<Option<Frame>, Error> {

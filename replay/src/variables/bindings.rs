@@ -1,8 +1,9 @@
 //! The values that variables have taken.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -27,16 +28,6 @@ pub(crate) enum VariableKind {
     Bind,
 }
 
-impl Variable {
-    /// Whether the two had different values in the recording, and so must have them again.
-    fn differs_from(&self, other: &Self) -> bool {
-        match (self.kind, other.kind) {
-            (VariableKind::Secret { session }, VariableKind::Secret { session: its }) => session == its,
-            (own, its) => (own == VariableKind::Bind) == (its == VariableKind::Bind),
-        }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Value {
     pub(crate) text: String,
@@ -48,12 +39,15 @@ pub struct Value {
 /// Variables that are taking their values, in the order that they did.
 pub(crate) type Fresh = Vec<(Variable, Value)>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Bindings {
     values: HashMap<Variable, Value>,
-    /// The variables that have each value.
-    holders: HashMap<String, SmallVec<[Variable; 1]>>,
-    has_guesses: bool,
+    /// The variables that have each value, by their kind.
+    holders: HashMap<String, HashMap<VariableKind, SmallVec<[Variable; 1]>>>,
+    /// What the values that are percent-encoded stand for.
+    decoded: HashSet<Vec<u8>>,
+    /// The same without the guesses, if there are any.
+    sure: Option<Box<Bindings>>,
     words: Words,
 }
 
@@ -63,15 +57,22 @@ impl Bindings {
     }
 
     pub(crate) fn bind(&mut self, variable: Variable, value: Value) {
-        self.has_guesses |= value.is_guess;
-        self.holders.entry(value.text.clone()).or_default().push(variable.clone());
+        match &mut self.sure {
+            None if value.is_guess => self.sure = Some(Box::new(self.clone())),
+            Some(sure) if !value.is_guess => sure.bind(variable.clone(), value.clone()),
+            _ => {}
+        }
+        if let Cow::Owned(decoded) = percent_decode_str(&value.text).into() {
+            self.decoded.insert(decoded);
+        }
+        let holders = self.holders.entry(value.text.clone()).or_default();
+        holders.entry(variable.kind).or_default().push(variable.clone());
         self.values.insert(variable, value);
     }
 
-    pub(crate) fn get<'a>(&'a self, variable: &Variable, fresh: &'a Fresh) -> Option<&'a Value> {
-        let recent = fresh.iter().find(|(own, _)| own == variable).map(|(_, value)| value);
+    pub(crate) fn get(&self, variable: &Variable) -> Option<&Value> {
         let word = || self.words.0.get(&*variable.name).filter(|_| variable.is_secret);
-        recent.or_else(|| self.values.get(variable)).or_else(word)
+        self.values.get(variable).or_else(word)
     }
 
     /// Whether no variable has this value yet.
@@ -79,21 +80,30 @@ impl Bindings {
         !self.holders.contains_key(text)
     }
 
-    /// Whether a variable that must differ from this one has the value.
-    pub(super) fn is_taken(&self, text: &str, variable: &Variable) -> bool {
-        self.holders.get(text).into_iter().flatten().any(|holder| holder.differs_from(variable))
+    pub(crate) fn holders(&self, text: &str, kind: VariableKind) -> &[Variable] {
+        self.holders.get(text).and_then(|holders| holders.get(&kind)).map_or(&[], |holders| holders)
     }
 
-    /// These bindings without the guesses, if there are any.
-    pub(crate) fn without_guesses(&self) -> Option<Self> {
-        if !self.has_guesses {
-            return None;
-        }
-        let mut sure = Self::new(self.words.clone());
-        for (variable, value) in self.values.iter().filter(|(_, value)| !value.is_guess) {
-            sure.bind(variable.clone(), value.clone());
-        }
-        Some(sure)
+    /// Whether a variable has the value that differed in the recording from any other of this kind.
+    pub(crate) fn is_taken(&self, text: &str, kind: VariableKind) -> bool {
+        self.holders.get(text).is_some_and(|holders| match kind {
+            VariableKind::Bind => holders.contains_key(&kind),
+            VariableKind::Secret { .. } => {
+                holders.contains_key(&kind) || holders.contains_key(&VariableKind::Var)
+            }
+            VariableKind::Var => holders.keys().any(|other| *other != VariableKind::Bind),
+        })
+    }
+
+    /// Whether the text is the value of its [holders](Self::holders) alone, and of no other in another spelling.
+    pub(crate) fn has_one_spelling(&self, text: &str) -> bool {
+        matches!(percent_decode_str(text).into(), Cow::<[u8]>::Borrowed(_))
+            && !self.decoded.contains(text.as_bytes())
+            && !self.words.0.values().any(|word| word.text == text)
+    }
+
+    pub(crate) fn without_guesses(&self) -> &Self {
+        self.sure.as_deref().unwrap_or(self)
     }
 }
 

@@ -10,16 +10,37 @@ const MOST_TRIES: usize = 1000;
 impl Variables {
     /// The values that variables must take for `live` to fit the holes, if there are such.
     pub(crate) fn unify(&self, holes: &[Hole], live: Json, bindings: &Bindings) -> Option<Fresh> {
+        let (values, mut fitting) = (Hole::values_in(holes, live), Fitting::new(self, bindings));
+        let all = || holes.iter().zip(&values);
         // A value is learnt where `--bind` points, before it is looked for anywhere else.
-        let mut in_order =
-            holes.iter().filter(|hole| hole.is_selected).chain(holes.iter().filter(|hole| !hole.is_selected));
-        in_order.try_fold(Fresh::new(), |fresh, hole| self.fit(hole, live, bindings, fresh))
+        let in_order =
+            all().filter(|(hole, _)| hole.is_selected).chain(all().filter(|(hole, _)| !hole.is_selected));
+        for (hole, value) in in_order {
+            if !fitting.fit(hole, value.as_deref()) {
+                return None;
+            }
+        }
+        Some(fitting.fresh)
+    }
+}
+
+/// Fits the holes of one message, one after another.
+pub(crate) struct Fitting<'a> {
+    variables: &'a Variables,
+    bindings: &'a Bindings,
+    fresh: Fresh,
+    /// The first so many of `fresh` again, for looking them up.
+    earlier: (usize, Bindings),
+}
+
+impl<'a> Fitting<'a> {
+    pub(crate) fn new(variables: &'a Variables, bindings: &'a Bindings) -> Self {
+        Self { variables, bindings, fresh: Fresh::new(), earlier: <_>::default() }
     }
 
-    /// `fresh` with the values that this hole adds. `None` if it fits in no way, or in several.
-    pub(crate) fn fit(&self, hole: &Hole, live: Json, bindings: &Bindings, fresh: Fresh) -> Option<Fresh> {
-        let live = hole.location.get(live)?;
-        let live = Json::parse(&live)?;
+    /// Takes the values that this hole adds, unless `live` fits it in no way, or in several.
+    pub(crate) fn fit(&mut self, hole: &Hole, live: Option<&[u8]>) -> bool {
+        let Some(live) = live.and_then(Json::parse) else { return false };
         let is_fitting_type = match hole.lone_variable() {
             _ if live.is_string() => true,
             None => false,
@@ -29,11 +50,19 @@ impl Variables {
             Some(_) => hole.is_redacted && live != Json::NULL,
         };
         if !is_fitting_type {
-            return None;
+            return false;
         }
-        let mut search = Search { variables: self, hole, bindings, is_string: live.is_string(), tries: 0 };
-        let mut ways = search.ways(&hole.parts, &live.plain(), fresh);
-        ways.pop().filter(|_| ways.is_empty() && search.tries <= MOST_TRIES)
+        let Self { variables, bindings, fresh, earlier: (count, earlier) } = self;
+        for (variable, value) in &fresh[std::mem::replace(count, fresh.len())..] {
+            earlier.bind(variable.clone(), value.clone());
+        }
+        let mut search = Search { variables, hole, bindings, earlier, is_string: live.is_string(), tries: 0 };
+        let ways = search.ways(&hole.parts, &live.plain(), Fresh::new());
+        match <[Fresh; 1]>::try_from(ways) {
+            Ok([way]) if search.tries <= MOST_TRIES => fresh.extend(way),
+            _ => return false,
+        }
+        true
     }
 }
 
@@ -41,6 +70,8 @@ struct Search<'a> {
     variables: &'a Variables,
     hole: &'a Hole,
     bindings: &'a Bindings,
+    /// What the message's earlier holes have taken.
+    earlier: &'a Bindings,
     is_string: bool,
     tries: usize,
 }
@@ -55,13 +86,13 @@ impl Search<'_> {
                     [fresh] = self.ways(inside, &encoded.content, fresh.clone()).try_into().ok()?;
                     Some(&text[encoded.span.end..])
                 }),
-                Part::Variable(variable) => match self.bindings.get(variable, &fresh) {
+                Part::Variable(variable) => match self.value(variable, &fresh) {
                     Some(value) => strip_value(text, value.text.as_bytes()),
                     None if self.may_learn(variable) => {
                         return self.ways_to_learn(variable, later, text, &fresh);
                     }
                     None if variable.kind == VariableKind::Var
-                        || self.bindings.is_taken(&variable.name, variable) =>
+                        || self.bindings.is_taken(&variable.name, variable.kind) =>
                     {
                         None
                     }
@@ -72,6 +103,11 @@ impl Search<'_> {
             (parts, text) = (later, rest);
         }
         Vec::from_iter(text.is_empty().then_some(fresh))
+    }
+
+    fn value<'a>(&'a self, variable: &Variable, fresh: &'a Fresh) -> Option<&'a Value> {
+        let own = fresh.iter().find(|(own, _)| own == variable).map(|(_, value)| value);
+        own.or_else(|| self.earlier.get(variable)).or_else(|| self.bindings.get(variable))
     }
 
     /// A value of `--bind` is new only where its path points, or where a long one was sent even earlier.
@@ -140,7 +176,8 @@ impl Search<'_> {
 
     fn new_value(&self, variable: &Variable, text: &[u8], fresh: &Fresh) -> Option<Value> {
         let text = str::from_utf8(text).ok().filter(|text| !text.is_empty())?;
-        let is_taken = self.bindings.is_taken(text, variable)
+        let is_taken = self.bindings.is_taken(text, variable.kind)
+            || !self.earlier.is_new(text)
             || fresh.iter().any(|(_, value)| value.text == text)
             || self.variables.given.iter().any(|given| given.value == text);
         // Inside a longer text a secret is one word, or it could take in lines that were never recorded.

@@ -8,6 +8,7 @@ use std::{borrow::Cow, ops::Range};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 pub(crate) use bindings::{Bindings, Fresh, Value, Variable, VariableKind, Words};
+pub(crate) use fit::Fitting;
 use foldhash::HashMap;
 use mcpreel_cassettes::{
     Selector, Var,
@@ -37,7 +38,7 @@ pub(crate) struct Hole {
     parts: Vec<Part>,
     line: u32,
     /// Whether a path of `--bind`, or of `--redact`, points at it.
-    is_selected: bool,
+    pub(crate) is_selected: bool,
     is_redacted: bool,
 }
 
@@ -47,15 +48,23 @@ impl Hole {
         (&self.location, &self.parts)
     }
 
-    fn lone_variable(&self) -> Option<&Variable> {
+    /// The JSON text that a live message has in each of these.
+    pub(crate) fn values_in(holes: &[Self], live: Json) -> Vec<Option<Vec<u8>>> {
+        Location::get_all(live, holes.iter().map(|hole| &hole.location))
+    }
+
+    /// Its variable, with the text before and after it, if it has just one.
+    pub(crate) fn only_variable(&self) -> Option<(&Variable, [&[u8]; 2])> {
         match &self.parts[..] {
-            [Part::Text(before), Part::Variable(variable), Part::Text(after)]
-                if before.is_empty() && after.is_empty() =>
-            {
-                Some(variable)
+            [Part::Text(before), Part::Variable(variable), Part::Text(after)] => {
+                Some((variable, [before, after]))
             }
             _ => None,
         }
+    }
+
+    fn lone_variable(&self) -> Option<&Variable> {
+        self.only_variable().filter(|(_, around)| *around == [b""; 2]).map(|(variable, _)| variable)
     }
 }
 
@@ -172,14 +181,24 @@ impl Variables {
         bindings: &Bindings,
         fresh: &Fresh,
     ) -> Option<Vec<u8>> {
+        let fresh: HashMap<_, _> = fresh.iter().map(|(variable, value)| (variable, value)).collect();
+        self.fill_with(json, session, |it| {
+            fresh.get(it).copied().or_else(|| bindings.get(it)).map(Cow::Borrowed)
+        })
+    }
+
+    pub(crate) fn fill_with<'a>(
+        &self,
+        json: Json,
+        session: u32,
+        value_of: impl Fn(&Variable) -> Option<Cow<'a, Value>>,
+    ) -> Option<Vec<u8>> {
         if !self.may_be_in(json.bytes()) {
             return None;
         }
         let edit = |(span, part): (Range<usize>, Part)| match part {
             Part::Text(text) => Some((span, text)),
-            Part::Variable(variable) => {
-                Some((span, bindings.get(&variable, fresh)?.text.clone().into_bytes()))
-            }
+            Part::Variable(variable) => Some((span, value_of(&variable)?.text.clone().into_bytes())),
             Part::Base64(_) => None,
         };
         json::rewrite(json, &mut |key, scalar| {
@@ -188,7 +207,7 @@ impl Variables {
                 // A placeholder is a string even where its secret was a number.
                 [(span, Part::Variable(variable))] if span.len() == text.len() => {
                     let is_in_place = variable.is_secret && key.is_some();
-                    bindings.get(variable, fresh)?.is_string || (scalar.is_string() && !is_in_place)
+                    value_of(variable)?.is_string || (scalar.is_string() && !is_in_place)
                 }
                 _ => scalar.is_string(),
             };

@@ -1,8 +1,11 @@
 //! RFC 9535 JSONPath, rooted at a message, that goes on into strings which hold JSON.
 
+mod simple;
+
 use std::{fmt, str::FromStr, sync::Arc};
 
 use serde_json_path::{JsonPath, PathElement};
+use simple::Simple;
 
 use crate::{
     SyntaxError,
@@ -12,7 +15,13 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Selector {
     source: String,
-    path: Arc<JsonPath>,
+    path: Arc<Path>,
+}
+
+#[derive(Debug)]
+enum Path {
+    Simple(Simple),
+    Other(JsonPath),
 }
 
 impl Selector {
@@ -36,23 +45,16 @@ impl Selector {
         for pattern in patterns {
             regex::Regex::new(&pattern).map_err(|error| refuse(error.to_string()))?;
         }
+        let path = Simple::parse(source).map_or(Path::Other(path), Path::Simple);
         Ok(Self { source: source.to_owned(), path: Arc::new(path) })
     }
 
     /// Every place that the path selects, in order of their steps.
     pub fn select(&self, message: Json) -> Vec<Location> {
-        // A string that holds JSON is both a string and a parent, so the path sees it both ways.
-        let (folded, unfolded) = (message.to_value(), message.to_unfolded_value());
-        let mut found = Vec::new();
-        for tree in [Some(&folded), (unfolded != folded).then_some(&unfolded)].into_iter().flatten() {
-            found.extend(self.path.query_located(tree).locations().map(|path| {
-                let steps = path.iter().map(|element| match element {
-                    PathElement::Name(name) => Step::Key((*name).to_owned()),
-                    PathElement::Index(index) => Step::Index(*index),
-                });
-                Location(steps.collect())
-            }));
-        }
+        let mut found = match &*self.path {
+            Path::Simple(path) => path.select(message),
+            Path::Other(path) => select_in_trees(path, message),
+        };
         found.sort();
         found.dedup();
         found
@@ -66,16 +68,29 @@ impl Selector {
 
     /// The JSON text of every value that the path selects.
     pub fn values(&self, message: Json) -> Vec<Vec<u8>> {
-        self.select(message).iter().filter_map(|location| location.get(message)).collect()
+        Location::get_all(message, &self.select(message)).into_iter().flatten().collect()
     }
 
     /// The message with the edit made wherever the path selects, or `None` if that is nowhere.
     pub fn edit(&self, message: Json, edit: Edit) -> Option<Vec<u8>> {
-        // From the last place to the first, so that a removal moves none that is still to come.
-        self.select(message).iter().rev().fold(None, |edited: Option<Vec<u8>>, location| {
-            location.edit(edited.as_deref().map_or(message, Json), edit).or(edited)
-        })
+        Location::edit_all(message, &self.select(message), edit)
     }
+}
+
+fn select_in_trees(path: &JsonPath, message: Json) -> Vec<Location> {
+    // A string that holds JSON is both a string and a parent, so the path sees it both ways.
+    let (folded, unfolded) = (message.to_value(), message.to_unfolded_value());
+    let mut found = Vec::new();
+    for tree in [Some(&folded), (unfolded != folded).then_some(&unfolded)].into_iter().flatten() {
+        found.extend(path.query_located(tree).locations().map(|path| {
+            let steps = path.iter().map(|element| match element {
+                PathElement::Name(name) => Step::Key((*name).to_owned()),
+                PathElement::Index(index) => Step::Index(*index),
+            });
+            Location(steps.collect())
+        }));
+    }
+    found
 }
 
 impl FromStr for Selector {
