@@ -46,7 +46,7 @@ impl FolderArgs {
     }
 }
 
-/// All of one cassette, which must hold something.
+/// One cassette, which must hold something.
 pub(crate) fn read_cassette(path: &Path) -> anyhow::Result<Cassette> {
     let cassette = Cassette::read(path)?;
     for torn in &cassette.torn {

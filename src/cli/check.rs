@@ -12,7 +12,7 @@ use mcpreel_harness::{
     Settings,
     files::{read_yaml, server_name},
 };
-use mcpreel_inspect::drift::{Check, Checks, Contract, draft};
+use mcpreel_inspect::drift::{Cassette, Check, Checks, Contract, draft};
 use serde_json::json;
 
 use super::flags::{ErrorArgs, RedactArgs, ReportArgs, SettingsArgs};
@@ -67,6 +67,13 @@ fn beside(cassette: &Path) -> anyhow::Result<PathBuf> {
     Ok(if yml.exists() { yml } else { yaml })
 }
 
+fn examine<T>(path: &Path, look: impl FnOnce(&Cassette) -> T) -> anyhow::Result<T> {
+    let cassette = read_cassette(path)?;
+    let found = look(&cassette);
+    cassette.ensure_unchanged()?;
+    Ok(found)
+}
+
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.report.clone().cover("check", || check(args))
 }
@@ -90,10 +97,8 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
             ensure!(!path.exists(), "{} exists already; delete it to draft it again", path.display());
         }
         for (cassette, place) in cassettes.iter().zip(&places) {
-            output::write(
-                place,
-                draft(&read_cassette(cassette)?, &settings(cassette).error_when).as_bytes(),
-            )?;
+            let contract = examine(cassette, |read| draft(read, &settings(cassette).error_when))?;
+            output::write(place, contract.as_bytes())?;
             args.report.say(format_args!("wrote {}\n", place.display()));
         }
         return Ok(ExitCode::SUCCESS);
@@ -117,8 +122,8 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
             now: jiff::Timestamp::now(),
             contract: contract.as_ref(),
         };
-        let checked = match read_cassette(cassette) {
-            Ok(cassette) => checks.run(&cassette),
+        let checked = match examine(cassette, |read| checks.run(read)) {
+            Ok(checked) => checked,
             Err(error) => {
                 unreadable.push(format!("{error:#}"));
                 continue;

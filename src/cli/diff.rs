@@ -33,7 +33,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn compare(Args { old, new, settings, compare, report }: Args) -> anyhow::Result<ExitCode> {
     let settings = settings.load()?.resolve(Some(&server_name(&old)), &compare.flags());
-    let found = diff(&read_cassette(&old)?, &read_cassette(&new)?, compare.options(&settings));
+    let (before, after) = (read_cassette(&old)?, read_cassette(&new)?);
+    let found = diff(&before, &after, compare.options(&settings));
+    before.ensure_unchanged().and(after.ensure_unchanged())?;
     ensure!(
         !found.compared.is_empty(),
         "there is nothing to compare: {} and {} share no listing and no answered call",

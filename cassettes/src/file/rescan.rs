@@ -1,9 +1,13 @@
 //! Redacts a cassette again, by today's rules. `tidy` writes what comes of it, and `check` reports it.
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    io::{BufRead, BufReader, Read},
+    sync::Arc,
+};
 
 use crate::{
-    Error, Line, Reader, Redactor,
+    Error, Line, Reader, Redactor, Store,
     format::late,
     json::{self, Json},
     placeholder,
@@ -11,6 +15,8 @@ use crate::{
 
 /// A line of the file.
 pub struct Row<'a> {
+    /// Counted from 1.
+    pub number: usize,
     /// All of it, with its line break.
     pub bytes: &'a [u8],
     /// Where its JSON is, if it has any.
@@ -24,57 +30,96 @@ pub struct Row<'a> {
     pub redacted: Option<Vec<u8>>,
 }
 
-/// Every line of `content`, which was read from `path`. Afterwards `redactor` knows all that was found.
-pub fn rescan<'a>(path: &Path, content: &'a [u8], redactor: &mut Redactor) -> Result<Vec<Row<'a>>, Error> {
-    let mut rows = read(path, content)?;
-    apply_notes(&mut rows);
-    redactor.reserve(content);
+/// Shows `each` every line in turn, and holds no more than one. Afterwards `redactor` knows all that was found.
+pub fn rescan(store: &Store, redactor: &mut Redactor, mut each: impl FnMut(Row)) -> Result<(), Error> {
+    let mut file = Rows { store, length: u64::MAX, notes: HashMap::new(), torn: HashSet::new() };
+    file.survey(redactor)?;
     // A value may stand in the clear before the line that shows it to be a secret.
-    for json in rows.iter().filter_map(Row::current) {
-        redactor.line(json);
-    }
-    for row in &mut rows {
-        let Some(json) = row.current() else { continue };
-        let edits = redactor.line(json);
-        if !edits.is_empty() {
-            row.redacted = Some(json::splice(json.bytes(), edits));
+    let (known, mut has_secrets) = (redactor.known(), false);
+    file.torn =
+        file.read(|row| has_secrets |= row.current().is_some_and(|json| !redactor.line(json).is_empty()))?;
+    has_secrets |= redactor.known() > known;
+    file.read(|mut row| {
+        if let Some(json) = row.current().filter(|_| has_secrets) {
+            let edits = redactor.line(json);
+            if !edits.is_empty() {
+                row.redacted = Some(json::splice(json.bytes(), edits));
+            }
         }
-    }
-    Ok(rows)
+        each(row);
+    })?;
+    Ok(())
 }
 
-fn read<'a>(path: &Path, content: &'a [u8]) -> Result<Vec<Row<'a>>, Error> {
-    let row = |bytes| Row { bytes, json: None, line: None, is_torn: false, is_note: false, redacted: None };
-    let mut rows: Vec<_> = content.split_inclusive(|&byte| byte == b'\n').map(row).collect();
-    let mut reader = Reader::new(path, content);
-    for line in reader.by_ref() {
-        let line = line?;
-        let row = &mut rows[line.number - 1];
-        row.json = Json::parse(&content[line.span.start as usize..line.span.end as usize]);
-        row.line = Some(line);
-    }
-    for row in rows.iter_mut().filter(|row| row.line.is_none()) {
-        row.json = Json::parse(row.bytes);
-        row.is_note = row.json.is_some_and(|json| json.get("late").is_some());
-    }
-    for torn in reader.torn() {
-        rows[torn.line - 1].is_torn = true;
-    }
-    Ok(rows)
+struct Rows<'a> {
+    store: &'a Store,
+    /// What a recorder appends meanwhile is left out.
+    length: u64,
+    /// By the session and the time of the line that they are about.
+    notes: HashMap<(Arc<str>, u64), Vec<late::Note>>,
+    torn: HashSet<usize>,
 }
 
-fn apply_notes(rows: &mut [Row]) {
-    let mut notes = HashMap::<(Arc<str>, u64), Vec<late::Note>>::new();
-    for json in rows.iter().filter(|row| row.is_note).filter_map(|row| row.json) {
-        let note = json.get("late").and_then(|note| serde_json::from_slice::<late::Note>(note.bytes()).ok());
-        if let Some((session, note)) = json.get("session").and_then(Json::as_str).zip(note) {
-            notes.entry((session.into(), note.ms.to_bits())).or_default().push(note);
+impl Rows<'_> {
+    /// Finds the length, the notes, and the names that placeholders have already.
+    fn survey(&mut self, redactor: &mut Redactor) -> Result<(), Error> {
+        // The reader refuses what is no cassette before all of it has been read.
+        self.store.reader().next().transpose()?;
+        redactor.expect_placeholders();
+        let (mut source, mut bytes, mut length) = (BufReader::new(self.store.bytes()), Vec::new(), 0);
+        let may_be_note = memchr::memmem::Finder::new(b"\"late\"");
+        while self.read_line(&mut source, &mut bytes)? {
+            length += bytes.len() as u64;
+            redactor.reserve(&bytes);
+            let Some(json) = may_be_note.find(&bytes).and_then(|_| Json::parse(&bytes)) else { continue };
+            let note =
+                json.get("late").and_then(|note| serde_json::from_slice::<late::Note>(note.bytes()).ok());
+            if let Some((session, note)) = json.get("session").and_then(Json::as_str).zip(note) {
+                self.notes.entry((session.into(), note.ms.to_bits())).or_default().push(note);
+            }
         }
+        self.length = length;
+        Ok(())
     }
-    for row in rows {
-        let Some((json, line)) = row.json.zip(row.line.as_ref()) else { continue };
-        let mut own = notes.get(&(line.session.clone(), line.ms.to_bits())).into_iter().flatten();
-        row.redacted = own.find_map(|note| note.apply(json.bytes())).filter(|new| Json::parse(new).is_some());
+
+    /// Shows `each` the rows with the notes carried out, and returns the numbers of the torn ones.
+    fn read(&self, mut each: impl FnMut(Row)) -> Result<HashSet<usize>, Error> {
+        let mut reader = Reader::new(self.store.path(), self.store.bytes().take(self.length));
+        let (mut source, mut bytes) = (BufReader::new(self.store.bytes().take(self.length)), Vec::new());
+        let (mut next, mut number, mut offset) = (reader.next().transpose()?, 0, 0);
+        while self.read_line(&mut source, &mut bytes)? {
+            number += 1;
+            let line = next.take_if(|line| line.number == number);
+            let within = |at: u64| at.saturating_sub(offset) as usize;
+            let text =
+                line.as_ref().and_then(|line| bytes.get(within(line.span.start)..within(line.span.end)));
+            let json = Json::parse(text.unwrap_or(&bytes));
+            let redacted = json.zip(line.as_ref()).and_then(|(json, line)| {
+                let mut notes = self.notes.get(&(line.session.clone(), line.ms.to_bits()))?.iter();
+                notes.find_map(|note| note.apply(json.bytes())).filter(|new| Json::parse(new).is_some())
+            });
+            let is_note = line.is_none() && json.is_some_and(|json| json.get("late").is_some());
+            if line.is_some() {
+                next = reader.next().transpose()?;
+            }
+            each(Row {
+                number,
+                bytes: &bytes,
+                json,
+                line,
+                is_torn: self.torn.contains(&number),
+                is_note,
+                redacted,
+            });
+            offset += bytes.len() as u64;
+        }
+        Ok(reader.torn().iter().map(|torn| torn.line).collect())
+    }
+
+    fn read_line(&self, source: &mut impl BufRead, line: &mut Vec<u8>) -> Result<bool, Error> {
+        line.clear();
+        let count = source.read_until(b'\n', line);
+        Ok(count.map_err(|cause| Error::Read { path: self.store.path().to_owned(), cause })? > 0)
     }
 }
 

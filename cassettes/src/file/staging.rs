@@ -3,14 +3,18 @@
 use std::{
     fmt,
     fs::{self, File},
+    io::{self, BufRead, BufReader, BufWriter, Read, Write},
     path::{Path, PathBuf},
 };
 
 use sha2::{Digest, Sha256};
 
-use super::{Appender, Recorder, Row, rescan, summary::Summary};
+use super::{
+    Appender, Recorder, rescan,
+    summary::{Summary, is_real},
+};
 use crate::{
-    Calls, End, Error, Event, Reader, Redaction, Redactor, audit,
+    Calls, End, Error, Event, Reader, Redaction, Redactor, Store, audit,
     format::{STAGING, late},
     text,
 };
@@ -90,6 +94,9 @@ impl Staging {
     pub fn commit(&self) -> Result<Commit, Error> {
         self.check()?;
         self.hide_late_secrets()?;
+        if self.only_adds_to_cassette() {
+            return self.put_in_place().map(|()| Commit::Replaced { dropped: Vec::new() });
+        }
         let new = self.summary()?;
         let kept = if self.target.exists() && Summary::of(&self.target).is_ok_and(|old| old == new) {
             Commit::Unchanged
@@ -103,6 +110,25 @@ impl Staging {
         };
         self.discard();
         Ok(kept)
+    }
+
+    /// Whether it is the cassette's very bytes and then an answered call, as each process under `--state` leaves it.
+    /// No call is dropped then, so the two need not be compared call by call.
+    fn only_adds_to_cassette(&self) -> bool {
+        let adds = || {
+            let (mut old, mut new) = (BufReader::new(File::open(&self.target)?), File::open(&self.path)?);
+            let mut same = Vec::new();
+            while let block @ [_, ..] = old.fill_buf()? {
+                same.resize(block.len(), 0);
+                new.read_exact(&mut same)?;
+                if same != block {
+                    return Ok(false);
+                }
+                old.consume(same.len());
+            }
+            io::Result::Ok(same.ends_with(b"\n") && Summary::has_answer_in(Reader::new(&self.path, new)))
+        };
+        adds().unwrap_or(false)
     }
 
     /// Whether it differs from the cassette only in ids and times, also in those that the server made up.
@@ -125,19 +151,38 @@ impl Staging {
 
     /// Gives a cassette that was read as `before` the content `after`, or fails and leaves it as it is.
     pub fn rewrite(target: &Path, before: &[u8], after: &[u8]) -> Result<(), Error> {
+        Self::rewrite_with(target, |new| {
+            new.write_all(after).map(|()| fs::read(target).is_ok_and(|now| now == before))
+        })
+    }
+
+    /// The same, where `write` makes the content, and then says whether the cassette is still as it was read.
+    pub fn rewrite_with(
+        target: &Path,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<bool>,
+    ) -> Result<(), Error> {
         let staging = Self::beside(target);
         let refused = |why: &str| Err(Error::Refused { path: target.to_owned(), why: why.into() });
+        let write = || {
+            let mut new = BufWriter::new(File::create(&staging.path)?);
+            let is_unchanged = write(&mut new)?;
+            new.flush().map(|()| is_unchanged)
+        };
         let rewrite = || {
-            fs::write(&staging.path, after)
-                .map_err(|cause| Error::Write { path: staging.path.clone(), cause })?;
-            if !fs::read(target).is_ok_and(|now| now == before) {
+            if !write().map_err(|cause| Error::Write { path: staging.path.clone(), cause })? {
                 return refused(
                     "was changed meanwhile, so it is left as it is; stop what records to it, and try again",
                 );
             }
-            match staging.replace()? {
-                Commit::NoCalls => refused("holds no call, so it is left as it is; delete it"),
-                _ => Ok(()),
+            staging.check()?;
+            let mut has_calls = false;
+            for call in Calls::new(Reader::open(&staging.path)?) {
+                has_calls |= is_real(&call?);
+            }
+            if has_calls {
+                staging.put_in_place()
+            } else {
+                refused("holds no call, so it is left as it is; delete it")
             }
         };
         rewrite().inspect_err(|_| staging.discard())
@@ -180,10 +225,9 @@ impl Staging {
         if !late::is_noted(&self.path) {
             return Ok(());
         }
-        let content = fs::read(&self.path).map_err(|cause| Error::Read { path: self.path.clone(), cause })?;
         let mut only_notes = Redactor::new(Redaction { off: true, ..Redaction::default() });
-        let cleaned: Vec<_> =
-            rescan(&self.path, &content, &mut only_notes)?.iter().flat_map(Row::to_bytes).collect();
+        let mut cleaned = Vec::new();
+        rescan(&Store::open(&self.path)?, &mut only_notes, |row| cleaned.extend(row.to_bytes()))?;
         fs::write(&self.path, cleaned).map_err(|cause| Error::Write { path: self.path.clone(), cause })
     }
 

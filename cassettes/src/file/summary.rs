@@ -2,12 +2,15 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
+    io::Read,
     path::Path,
 };
 
 use sha2::{Digest, Sha256};
 
-use crate::{Calls, Error, Event, Kind, Reader, Renames, Side, json::Json, made_up, mcp, placeholder, text};
+use crate::{
+    Call, Calls, Error, Event, Kind, Reader, Renames, Side, json::Json, made_up, mcp, placeholder, text,
+};
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -67,15 +70,12 @@ impl Summary {
         let mut summary = Self::default();
         for call in Calls::new(Reader::open(path)?) {
             let call = call?;
-            let is_answered = call
-                .response
-                .as_ref()
-                .is_some_and(|it| it.http.as_ref().is_none_or(|http| http.body.is_none()));
+            let (is_real, is_answered) = (is_real(&call), is_answered(&call));
             summary.has_opening |= call.request.method() == "initialize"
                 && call.response.as_ref().is_some_and(|it| it.result().is_some());
             let (key, outcome) =
                 (digest(&call.request.key()), call.response.map(|answer| digest(&answer.outcome())));
-            if call.side == Side::Client && !mcp::is_housekeeping(&call.request.method()) {
+            if is_real {
                 let answers = summary.calls.entry(key).or_insert_with(|| {
                     let arguments =
                         call.request.param("arguments").map(|json| text::excerpt(&json.to_string(), 80));
@@ -113,6 +113,13 @@ impl Summary {
         self.hidden.extend(placeholder::marks(text).map(|(span, _)| text[span].to_vec()));
     }
 
+    /// Whether some lines are sound, and have a real call that was answered.
+    pub(super) fn has_answer_in(lines: Reader<impl Read>) -> bool {
+        let has_one =
+            |so_far: bool, call: Result<Call, _>| call.map(|it| so_far || (is_real(&it) && is_answered(&it)));
+        Calls::new(lines).try_fold(false, has_one).unwrap_or(false)
+    }
+
     pub(super) fn has_calls(&self) -> bool {
         !self.calls.is_empty()
     }
@@ -124,6 +131,15 @@ impl Summary {
         dropped.sort_by_key(|(_, answers)| answers.line);
         dropped.into_iter().map(|(_, answers)| answers.title).collect()
     }
+}
+
+/// Whether a program meant to make it.
+pub(super) fn is_real(call: &Call) -> bool {
+    call.side == Side::Client && !mcp::is_housekeeping(&call.request.method())
+}
+
+fn is_answered(call: &Call) -> bool {
+    call.response.as_ref().is_some_and(|it| it.http.as_ref().is_none_or(|http| http.body.is_none()))
 }
 
 impl PartialEq for Summary {

@@ -43,7 +43,7 @@ fn check(line: &[u8]) -> String {
 }
 
 /// A note for each of a session's first `count` lines in which `redactor` now finds a secret, with the
-/// line's number. The session starts at byte `start` or later.
+/// line's number, counted from byte `start`. The session starts there or later.
 pub(crate) fn notes(
     path: &Path,
     session: &[u8],
@@ -63,13 +63,6 @@ pub(crate) fn notes(
                 .into_iter()
                 .map(|(span, text)| (span.start, span.end, String::from_utf8_lossy(&text).into()));
             notes.push((index + 1, Note { ms: time_of(json), edits: edits.collect(), check }));
-        }
-    }
-    if !notes.is_empty() {
-        file.rewind()?;
-        let earlier = BufReader::new(file.take(start)).split(b'\n').count();
-        for (number, _) in &mut notes {
-            *number += earlier;
         }
     }
     Ok(notes)

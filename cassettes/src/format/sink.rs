@@ -2,15 +2,15 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
-    sync::OnceLock,
+    sync::{Mutex, OnceLock},
 };
 
 use same_file::Handle;
 
 use super::{late, store::FileAt};
-use crate::{Error, json::Json};
+use crate::{Error, json::Json, lock};
 
 /// The extension of a file that may replace a cassette.
 pub(crate) const STAGING: &str = "staging";
@@ -24,6 +24,8 @@ pub(crate) struct Sink {
     /// Holds on to the file's identity, and to its path in case the working folder changes.
     identity: (Handle, PathBuf),
     failure: OnceLock<String>,
+    /// An offset, and how many lines end before it.
+    counted: Mutex<(u64, usize)>,
 }
 
 impl Sink {
@@ -38,7 +40,7 @@ impl Sink {
             file.try_clone().and_then(Handle::from_file).map_err(failed)?,
             std::path::absolute(path).map_err(failed)?,
         );
-        Ok(Self { path: path.to_owned(), file, had_content, identity, failure: OnceLock::new() })
+        Ok(Self { path: path.to_owned(), file, had_content, identity, failure: OnceLock::new(), counted: Mutex::default() })
     }
 
     pub(crate) fn is_staging(&self) -> bool {
@@ -62,6 +64,21 @@ impl Sink {
             self.write(&line)?;
         }
         Ok(())
+    }
+
+    /// It counts on from the last offset that was asked about, since each session may ask.
+    pub(crate) fn lines_before(&self, offset: u64) -> io::Result<usize> {
+        let (last, lines) = *lock(&self.counted);
+        let between = FileAt { file: &self.file, offset: last.min(offset) }.take(last.abs_diff(offset));
+        let (mut between, mut count) = (BufReader::new(between), 0);
+        while let block @ [_, ..] = between.fill_buf()? {
+            let length = block.len();
+            count += memchr::memchr_iter(b'\n', block).count();
+            between.consume(length);
+        }
+        let lines = if offset < last { lines.saturating_sub(count) } else { lines + count };
+        *lock(&self.counted) = (offset, lines);
+        Ok(lines)
     }
 
     fn reader(&self) -> impl Read {

@@ -51,6 +51,10 @@ impl Store {
         &self.path
     }
 
+    pub fn bytes(&self) -> impl Read {
+        self.content.starting_at(0)
+    }
+
     pub fn reader(&self) -> Reader<impl Read> {
         Reader::new(&self.path, self.content.starting_at(0))
     }

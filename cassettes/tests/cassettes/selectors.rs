@@ -1,7 +1,7 @@
 //! JSONPath that goes on into JSON text, and edits that leave the other bytes alone.
 
 use mcpreel_cassettes::{
-    Selector,
+    Redaction, Redactor, Selector, Side,
     json::{Edit, Json},
 };
 use proptest::{prelude::*, sample::Index};
@@ -62,4 +62,45 @@ proptest! {
         let edited = place.edit(json(&message), Edit::Set(br#""\"new\"""#)).unwrap();
         prop_assert_eq!(lossy(place.get(Json::parse(&edited).unwrap()).unwrap()), r#""\"new\"""#);
     }
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    /// White space between its segments keeps a path from being followed without a tree.
+    #[test]
+    fn a_simple_path_selects_what_the_library_does(
+        value in value(pieces(&["a", "b"], 1)),
+        segments in prop::collection::vec(
+            prop::sample::select(&[".a", "['b']", "..a", "..[\"b\"]", ".*", "[*]", "..*", "[0]", "..[1]"][..]), 1..4),
+        is_respelt: bool,
+    ) {
+        let value = json!({"a": value});
+        let message = if is_respelt { respelt(&value) } else { value.to_string() };
+        let [simple, spaced] = ["", " "].map(|space| selector(&format!("${space}{}", segments.concat())));
+        prop_assert_eq!(simple.select(json(&message)), spaced.select(json(&message)));
+    }
+
+    #[test]
+    fn many_places_are_found_and_edited_as_one_after_another(value in value(text()), kind in 0..3usize) {
+        let message = respelt(&json!({"params": value}));
+        let all = selector("$.params..*");
+        let places = all.select(json(&message));
+        let each: Vec<_> = places.iter().filter_map(|place| place.get(json(&message))).collect();
+        prop_assert_eq!(all.values(json(&message)), each);
+
+        let edit = [Edit::Set(br#""\"new\"""#), Edit::Remove, Edit::Rename("new")][kind];
+        let in_turn = places.iter().rev().fold(message.clone().into_bytes(), |so_far, place| {
+            place.edit(Json::parse(&so_far).unwrap(), edit).unwrap_or(so_far)
+        });
+        let at_once = all.edit(json(&message), edit).unwrap_or(message.into());
+        prop_assert_eq!(lossy(at_once), lossy(in_turn));
+    }
+}
+
+#[test]
+fn a_path_of_redact_hides_both_values_of_a_key_that_is_given_twice() {
+    let rules = Redaction { redact: vec!["$..pin".parse().unwrap()], ..Redaction::default() };
+    let hidden = Redactor::new(rules).message(Side::Server, json(r#"{"result":{"pin":"1","p\u0069n":"2"}}"#));
+    assert_eq!(lossy(hidden), r#"{"result":{"pin":"{{issued:pin}}","p\u0069n":"{{issued:pin_2}}"}}"#);
 }

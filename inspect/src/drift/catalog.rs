@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mcpreel_cassettes::{
-    Call, Frame,
+    Frame,
     json::{self, Edit, Json, Location},
 };
 use serde_json::{Map, Value, json};
@@ -61,9 +61,11 @@ pub(super) struct Catalog(BTreeMap<Kind, Listing>);
 impl Catalog {
     pub(super) fn of(cassette: &Cassette, prepare: impl Fn(&Frame) -> Frame) -> Self {
         let mut catalog = Self::default();
-        for Call { request, response, .. } in cassette.client_calls() {
-            if let (Some(kind), Some(response)) = (Kind::listed_by(&request.method()), response) {
-                catalog.add(kind, &prepare(response));
+        for entry in cassette.client_entries() {
+            if let Some(kind) = Kind::listed_by(entry.method())
+                && let Some(response) = cassette.response(entry)
+            {
+                catalog.add(kind, &prepare(&response));
             }
         }
         catalog

@@ -1,6 +1,6 @@
 //! What a comparison finds, for people and as JSON.
 
-use std::{collections::HashMap, fmt};
+use std::{collections::{HashMap, HashSet}, fmt};
 
 use mcpreel_cassettes::text::{count, printable};
 use serde::Serialize;
@@ -94,19 +94,33 @@ pub struct Changes {
     pub notes: Vec<String>,
     #[serde(skip)]
     alike: HashMap<(String, Kind, String), usize>,
+    /// The indices of the changes, for each subject in `compared`.
+    #[serde(skip)]
+    by_subject: HashMap<String, Vec<usize>>,
+    /// The paths in `uncounted`.
+    #[serde(skip)]
+    passed_over: HashSet<String>,
 }
 
 impl Changes {
     pub(super) fn looked_at(&mut self, subject: &str) {
-        add_once(&mut self.compared, subject);
+        if !self.by_subject.contains_key(subject) {
+            self.by_subject.insert(subject.to_owned(), Vec::new());
+            self.compared.push(subject.to_owned());
+        }
     }
 
     pub(super) fn note(&mut self, note: &str) {
-        add_once(&mut self.notes, note);
+        if !self.notes.iter().any(|known| known == note) {
+            self.notes.push(note.to_owned());
+        }
     }
 
     pub(super) fn pass_over(&mut self, path: &str) {
-        add_once(&mut self.uncounted, &any_index(path));
+        let path = any_index(path);
+        if self.passed_over.insert(path.clone()) {
+            self.uncounted.push(path);
+        }
     }
 
     /// A change of structure is listed once, however many rows and answers show it.
@@ -122,11 +136,12 @@ impl Changes {
                 return first.times += 1;
             }
         }
+        self.by_subject.entry(subject.to_owned()).or_default().push(self.changes.len());
         self.changes.push(Change { subject: subject.to_owned(), line, ..change });
     }
 
     pub fn of<'a>(&'a self, subject: &'a str) -> impl Iterator<Item = &'a Change> {
-        self.changes.iter().filter(move |change| change.subject == subject)
+        self.by_subject.get(subject).into_iter().flatten().map(|&index| &self.changes[index])
     }
 
     pub fn summary(&self) -> String {
@@ -156,12 +171,6 @@ impl fmt::Display for Changes {
             writeln!(f, "note: an id or a time differs at {}; --exact counts it", printable(path))?;
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "note: {}", printable(note)))
-    }
-}
-
-fn add_once(list: &mut Vec<String>, item: &str) {
-    if !list.iter().any(|known| known == item) {
-        list.push(item.to_owned());
     }
 }
 

@@ -2,135 +2,135 @@
 
 use std::collections::HashMap;
 
-use mcpreel_cassettes::{Call, Frame, Side, mcp};
+use mcpreel_cassettes::{Frame, Side, mcp};
+use smallvec::SmallVec;
 
 use super::{
-    Cassette,
+    Cassette, Entry,
     catalog::{self, Catalog},
     change::{Change, Changes, Impact, Kind},
     compare::{Comparison, Options, arguments},
+    digest,
     volatile::{without_ids_and_times, without_placeholders},
 };
 
 pub fn diff(old: &Cassette, new: &Cassette, options: Options) -> Changes {
     let mut comparison = Comparison::new(old, options.clone());
     if let Some((old, new)) = old.opening().zip(new.opening()) {
-        comparison.capabilities(old, new);
+        comparison.capabilities(&old, &new);
     }
     let [before, after] = [old, new].map(|side| Catalog::of(side, |page| options.without_ignored(page)));
     before.compare(&after, options.shape, &mut comparison.changes);
 
-    let mut partners = Partners::new(groups(new, &options), &options);
-    let olds = groups(old, &options);
-    let mut unpaired = Vec::new();
-    // A request that is there letter for letter is not given to one that only resembles it.
-
-    for group in &olds {
-        partners.reserve(&group[0].request);
+    let mut partners = Partners::new(new, &options);
+    let (olds, by_key) = groups(old, &options);
+    for key in by_key.into_keys() {
+        partners.reserve(key);
     }
+    let mut unpaired = Vec::new();
     for group in olds {
-        match partners.take(&comparison.links.forward(&group[0].request)) {
-            Some(partner) => compare(&mut comparison, &group, &partner),
+        match partners.take(&comparison.links.forward(&old.request(group[0]))) {
+            Some(partner) => compare(&mut comparison, (old, &group), (new, &partner)),
             None => unpaired.push(group[0]),
         }
     }
     for call in unpaired {
-        let message = format!("asked only in {}{}", old.path.display(), arguments(&call.request));
+        let request = old.request(call);
+        let message = format!("asked only in {}{}", old.path.display(), arguments(&request));
         let impact = if call.side == Side::Client { Impact::Breaking } else { Impact::Compatible };
-        comparison.changes.add(
-            &call.request.title(),
-            Some(call.line),
-            Change::new(Kind::Removed, impact, message),
-        );
+        comparison.changes.add(&request.title(), Some(call.line), Change::new(Kind::Removed, impact, message));
     }
-    for call in partners.groups.into_iter().flatten().map(|group| group[0]) {
-        let message = format!("asked only in {}{}", new.path.display(), arguments(&call.request));
+    for call in partners.groups.iter().filter_map(|group| group.first()) {
+        let request = new.request(call);
+        let message = format!("asked only in {}{}", new.path.display(), arguments(&request));
         let impact = if call.side == Side::Client { Impact::Compatible } else { Impact::Breaking };
-        comparison.changes.add(&call.request.title(), None, Change::new(Kind::Added, impact, message));
+        comparison.changes.add(&request.title(), None, Change::new(Kind::Added, impact, message));
     }
     comparison.changes
 }
 
 /// Calls with the same request, in order.
-type Group<'a> = Vec<&'a Call>;
+type Group<'a> = SmallVec<[&'a Entry; 2]>;
 
 /// The calls of both sides that are not habits of the client, and not listings that have been compared.
-fn groups<'a>(cassette: &'a Cassette, options: &Options) -> Vec<Group<'a>> {
+/// Also the index of each group, by the digest of its key.
+fn groups<'a>(cassette: &'a Cassette, options: &Options) -> (Vec<Group<'a>>, HashMap<u128, usize>) {
     let (mut groups, mut by_key) = (Vec::<Group>::new(), HashMap::new());
-    for call in &cassette.calls {
-        let method = call.request.method();
-        let is_habit = method == "roots/list" || call.request.is_listening();
-        if !mcp::is_housekeeping(&method) && !is_habit && catalog::Kind::listed_by(&method).is_none() {
-            let index = *by_key.entry(options.key(&call.request)).or_insert(groups.len());
-            match groups.get_mut(index) {
-                Some(group) => group.push(call),
-                None => groups.push(vec![call]),
-            }
+    for call in &cassette.entries {
+        let method = call.method();
+        let is_habit = matches!(method, "roots/list" | "subscriptions/listen");
+        if !mcp::is_housekeeping(method) && !is_habit && catalog::Kind::listed_by(method).is_none() {
+            let index = *by_key.entry(digest(options.key(&cassette.request(call)))).or_insert(groups.len());
+            groups.resize_with(by_key.len(), Group::new);
+            groups[index].push(call);
         }
     }
-    groups
+    (groups, by_key)
 }
 
-/// The groups of the newer cassette that are still to be paired.
+/// The groups of the newer cassette that are still to be paired. One that has been taken is empty.
 struct Partners<'a> {
+    cassette: &'a Cassette,
     options: &'a Options,
-    groups: Vec<Option<Group<'a>>>,
-    by_key: HashMap<Vec<u8>, usize>,
-    /// By the key without the client's own fresh ids and times, last first.
-    by_likeness: HashMap<Vec<u8>, Vec<usize>>,
+    groups: Vec<Group<'a>>,
+    by_key: HashMap<u128, usize>,
+    is_reserved: Vec<bool>,
+    /// Those that are not reserved, by the key without the client's own fresh ids and times, last first.
+    by_likeness: Option<HashMap<u128, Vec<usize>>>,
 }
 
 impl<'a> Partners<'a> {
-    fn new(groups: Vec<Group<'a>>, options: &'a Options) -> Self {
-        let mut partners =
-            Self { options, groups: Vec::new(), by_key: HashMap::new(), by_likeness: HashMap::new() };
-        for (index, group) in groups.iter().enumerate().rev() {
-            let key = options.key(&group[0].request);
-            partners.by_likeness.entry(partners.likeness(&key)).or_default().push(index);
-            partners.by_key.insert(key, index);
-        }
-        partners.groups = groups.into_iter().map(Some).collect();
-        partners
+    fn new(cassette: &'a Cassette, options: &'a Options) -> Self {
+        let (groups, by_key) = groups(cassette, options);
+        Self { cassette, options, is_reserved: vec![false; groups.len()], groups, by_key, by_likeness: None }
     }
 
-    fn likeness(&self, key: &[u8]) -> Vec<u8> {
-        let key = String::from_utf8_lossy(key);
-        without_placeholders(&if self.options.exact { key.into_owned() } else { without_ids_and_times(&key) })
-    }
-
-    fn reserve(&mut self, request: &Frame) {
-        let key = self.options.key(request);
-        let likeness = self.likeness(&key);
-        if let Some((index, alike)) = self.by_key.get(&key).zip(self.by_likeness.get_mut(&likeness)) {
-            alike.retain(|other| other != index);
+    /// A request that is there letter for letter is not given to one that only resembles it.
+    fn reserve(&mut self, key: u128) {
+        if let Some(&index) = self.by_key.get(&key) {
+            self.is_reserved[index] = true;
         }
     }
 
     fn take(&mut self, request: &Frame) -> Option<Group<'a>> {
-        let key = self.options.key(request);
-        self.by_key.get(&key).and_then(|&index| self.groups[index].take()).or_else(|| {
-            let likeness = self.likeness(&key);
-            let alike = self.by_likeness.get_mut(&likeness)?;
-            std::iter::from_fn(|| alike.pop()).find_map(|index| self.groups[index].take())
-        })
+        let Self { cassette, options, groups, by_key, is_reserved, by_likeness } = self;
+        let is_left = |index: &usize| !groups[*index].is_empty();
+        let index = by_key.get(&digest(options.key(request))).copied().filter(is_left).or_else(|| {
+            let by_likeness = by_likeness.get_or_insert_with(|| {
+                let mut all = HashMap::<_, Vec<_>>::new();
+                for index in (0..groups.len()).rev().filter(|index| !is_reserved[*index] && is_left(index)) {
+                    all.entry(likeness(&cassette.request(groups[index][0]), options)).or_default().push(index);
+                }
+                all
+            });
+            let alike = by_likeness.get_mut(&likeness(request, options))?;
+            std::iter::from_fn(|| alike.pop()).find(is_left)
+        })?;
+        Some(std::mem::take(&mut groups[index]))
     }
 }
 
-fn compare(comparison: &mut Comparison, old: &[&Call], new: &[&Call]) {
+fn likeness(request: &Frame, options: &Options) -> u128 {
+    let key = String::from_utf8_lossy(&options.key(request)).into_owned();
+    digest(without_placeholders(&if options.exact { key } else { without_ids_and_times(&key) }))
+}
+
+fn compare(comparison: &mut Comparison, (before, old): (&Cassette, &[&Entry]), (after, new): (&Cassette, &[&Entry])) {
     // The answer to a server's request is the client's own.
-    let is_answered = |call: &&Call| call.response.is_some() && call.side == Side::Client;
-    let olds: Vec<_> = old.iter().copied().filter(is_answered).collect();
-    let news: Vec<_> = new.iter().copied().filter(is_answered).flat_map(|call| &call.response).collect();
+    let is_answered = |call: &&Entry| call.duration().is_some() && call.side == Side::Client;
+    let [olds, news] = [old, new].map(|group| group.iter().copied().filter(is_answered).collect::<Vec<_>>());
     let outcome = |impact, message| Change::new(Kind::Outcome, impact, message);
-    let mut pair = |candidates: Vec<(&Call, &Frame)>, shape| {
-        let judged = candidates.into_iter().filter_map(|(call, answer)| {
-            comparison.links.learn(call, answer);
-            Some((call, comparison.between(call.response.as_ref()?, &comparison.links.back(answer), shape)))
+    let mut pair = |candidates: Vec<(&Entry, &Entry)>, shape| {
+        let judged = candidates.into_iter().filter_map(|(old, new)| {
+            let (call, answer) = (before.call(old), after.response(new)?);
+            comparison.links.learn(&call, &answer);
+            let found = comparison.between(call.response.as_ref()?, &comparison.links.back(&answer), shape);
+            Some((call, found))
         });
         // The last of the closest: that is where a poll ends.
         let closest = judged.rev().min_by_key(|(_, found)| found.changes.len());
         if let Some((call, found)) = closest {
-            comparison.report(call, found);
+            comparison.report(&call, found);
         }
     };
     match (olds.as_slice(), news.as_slice()) {
@@ -144,7 +144,7 @@ fn compare(comparison: &mut Comparison, old: &[&Call], new: &[&Call]) {
                 true => outcome(Impact::Compatible, "had no answer, and has one now"),
                 false => outcome(Impact::Breaking, "has no answer now"),
             };
-            comparison.changes.add(&old[0].request.title(), Some(old[0].line), change);
+            comparison.changes.add(&before.request(old[0]).title(), Some(old[0].line), change);
         }
         // How often a request was repeated is chance, as in polling. How it began and ended is not.
         ([first, .., last], [first_new, .., last_new]) => {

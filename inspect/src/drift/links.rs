@@ -6,7 +6,7 @@ use std::{
 };
 
 use mcpreel_cassettes::{
-    Call, Frame,
+    Call, Frame, Needles,
     json::{self, Difference, Json, MAX_DEPTH},
     placeholder::{self, Mark, Origin},
 };
@@ -14,6 +14,7 @@ use mcpreel_cassettes::{
 use super::{
     Cassette,
     catalog::Kind,
+    digest,
     volatile::{is_handle_key, is_id_key, is_word_letter, looks_like_id},
 };
 
@@ -24,8 +25,8 @@ const SHORTEST_ANYWHERE: usize = 5;
 pub(super) struct Links {
     /// In the recording, an answer held these before a request did.
     made: HashSet<String>,
-    /// All that recorded requests held.
-    sent: HashSet<String>,
+    /// The digests of all that recorded requests held, each with the number of the first call that did.
+    sent: HashMap<u128, u32>,
     forward: Dictionary,
     back: Dictionary,
     /// The session in which each recorded value was linked. A later one may make it again.
@@ -34,24 +35,23 @@ pub(super) struct Links {
 
 impl Links {
     pub(super) fn of(cassette: &Cassette) -> Self {
-        let (mut links, mut offered) = (Self::default(), HashSet::new());
-        for call in cassette.real_calls() {
-            for value in ids(call.request.params(), true) {
-                if offered.contains(&value) && !links.sent.contains(&value) {
-                    links.made.insert(value.clone());
-                }
-                links.sent.insert(value);
+        let (mut links, calls) = (Self::default(), || cassette.real_entries().zip(0..));
+        for (call, number) in calls() {
+            for value in ids(cassette.request(call).params(), true) {
+                links.sent.entry(digest(&value)).or_insert(number);
             }
-            // Tools and resources are matched by name, so their names are never followed.
-            if Kind::listed_by(&call.request.method()).is_none() {
-                offered.extend(ids(call.response.as_ref().and_then(payload), false));
-            }
+        }
+        // Tools and resources are matched by name, so their names are never followed.
+        for (call, number) in calls().filter(|(call, _)| Kind::listed_by(call.method()).is_none()) {
+            let offered = ids(cassette.response(call).as_ref().and_then(payload), false);
+            let is_made = |value: &String| links.sent.get(&digest(value)).is_some_and(|&first| first > number);
+            links.made.extend(offered.into_iter().filter(is_made));
         }
         links
     }
 
     pub(super) fn was_sent(&self, value: &str) -> bool {
-        self.sent.contains(value)
+        self.sent.contains_key(&digest(value))
     }
 
     /// A value in the request that the recorded server made, and the other one has not.
@@ -72,6 +72,10 @@ impl Links {
 
     /// Pairs the values of a recorded answer with those in their places in the other run's answer.
     pub(super) fn learn(&mut self, call: &Call, answer: &Frame) {
+        let is_issuing = |old: &Frame| placeholder::marks(old.bytes()).next().is_some();
+        if self.made.is_empty() && !call.response.as_ref().is_some_and(is_issuing) {
+            return;
+        }
         let translated = self.back(answer);
         let (Some(old), Some(new)) = (call.response.as_ref().and_then(payload), payload(&translated)) else {
             return;
@@ -171,14 +175,15 @@ fn counterparts(difference: &Difference) -> Vec<(String, String)> {
 struct Dictionary {
     all: HashMap<String, String>,
     /// The entries that are more than one word, and so have to be searched for.
-    phrases: Vec<String>,
+    phrases: Needles,
 }
 
 impl Dictionary {
     fn insert(&mut self, from: &str, to: &str) {
         let is_phrase = from.len() >= SHORTEST_ANYWHERE && !from.chars().all(is_word_letter);
         if self.all.insert(from.to_owned(), to.to_owned()).is_none() && is_phrase {
-            self.phrases.push(from.to_owned());
+            self.phrases.add(from.as_bytes(), 0);
+self.phrases.prepare();
         }
     }
 
@@ -203,7 +208,7 @@ impl Dictionary {
     }
 
     fn text(&self, text: &str) -> String {
-        let phrases = self.phrases.iter().flat_map(|phrase| text.matches(phrase.as_str()));
+        let phrases = self.phrases.find(text.as_bytes()).filter_map(|(span, _)| text.get(span));
         let found = words(text).filter(|word| word.len() >= SHORTEST_ANYWHERE).chain(phrases);
         let edits = found.filter_map(|part| {
             let start = part.as_ptr().addr() - text.as_ptr().addr();

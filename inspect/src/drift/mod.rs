@@ -18,6 +18,7 @@ mod verify;
 use mcpreel_cassettes::volatile;
 
 pub use cassette::Cassette;
+use cassette::Entry;
 pub use catalog::joined;
 pub use change::{Change, Changes, Impact};
 pub use check::{Check, Checked, Checks, Contract, Finding, draft};
@@ -26,3 +27,8 @@ pub use diff::diff;
 pub use schema::Schema;
 pub use values::{contrast, first_difference};
 pub use verify::{Reach, Resend, Session, Verification, Verified};
+
+/// Stands for a text that would take too much memory to keep.
+fn digest(text: impl AsRef<[u8]>) -> u128 {
+    xxhash_rust::xxh3::xxh3_128(text.as_ref())
+}

@@ -343,3 +343,18 @@ fn a_refusal_that_is_all_there_is_crosses_or_is_named() {
         assert!(message.contains(phrase), "{message}");
     }
 }
+
+#[test]
+fn a_long_session_keeps_every_call_and_the_params_of_the_newest() {
+    let mut ledger = mcpreel_replay::Ledger::new(<_>::default());
+    ledger.keep_calls();
+    let request = frame(&format!(r#"> 1 save {{"text":"{}"}}"#, "a ".repeat(3 << 20)));
+    let mut calls_after = |count| {
+        (0..count).for_each(|_| ledger.requested(&request, None, <_>::default()));
+        let verdict = mcpreel_replay::Verdict::new(&mut ledger, None, &<_>::default(), false);
+        assert!(verdict.calls.iter().all(|call| call.tool.as_deref() == Some("save")));
+        verdict.calls.iter().map(|call| call.params.get() != "null").collect::<Vec<_>>()
+    };
+    assert_eq!(calls_after(3), [false, true, true]);
+    assert_eq!(calls_after(1), [false, false, true, true]);
+}

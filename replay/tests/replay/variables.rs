@@ -329,3 +329,65 @@ fn a_secret_with_spaces_matches_as_far_as_its_field_goes() {
     let cassette = write("run --password {{secret:password}}") + "< 1 = {}";
     play(&cassette, &(write("run --password a --force") + "< 1 miss different_params"));
 }
+
+#[test]
+fn bound_values_find_their_own_answers_in_any_order() {
+    let calls = |tool: &'static str| (1..=3).map(move |n| format!("> {n} {tool} {{\"id\":\"recorded-{n}\"}}\n< {n} = {n}\n"));
+    let cassette: String = calls("make").chain(calls("poll")).chain(calls("poll")).collect();
+    bound(&cassette, "$.params.arguments.id").play(
+        r#"
+        > 1 make {"id":"a b"}
+        < 1 = 1
+        > 2 make {"id":"c"}
+        < 2 = 2
+        > 3 poll {"id":"c"}
+        < 3 = 2
+        > 4 poll {"id":"c"}
+        < 4 = 2
+        > 5 poll {"id":"c"}
+        < 5 = 2
+        > 6 poll {"id":"a%20b"}
+        < 6 = 1
+        > 7 poll {"id":"d"}
+        < 7 = 3
+        > 8 poll {"id":"e"}
+        < 8 miss different_params
+        > 9 make {"id":"c"}
+        < 9 miss used_up"#,
+    );
+}
+
+#[test]
+fn secrets_are_told_apart_by_order_only_if_all_their_answers_are_alike() {
+    let login = |n, echoed| format!("> {n} login {{\"key\":\"{{{{secret:K{n}}}}}\"}}\n< {n} = \"{{{{secret:K{echoed}}}}}\"\n");
+    play(
+        &[login(1, 1), login(2, 2), login(3, 3)].concat(),
+        r#"
+        > 1 login {"key":"a"}
+        < 1 = "a"
+        > 2 login {"key":"b"}
+        < 2 = "b""#,
+    );
+    play(
+        &[login(1, 1), login(2, 2), login(3, 1), login(4, 2)].concat(),
+        r#"
+        > 1 login {"key":"a"}
+        < 1 miss ambiguous_secret"#,
+    );
+}
+
+#[test]
+fn the_rows_of_one_request_keep_equal_values_equal_and_others_apart() {
+    let cassette = r#"
+        > 1 add {"rows":[{"id":"first-id"},{"id":"other-id"},{"id":"first-id"}]}
+        < 1 = ["other-id","first-id"]"#;
+    bound(cassette, "$..id").play(
+        r#"
+        > 1 add {"rows":[{"id":"a"},{"id":"a"},{"id":"a"}]}
+        < 1 miss different_params
+        > 2 add {"rows":[{"id":"a"},{"id":"b"},{"id":"c"}]}
+        < 2 miss different_params
+        > 3 add {"rows":[{"id":"a"},{"id":"b"},{"id":"a"}]}
+        < 3 = ["b","a"]"#,
+    );
+}

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
-use mcpreel_cassettes::{Call, Frame, Period, Selector, json::Json, text::count};
+use mcpreel_cassettes::{Frame, Period, Selector, json::Json, text::count};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use super::{
     Check, Finding,
     calls::{calls_of, final_result, json_text, percentile, startup, times_called, tools_seen},
 };
-use crate::drift::{Cassette, Schema, catalog::Catalog};
+use crate::drift::{Cassette, Entry, Schema, catalog::Catalog};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -67,12 +67,12 @@ impl Contract {
                     .push(finding(None, "start-up has a budget, but the server never answered".into())),
             }
         }
-        let all: Vec<_> = cassette.real_calls().collect();
+        let all: Vec<_> = cassette.real_entries().collect();
         findings.extend(latency(&all, [self.p50, self.p95, self.p99]).map(|late| late.about("all calls")));
         let Some(tools) = &self.tools else { return findings };
 
         let catalog = Catalog::of(cassette, Frame::clone);
-        let present = tools_seen(&catalog, &all, error_when);
+        let present = tools_seen(&catalog, cassette, error_when);
         let about = |name: &str, message: &str| finding(None, message.into()).about(format!("tool {name}"));
         let strangers = present.iter().filter(|name| !self.other_tools && !tools.contains_key(*name));
         findings.extend(strangers.map(|name| about(name, "the server has it, and the contract does not")));
@@ -84,9 +84,9 @@ impl Contract {
             findings.push(finding(None, message.into()));
         }
         for (name, tool) in tools.iter().filter_map(|(name, tool)| Some((name, tool.as_ref()?))) {
-            let calls = calls_of(name, &all);
+            let calls = calls_of(name, cassette);
             findings.extend(
-                tool.check(&calls, error_when).into_iter().map(|found| found.about(format!("tool {name}"))),
+                tool.check(cassette, &calls, error_when).into_iter().map(|found| found.about(format!("tool {name}"))),
             );
         }
         findings
@@ -94,21 +94,21 @@ impl Contract {
 
     /// The demands that hold only because the recording has nothing to try them on.
     pub(super) fn untried(&self, cassette: &Cassette, error_when: &[Selector]) -> Vec<String> {
-        let is_untimed = |calls: &[&Call], budgets: [Option<Period>; 3]| {
+        let is_untimed = |calls: &[&Entry], budgets: [Option<Period>; 3]| {
             budgets.iter().any(Option::is_some) && percentile(calls, 50).is_none()
         };
-        let (all, mut notes): (Vec<_>, _) = (cassette.real_calls().collect(), Vec::new());
+        let (all, mut notes): (Vec<_>, _) = (cassette.real_entries().collect(), Vec::new());
         if is_untimed(&all, [self.p50, self.p95, self.p99]) {
             notes.push("the budget for all calls was not checked: there is no timed call".to_owned());
         }
         for (name, tool) in self.tools.iter().flatten() {
             let Some(tool) = tool else { continue };
-            let calls = calls_of(name, &all);
+            let calls = calls_of(name, cassette);
             if is_untimed(&calls, [tool.p50, tool.p95, tool.p99]) {
                 notes.push(format!("the budget of tool {name} was not checked: it has no timed call"));
             }
             let has_schema = tool.result.is_some() || tool.structured.is_some() || tool.text.is_some();
-            if has_schema && calls.iter().all(|call| final_result(call, error_when).is_none()) {
+            if has_schema && calls.iter().all(|call| final_result(&cassette.response(call), error_when).is_none()) {
                 notes.push(format!("the schema of tool {name} was not checked: no call of it succeeded"));
             }
         }
@@ -117,9 +117,9 @@ impl Contract {
 }
 
 impl Tool {
-    fn check(&self, calls: &[&Call], error_when: &[Selector]) -> Vec<Finding> {
+    fn check(&self, cassette: &Cassette, calls: &[&Entry], error_when: &[Selector]) -> Vec<Finding> {
         let mut findings: Vec<_> = latency(calls, [self.p50, self.p95, self.p99]).collect();
-        let made = times_called(calls);
+        let made = times_called(cassette, calls);
         if let Some(Count(range)) = self.calls.as_ref().filter(|count| !count.0.contains(&(made as u64))) {
             let wanted = match (*range.start(), *range.end()) {
                 (min, max) if min == max => min.to_string(),
@@ -132,7 +132,9 @@ impl Tool {
                 format!("{}; the contract wants {wanted}", count(made, "call")),
             ));
         }
-        for (call, result) in calls.iter().filter_map(|call| Some((call, final_result(call, error_when)?))) {
+        for call in calls {
+let response = cassette.response(call);
+let Some(result) = final_result(&response, error_when) else { continue };
             let (index, text) = json_text(result);
             let parts = [
                 (&self.result, "$.result".to_owned(), Some(result.to_value())),
@@ -160,7 +162,7 @@ impl Tool {
     }
 }
 
-fn latency(calls: &[&Call], budgets: [Option<Period>; 3]) -> impl Iterator<Item = Finding> {
+fn latency(calls: &[&Entry], budgets: [Option<Period>; 3]) -> impl Iterator<Item = Finding> {
     [50, 95, 99].into_iter().zip(budgets).filter_map(move |(percent, budget)| {
         let (budget, time) = budget.zip(percentile(calls, percent)).filter(|(budget, time)| time > budget)?;
         Some(Finding::new(Check::Contract, None, format!("p{percent} is {time}; the budget is {budget}")))

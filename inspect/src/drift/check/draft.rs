@@ -1,19 +1,19 @@
 //! A first contract, which the recording that it comes from fulfils.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::{HashMap, HashSet}, time::Duration};
 
-use mcpreel_cassettes::{Call, Frame, Period, Selector, json::Json};
+use mcpreel_cassettes::{Frame, Period, Selector, json::Json};
 use serde_json::{Map, Value, json};
 
 use super::{
     calls::{calls_of, final_result, json_text, percentile, startup, times_called, tools_seen},
     yaml,
 };
-use crate::drift::{Cassette, catalog::Catalog};
+use crate::drift::{Cassette, Entry, catalog::Catalog};
 
 pub fn draft(cassette: &Cassette, error_when: &[Selector]) -> String {
     let mut contract = Map::new();
-    let all: Vec<_> = cassette.real_calls().collect();
+    let all: Vec<_> = cassette.real_entries().collect();
     // Another machine is slower, so the budgets are generous.
     let budget = |time: Period, least| {
         format!("{}s", (time.0 * 5).max(Duration::from_secs(least)).as_secs_f64().ceil())
@@ -22,8 +22,8 @@ pub fn draft(cassette: &Cassette, error_when: &[Selector]) -> String {
     contract.extend(percentile(&all, 95).map(|time| ("p95".into(), budget(time, 1).into())));
 
     let catalog = Catalog::of(cassette, Frame::clone);
-    let tools = tools_seen(&catalog, &all, error_when).into_iter().map(|name| {
-        let tool = tool(&calls_of(&name, &all), error_when);
+    let tools = tools_seen(&catalog, cassette, error_when).into_iter().map(|name| {
+        let tool = tool(cassette, &calls_of(&name, cassette), error_when);
         (name, tool)
     });
     if !catalog.has_all_tools() {
@@ -35,13 +35,14 @@ pub fn draft(cassette: &Cassette, error_when: &[Selector]) -> String {
     text
 }
 
-fn tool(calls: &[&Call], error_when: &[Selector]) -> Value {
+fn tool(cassette: &Cassette, calls: &[&Entry], error_when: &[Selector]) -> Value {
     if calls.is_empty() {
         return Value::Null;
     }
-    let is_polled = calls.iter().map(|call| call.request.key()).collect::<HashSet<_>>().len() < calls.len();
-    let mut tool = json!({"calls": if is_polled { json!({"min": 1}) } else { times_called(calls).into() }});
-    let results: Vec<_> = calls.iter().filter_map(|call| final_result(call, error_when)).collect();
+    let is_polled = calls.iter().map(|call| cassette.request(call).key()).collect::<HashSet<_>>().len() < calls.len();
+    let mut tool = json!({"calls": if is_polled { json!({"min": 1}) } else { times_called(cassette, calls).into() }});
+    let responses: Vec<_> = calls.iter().map(|call| cassette.response(call)).collect();
+let results: Vec<_> = responses.iter().filter_map(|it| final_result(it, error_when)).collect();
     let structured =
         results.iter().map(|result| result.get("structuredContent").map(Json::to_value)).collect();
     let texts = results.iter().map(|result| json_text(*result).1).collect();
@@ -68,12 +69,14 @@ fn infer(samples: &[&Value], depth: usize) -> Value {
     };
     let objects: Vec<_> = samples.iter().filter_map(|sample| sample.as_object()).collect();
     if !objects.is_empty() && depth < DEEPEST {
-        let mut properties = Map::new();
-        for key in objects.iter().flat_map(|object| object.keys()) {
-            let values = || objects.iter().filter_map(|object| object.get(key)).collect::<Vec<_>>();
-            properties.entry(key).or_insert_with(|| infer(&values(), depth + 1));
+        let (mut properties, mut values) = (Map::new(), HashMap::<_, Vec<_>>::new());
+        for (key, value) in objects.iter().copied().flatten() {
+            values.entry(key).or_default().push(value);
         }
-        let required = properties.keys().filter(|key| objects.iter().all(|object| object.contains_key(*key)));
+        for key in objects.iter().flat_map(|object| object.keys()) {
+            properties.entry(key).or_insert_with(|| infer(&values[key], depth + 1));
+        }
+        let required = properties.keys().filter(|key| values[key].len() == objects.len());
         schema["required"] = required.cloned().collect();
         schema["additionalProperties"] = false.into();
         schema["properties"] = properties.into();

@@ -143,7 +143,7 @@ impl Checks<'_> {
         }
         let contract = self.contract.filter(|_| checks.contains(&Check::Contract));
         let mut notes = contract.map(|it| it.untried(cassette, self.error_when)).unwrap_or_default();
-        if !cassette.lines.iter().any(|line| matches!(line.event, Event::Message(..))) {
+        if !cassette.lines().any(|line| matches!(line.event, Event::Message(..))) {
             notes.push("the cassette holds no message".into());
         }
         Checked { cassette: cassette.path.clone(), ok: findings.is_empty(), checks, findings, notes }
@@ -152,7 +152,7 @@ impl Checks<'_> {
 
 /// A cassette is as old as its oldest session, whose answers play first.
 fn age(cassette: &Cassette, most: Period, now: Timestamp) -> Vec<Finding> {
-    let starts = cassette.lines.iter().filter_map(|line| match &line.event {
+    let starts = cassette.lines().filter_map(|line| match &line.event {
         Event::Start(header) => Some((header.started?, line.number)),
         _ => None,
     });

@@ -10,10 +10,10 @@ use crate::drift::{Cassette, catalog};
 const ONLY_REVISION_WITH_BATCHES: &str = "2025-03-26";
 
 pub(super) fn check(cassette: &Cassette) -> Vec<Finding> {
-    let mut sessions = HashMap::<&str, Session>::new();
+    let mut sessions = HashMap::<_, Session>::new();
     let mut findings = Vec::new();
-    for line in &cassette.lines {
-        let session = sessions.entry(&line.session).or_default();
+    for line in cassette.lines() {
+        let session = sessions.entry(line.session.clone()).or_default();
         let mut report = |message| findings.push(Finding::new(Check::Protocol, line.number, message));
         match &line.event {
             Event::Message(side, frame) => {
@@ -116,7 +116,7 @@ impl Session {
         if let Some(token) = request.meta("progressToken") {
             self.progress.insert((side, token.into()), f64::NEG_INFINITY);
         }
-        self.pending[own].open(request, request.clone());
+        self.pending[own].open(request, request.detached());
     }
 
     fn notification(&mut self, side: Side, message: &Frame, report: &mut dyn FnMut(String)) {

@@ -9,19 +9,19 @@ use crate::drift::Cassette;
 /// `tidy` needs to have the same rules.
 pub(super) fn check(cassette: &Cassette, rules: &Redaction, flags: &str) -> (Vec<Finding>, Redactor) {
     let mut redactor = Redactor::new(Redaction { off: false, vars: Vec::new(), ..rules.clone() });
-    // The same bytes have been read without an error already.
-    let rows = rescan(&cassette.path, &cassette.bytes, &mut redactor).unwrap_or_default();
     let remedy =
         format!("hide it with `mcpreel tidy {}{flags}`", shell_word(&cassette.path.to_string_lossy()));
     let mut findings = Vec::new();
-    for (row, number) in rows.iter().zip(1..).filter(|(row, _)| row.redacted.is_some()) {
+    let outcome = rescan(&cassette.store, &mut redactor, |row| {
+if row.redacted.is_none() { return; }
         let mut secrets: Vec<_> = row.secrets().iter().map(|name| format!("the value of {name}")).collect();
         if secrets.is_empty() {
             secrets.push("a secret".into());
         }
         findings.extend(secrets.iter().map(|secret| {
-            Finding::new(Check::Secrets, number, format!("{secret} is in the clear; {remedy}"))
+            Finding::new(Check::Secrets, row.number, format!("{secret} is in the clear; {remedy}"))
         }));
-    }
+    });
+    cassette.read_again(outcome);
     (findings, redactor)
 }

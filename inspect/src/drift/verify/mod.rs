@@ -9,7 +9,7 @@ mod session;
 mod update;
 mod wire;
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::{HashMap, HashSet}, time::Duration};
 
 use mcpreel_cassettes::{Call, Frame, Redaction, Side, json::Json, mcp, placeholder::Origin, text::excerpt};
 use polls::Polls;
@@ -51,6 +51,9 @@ pub struct Updated {
 
 pub struct Verification {
     cassette: Cassette,
+    bytes: Vec<u8>,
+    /// The server's answered requests, by their key.
+    questions: HashMap<Vec<u8>, Vec<Call>>,
     comparison: Comparison,
     reach: Reach,
     wire: Wire,
@@ -77,11 +80,16 @@ pub struct Verification {
 }
 
 impl Verification {
-    pub fn new(cassette: Cassette, options: Options, reach: Reach, redaction: Redaction) -> Self {
+    pub fn new(mut cassette: Cassette, options: Options, reach: Reach, redaction: Redaction) -> Self {
+        let (bytes, mut questions) = (cassette.detach(), HashMap::<_, Vec<_>>::new());
+        for entry in cassette.entries.iter().filter(|it| it.side == Side::Server && it.duration().is_some()) {
+            let call = cassette.call(entry);
+            questions.entry(options.key(&call.request)).or_default().push(call);
+        }
         Self {
             comparison: Comparison::new(&cassette, options),
-            wire: Wire::new(&cassette, redaction),
-            cassette,
+            wire: Wire::new(&bytes, redaction),
+            cassette, bytes, questions,
             reach,
             marks: Catalog::default(),
             catalogs: Default::default(),
@@ -106,11 +114,10 @@ impl Verification {
 
     /// Takes the live server's answer to the opening, and the pages of its tools.
     pub fn begin(&mut self, session: &Session, live_opening: &Frame, tools: &[Frame]) {
-        if let Some(recorded) = self.cassette.opening()
-            && self.sent + self.skipped.len() == 0
+        if self.sent + self.skipped.len() == 0 && let Some(recorded) = self.cassette.opening()
         {
             let before = self.comparison.changes.changes.len();
-            self.comparison.capabilities(recorded, live_opening);
+            self.comparison.capabilities(&recorded, live_opening);
             if self.comparison.changes.changes.len() > before {
                 self.update.capabilities(&self.cassette, &self.wire.hide(&self.wire.store(live_opening)));
             }
@@ -285,12 +292,7 @@ impl Verification {
     /// The recorded reply to a request of the server. A question that was never asked gets none.
     pub fn reply(&mut self, request: &Frame, during: Option<&Call>) -> Option<Frame> {
         let request = self.as_recorded(request, None);
-        let key = self.comparison.options.key(&request);
-        let same = self.cassette.calls.iter().filter(|call| {
-            call.side == Side::Server
-                && call.response.is_some()
-                && self.comparison.options.key(&call.request) == key
-        });
+        let same = self.questions.get(&self.comparison.options.key(&request)).into_iter().flatten();
         // The same question may have had another reply in another call.
         let is_in =
             |call: &Call| during.is_some_and(|own| own.session == call.session && own.line <= call.line);
@@ -325,7 +327,7 @@ impl Verification {
         if changes.changes.len() == before {
             self.update.keep_listings();
         }
-        let tools: Vec<_> = self.cassette.real_calls().filter(|call| call.request.tool().is_some()).collect();
+        let tools: Vec<_> = self.cassette.real_entries().filter(|it| it.tool().is_some()).map(|it| self.cassette.call(it)).collect();
         if self.catalogs[0].tools().is_none() && !tools.is_empty() {
             changes.note("new tools and changed schemas cannot be seen: the cassette has no tools/list");
             // A server need not list all its tools.
@@ -365,7 +367,7 @@ impl Verification {
             unmendable: self.update.unmendable(),
             found: self.comparison.changes,
         };
-        let after = self.update.apply(&self.cassette, now);
-        (verified, after.map(|after| Updated { before: self.cassette.bytes, after }))
+        let after = self.update.apply(&self.cassette, &self.bytes, now);
+        (verified, after.map(|after| Updated { before: self.bytes, after }))
     }
 }

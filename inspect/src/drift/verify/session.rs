@@ -17,10 +17,10 @@ pub struct Session {
 impl Session {
     pub(super) fn all_of(cassette: &Cassette) -> Vec<Self> {
         let (mut sessions, mut by_name) = (Vec::new(), HashMap::new());
-        for call in cassette.client_calls() {
+        for call in cassette.client_entries() {
             let index = *by_name.entry(&call.session).or_insert(sessions.len());
             sessions.resize_with(by_name.len(), Self::default);
-            sessions[index].add(call);
+            sessions[index].add(&cassette.call(call));
         }
         sessions.retain(|session| !session.calls.is_empty());
         sessions

@@ -39,7 +39,7 @@ impl Update {
         let Some(capabilities) = live.result().and_then(|result| result.get("capabilities")) else { return };
         for (call, recorded) in cassette.openings() {
             let location = Location::of(&["result", "capabilities"]);
-            self.answer(call, &recorded.edit(&location, Edit::Set(capabilities.bytes())));
+            self.answer(&cassette.call(call), &recorded.edit(&location, Edit::Set(capabilities.bytes())));
         }
     }
 
@@ -70,14 +70,14 @@ impl Update {
         self.unmendable.clone()
     }
 
-    pub(super) fn apply(self, cassette: &Cassette, now: Timestamp) -> Option<Vec<u8>> {
+    pub(super) fn apply(self, cassette: &Cassette, bytes: &[u8], now: Timestamp) -> Option<Vec<u8>> {
         let mendable = self.answers.into_iter().filter(|((line, _), _)| !self.unmendable.contains_key(line));
         let mut changed: HashMap<_, _> =
             mendable.map(|(place, answer)| (place, Some(answer))).chain(self.listings).collect();
         let (mut edits, mut pending) = (Vec::new(), HashMap::<_, Pending<_>>::new());
-        for line in &cassette.lines {
+        for line in cassette.lines() {
             let span = line.span.start as usize..line.span.end as usize;
-            let text = &cassette.bytes[span.clone()];
+            let text = &bytes[span.clone()];
             let (side, frame) = match &line.event {
                 Event::Message(side, frame) => (*side, frame),
                 Event::Start(_) if !self.stale.contains(&line.session) => {
@@ -89,7 +89,7 @@ impl Update {
                 }
                 _ => continue,
             };
-            let pending = pending.entry(&line.session).or_default();
+            let pending = pending.entry(line.session.clone()).or_default();
             for message in frame.messages() {
                 let change = match (side, message.kind()) {
                     (Side::Client, Kind::Request) => {
@@ -108,13 +108,13 @@ impl Update {
                     }
                     (Some(None), _) if frame.kind() != Kind::Batch => {
                         let rest =
-                            cassette.bytes[span.end..].iter().take_while(|byte| byte.is_ascii_whitespace());
+                            bytes[span.end..].iter().take_while(|byte| byte.is_ascii_whitespace());
                         edits.push((span.start..span.end + rest.count(), Vec::new()));
                     }
                     _ => {}
                 }
             }
         }
-        (!edits.is_empty()).then(|| json::splice(&cassette.bytes, edits))
+        (!edits.is_empty()).then(|| json::splice(bytes, edits))
     }
 }

@@ -7,8 +7,6 @@ use mcpreel_cassettes::{
     placeholder::{self, Mark, Origin, Placeholder},
 };
 
-use crate::drift::Cassette;
-
 pub(super) struct Wire {
     values: HashMap<String, String>,
     /// Knows the variables alone.
@@ -17,9 +15,9 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub(super) fn new(cassette: &Cassette, mut rules: Redaction) -> Self {
+    pub(super) fn new(cassette: &[u8], mut rules: Redaction) -> Self {
         let mut values = HashMap::new();
-        for (_, mark) in placeholder::marks(&cassette.bytes) {
+        for (_, mark) in placeholder::marks(cassette) {
             let Mark::Placeholder(found) = mark else { continue };
             if found.origin == Origin::Issued || values.contains_key(&found.name) {
                 continue;
@@ -48,7 +46,7 @@ impl Wire {
         let variables =
             Redaction { off: true, vars: std::mem::take(&mut rules.vars), ..Redaction::default() };
         let mut secrets = Redactor::new(rules);
-        secrets.reserve(&cassette.bytes);
+        secrets.reserve(cassette);
         Self { values, variables: Redactor::new(variables).into(), secrets: secrets.into() }
     }
 
