@@ -57,6 +57,19 @@ def test_a_runner_records_replays_and_fails_the_test_that_missed(project, runner
     assert "MCPREEL_RECORD=all" in output
 
 
+def test_one_setup_file_does_what_run_does(project):
+    project.copy("node")
+    project.write("vitest.config.js", 'export default { test: { setupFiles: ["mcpreel/vitest"] } };')
+    tests = [*VITEST, "own-servers"]
+    assert "wrote 2 cassettes" in project.run(*tests)
+    cassettes = project.cassettes()
+    project.uninstall_servers()
+    assert "replayed in 2 tests" in project.run(*tests, "--pool=threads", CI="true")
+    assert "replayed in 2 tests" in project.run("mcpreel", "run", "--", *tests, CI="true")
+    assert re.findall(r"not ok \d+ - .* > (\w+)", project.run(*tests, status=1, TITLE="Asia/Tokyo")) == ["swallows"]
+    assert project.cassettes() == cassettes
+
+
 def test_only_a_test_that_fails_as_expected_keeps_its_recording(project):
     project.copy("node")
     project.run(*VITEST, "fails.test.ts", status=1)

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -52,6 +53,29 @@ def test_a_miss_fails_its_own_test_and_a_failure_keeps_the_cassette(project):
     project.run("pytest", "test_changing.py", "--mcp-record", "all", TITLE="changed", MCPREEL_RECORD="none")
     assert project.cassettes().keys() == good.keys()
     assert sum('"changed"' in text for text in project.cassettes().values()) == 3
+
+
+def test_one_setting_does_what_run_does(project):
+    project.copy("python")
+    project.write("pytest.ini", "[pytest]\nmcpreel = true\ntestpaths = test_own_servers.py\n")
+    assert "wrote 2 cassettes" in project.run("pytest")
+    cassettes = project.cassettes()
+    project.uninstall_servers()
+    assert "replayed in 2 tests" in project.run("pytest", "-n", "2", CI="true")
+    assert "replayed in 2 tests" in project.run("mcpreel", "run", "--", "pytest", CI="true")
+    output = project.run("pytest", "-rA", status=1, TITLE="Asia/Tokyo")
+    assert outcomes(output) == [("FAILED", "test_swallows"), ("PASSED", "test_faults")]
+    assert project.cassettes() == cassettes
+
+
+def test_a_sweep_reaches_the_fixtures(project):
+    project.copy("python")
+    tests = ["--", "pytest", "test_changing.py", "-k", "raises or innocent"]
+    project.run("mcpreel", "run", *tests)
+    project.run("mcpreel", "sweep", "--fault", "error", "--report", "sweep.json", *tests)
+    cells = json.loads((project.root / "sweep.json").read_text())["cells"]
+    (cell,) = [cell for cell in cells if cell["call"] == 'enqueue {"title":"the same"}']
+    assert outcomes((project.root / cell["output"]).read_text()) == [("FAILED", "test_innocent")]
 
 
 def pytest_with(project, pins):

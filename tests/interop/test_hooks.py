@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
@@ -11,11 +12,11 @@ import pytest
 from harness import BIN, HERE, MCPREEL, NODE, NODE_BIN, NODE_MODULES, PYTHON1_BIN, PYTHON2_BIN, listening, run
 
 PROJECTS = HERE / "projects"
-PYTEST1 = [os.environ.get("PYTEST1", PYTHON1_BIN / "pytest"), "-q"]
+PYTEST1 = [PYTHON1_BIN / "pytest", "-q"]
 PYTEST2 = [PYTHON2_BIN / "pytest", "-q"]
 VITEST = [NODE_BIN / "vitest", "run", "--testTimeout=120000", "--hookTimeout=120000"]
-# The second SDK's environment has neither of these loops.
-ON_ASYNCIO = ["-k", "not trio and not uvloop"]
+# The second SDK's environment has neither of these loops, and no framework.
+ON_ASYNCIO = ["-k", "not trio and not uvloop and not frameworks"]
 
 
 class Project:
@@ -33,6 +34,8 @@ class Project:
             "PATH": os.pathsep.join(map(str, [self.servers, BIN, NODE.parent, PYTHON2_BIN, "/usr/bin", "/bin"])),
             "HOME": str(root),
             "NO_COLOR": "1",
+            "FASTMCP_CHECK_FOR_UPDATES": "off",
+            "OPENAI_AGENTS_DISABLE_TRACING": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
             "NOTES_SOURCE": (PROJECTS / "notes.py").read_text(),
         }
@@ -89,7 +92,7 @@ class Project:
 def project(tmp_path):
     """The Python project's client, with tests of its own."""
     project = Project(tmp_path, "python")
-    for name in ["stdio", "urls"]:
+    for name in ["frameworks", "stdio", "urls"]:
         (project.root / f"tests/test_{name}.py").unlink()
     project.write("tests/test_own.py", HEAD + a_test("one") + a_test("two"))
     return project
@@ -103,7 +106,7 @@ def a_test(name, text=None):
     return f"async def test_{name}():\n    assert await round_trip(stdio(), {text})\n"
 
 
-@pytest.mark.parametrize(("tests", "selection", "count"), [(PYTEST1, [], 19), (PYTEST2, ON_ASYNCIO, 16)])
+@pytest.mark.parametrize(("tests", "selection", "count"), [(PYTEST1, [], 22), (PYTEST2, ON_ASYNCIO, 16)])
 def test_a_python_project_replays_elsewhere_in_any_order(tmp_path, tests, selection, count):
     project = Project(tmp_path, "python")
     # A path with a space in it is no word for a shell.
@@ -129,7 +132,7 @@ def test_a_python_project_replays_elsewhere_in_any_order(tmp_path, tests, select
 def test_a_vitest_project_replays_elsewhere_in_any_order(tmp_path):
     project = Project(tmp_path, "vitest")
     _, ids = project.record_and_move(["npm", "test"])
-    assert len(ids) == 19
+    assert len(ids) == 22
     recorded = project.cassettes()
     assert "test/cassettes/shared.test/at-once.shares-c/notes.jsonl" in recorded
 
@@ -253,6 +256,20 @@ def test_a_configuration_adds_names_and_stand_ins(project):
     assert list(project.cassettes()) == ["tests/cassettes/test_own/test_shell/diary.jsonl"]
 
 
+def test_one_scope_for_the_suite_leaves_a_closed_port_alone(project):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/mcp"
+        down = f"def test_down():\n    with pytest.raises(httpx.ConnectError):\n        httpx.post({url!r}, json=LIST)\n"
+        head = "import httpx, pytest\nLIST = {'jsonrpc': '2.0', 'id': 1, 'method': 'tools/list'}\n"
+        project.write("tests/test_down.py", head + down)
+        project.run(PYTEST1, "--scope", "suite")
+        assert list(project.cassettes()) == ["cassettes/notes.jsonl"]
+        project.take_starts()
+        assert "replayed in the suite" in project.run(PYTEST1, "--scope", "suite", "--strict", CI="true")
+    assert project.take_starts() == 0
+
+
 def test_other_runners_have_a_scope_for_a_file_a_name_or_the_suite(tmp_path):
     project = Project(tmp_path, "vitest")
     shutil.rmtree(project.root / "test")
@@ -263,7 +280,7 @@ def test_other_runners_have_a_scope_for_a_file_a_name_or_the_suite(tmp_path):
     project.write("test/c.spec.cjs", jest)
     commands = [
         ["node", "--test", "test/a.test.mjs", "test/b.test.mjs"],
-        [os.environ.get("JEST", NODE_BIN / "jest"), "--no-watchman", "--testMatch", "**/*.spec.cjs"],
+        [NODE_BIN / "jest", "--no-watchman", "--testMatch", "**/*.spec.cjs"],
         ["sh", "-c", "MCPREEL_TEST=first node client.mjs one && node client.mjs two"],
     ]
     for command in commands:

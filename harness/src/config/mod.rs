@@ -23,7 +23,10 @@ use document::Document;
 pub use recorder::Recorder;
 pub use wrapping::Recorders;
 
-use crate::spec::{REFERENCE, Spec, Unset, Variables, upper_snake_case};
+use crate::{
+    naming,
+    spec::{REFERENCE, Spec, Unset, Variables, upper_snake_case},
+};
 
 /// Where clients keep their servers.
 pub const ROOTS: [&[&str]; 5] =
@@ -156,17 +159,12 @@ impl Configured {
 
     /// Its cassette in `folder`, whatever its name is made of.
     pub fn cassette(&self, folder: &Path) -> PathBuf {
-        folder.join(self.stem() + ".jsonl")
+        naming::cassette_in(folder, &self.name)
     }
 
     /// Its name, fit to be a file's.
     pub fn stem(&self) -> String {
-        let fit = |(at, c): (usize, char)| match c {
-            '-' | '.' if at > 0 => c,
-            _ if c.is_alphanumeric() => c,
-            _ => '_',
-        };
-        if self.name.is_empty() { "_".into() } else { self.name.char_indices().take(100).map(fit).collect() }
+        naming::stem(&self.name)
     }
 
     /// The variable in which `run` gives its local address.

@@ -128,7 +128,7 @@ pub(crate) struct FaultArgs {
     /// Kinds: delay, hang, malformed, exit, disconnect, unavailable, error, tool-error, status, wrong-id,
     /// duplicate, noise, drip, patch.
     ///
-    /// Selectors: server, method, tool, when, line, nth, first, every, p.
+    /// Selectors: server, method, tool, when, line, recording, nth, first, every, p.
     ///
     /// Options: forward=yes lets the request reach the server, so that only the reply is lost. exit and
     /// disconnect take at=before|halfway|after, status takes retry-after=SECONDS, and patch=PATH takes

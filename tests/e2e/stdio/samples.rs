@@ -66,3 +66,9 @@ fn the_cassette_with_shared_secrets_plays_its_sessions_in_order() {
         Dir::new().pipe(&["replay", &sample("shared-secrets.jsonl"), "--strict"], lines(&[now(1), now(2)]));
     assert_eq!(played.exits(0).messages(), [result(1, text("12:00")), result(2, text("12:01"))]);
 }
+
+#[test]
+fn the_cassette_of_a_test_replays_by_itself() {
+    let played = Dir::new().pipe(&["replay", &sample("of-a-test.jsonl"), "--strict"], calls("count"));
+    assert_eq!(played.exits(0).messages()[0]["result"], text("0"));
+}
