@@ -19,7 +19,7 @@ pub struct Miss {
     pub nearest_line: Option<u32>,
     pub differences: Vec<Difference>,
     /// `bind` or `ignore`, if that setting with the paths of the differences would mend it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip)]
     pub setting: Option<String>,
     /// The whole explanation, as the client and stderr got it.
     pub message: String,

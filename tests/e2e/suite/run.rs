@@ -198,7 +198,7 @@ fn mistakes_are_refused_before_the_tests_start() {
     project.write(".mcp.json", "{\n\"mcpServers\": {,}}");
     refuses(".mcp.json, line 2");
     project.write("mcpreel.yaml", "");
-    refuses("--config FILE");
+    project.test(&[], "true").exits(1).says("need --config");
     assert!(project.list("tmp").is_empty());
 }
 

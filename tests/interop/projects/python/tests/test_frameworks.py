@@ -11,8 +11,9 @@ SERVER = {"command": sys.executable, "args": [NOTES]}
 
 async def test_fastmcp():
     from fastmcp import Client
+    from fastmcp.client.transports import StdioTransport
 
-    async with Client(NOTES) as client:
+    async with Client(StdioTransport(**SERVER, keep_alive=False)) as client:
         added = await client.call_tool("add", {"text": "fastmcp"})
         assert (await client.call_tool("get", {"id": added.content[0].text})).content[0].text == "fastmcp"
 
