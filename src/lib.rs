@@ -27,4 +27,4 @@
 
 mod library;
 
-pub use library::{Call, Error, Replay, Server, Verdict};
+pub use library::{Answer, Call, Error, Replay, Server, Stub, Verdict};

@@ -24,10 +24,12 @@ def test_the_first_test_records_and_then_replays_without_the_server(project):
 
 def test_transports_options_faults_and_fleets_under_xdist(project):
     project.copy("python")
-    assert project.run("pytest", "test_passing.py", "-n", "2", "--strict-markers").count("was written") == 10
+    assert project.run("pytest", "test_passing.py", "-n", "2", "--strict-markers").count("was written") == 11
     assert all(name.endswith(".far.jsonl") for name, text in project.cassettes().items() if "horse" in text)
     project.uninstall_servers()
-    assert "8 passed" in project.run("pytest", "test_passing.py", "--mcp-record", "none")
+    assert "10 passed" in project.run("pytest", "test_passing.py", "--mcp-record", "none")
+    project.write("test_passing.py", (project.root / "test_passing.py").read_text().replace('"steps": 9', '"step": 9'))
+    assert "did you mean `steps`?" in project.run("pytest", "test_passing.py", "-k", "stubs", status=1)
 
 
 def test_a_miss_fails_its_own_test_and_a_failure_keeps_the_cassette(project):

@@ -162,6 +162,28 @@ impl Frame {
         tools.filter_map(|tool| Some((tool.get("name")?.as_str()?, tool)))
     }
 
+    /// In a page of a listing, what asks for the next.
+    pub fn next_cursor(&self) -> Option<Json<'_>> {
+        self.result()?.get("nextCursor").filter(|cursor| cursor.is_string())
+    }
+
+    /// A `tools/list` that is sent in the same way as this request.
+    pub fn list_tools(&self, id: &str, cursor: Option<Json>) -> Frame {
+        let mut params = serde_json::json!({});
+        for key in [PROTOCOL_VERSION, CLIENT_CAPABILITIES, "io.modelcontextprotocol/clientInfo"] {
+            if let Some(value) = self.meta(key) {
+                params["_meta"][key] = value.to_value();
+            }
+        }
+        if let Some(cursor) = cursor {
+            params["cursor"] = cursor.to_value();
+        }
+        self.with_bytes(
+            serde_json::json!({"jsonrpc": "2.0", "id": id, "method": "tools/list", "params": params})
+                .to_string(),
+        )
+    }
+
     pub fn error_code(&self) -> Option<i64> {
         self.error()?.get("code")?.as_number()
     }

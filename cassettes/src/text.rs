@@ -81,3 +81,10 @@ pub fn random_id<const BYTES: usize>() -> String {
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+/// `file_path` is like `file`, `filePath` and `path`.
+pub fn are_similar_names(old: &str, new: &str) -> bool {
+    let [old, new] = [old, new].map(|name| name.replace(['_', '-'], "").to_lowercase());
+    let (short, long) = if old.len() < new.len() { (old, new) } else { (new, old) };
+    short.len() >= 2 && (long.starts_with(&short) || long.ends_with(&short))
+}

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, bail};
+use mcpreel_cassettes::{Event, Header, Reader};
 
 use crate::platform;
 
@@ -109,4 +110,17 @@ pub fn replace(path: &Path, content: &[u8], like: Option<&Metadata>) -> anyhow::
         draft.persist(path).map(drop).map_err(|failure| failure.error)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The first line of a cassette.
+pub fn header_of(cassette: &Path) -> Option<Header> {
+    match Reader::open(cassette).ok()?.next()?.ok()?.event {
+        Event::Start(header) => Some(*header),
+        _ => None,
+    }
+}
+
+/// The shorter way to name a file below the working folder.
+pub(crate) fn from_here(path: &Path) -> PathBuf {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).to_owned()
 }

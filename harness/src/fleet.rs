@@ -6,9 +6,9 @@ use std::{
 };
 
 use mcpreel_cassettes::lock;
-use mcpreel_replay::Verdict;
+use mcpreel_replay::{Finding, Verdict};
 
-use crate::Server;
+use crate::{Server, stubs};
 
 /// Servers are added when they are first asked for. Read the verdicts and settle the servers only once
 /// every session has ended.
@@ -38,6 +38,16 @@ impl Fleet {
         lock(&self.0).clone()
     }
 
+    pub(crate) fn check_stubs(&self) -> Vec<Finding> {
+        stubs::check_before(&Vec::from_iter(self.servers().iter().map(Arc::as_ref)))
+    }
+
+    /// Checks the stubs of the live servers.
+    pub(crate) fn check_stubs_after(&self) -> anyhow::Result<Vec<Finding>> {
+        let findings = self.servers().into_iter().map(|server| stubs::check_after(&server));
+        Ok(findings.collect::<anyhow::Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
     /// By name. A fault that several servers have need fire on only one of them.
     pub(crate) fn verdicts(&self) -> anyhow::Result<BTreeMap<String, Verdict>> {
         let mut verdicts = BTreeMap::new();
@@ -48,8 +58,8 @@ impl Fleet {
             verdicts.values().flat_map(|it| &it.faults).map(|it| it.fault.clone()).collect();
         for verdict in verdicts.values_mut() {
             verdict.unfired.retain(|fault| !fired.contains(fault));
-            verdict.judge();
         }
+        stubs::share_use(verdicts.values_mut());
         Ok(verdicts)
     }
 }

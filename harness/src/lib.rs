@@ -10,6 +10,7 @@ mod mode;
 mod recording;
 mod server;
 mod settings;
+pub mod stubs;
 
 pub use mode::{Action, Mode};
 pub use recording::Recording;
@@ -39,3 +40,5 @@ pub mod spec;
 
 #[cfg(feature = "suites")]
 pub use channel::StandIn;
+#[cfg(feature = "suites")]
+pub use settings::StubFile;

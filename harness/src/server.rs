@@ -13,12 +13,12 @@ use std::{
 use anyhow::{anyhow, ensure};
 use mcpreel_cassettes::{Appender, Redaction, Staging, Store, lock};
 use mcpreel_proxy::{Backend, Pipeline, Sharing, State, Tell, Upstream, tell};
-use mcpreel_replay::{Faults, Ledger, Matching, Tape, Verdict};
+use mcpreel_replay::{Faults, Ledger, Matching, Stub, Tape, Verdict};
 
 use crate::{
     Action, Mode, Recording, Settings,
     mode::{self, Contents, Facts, Refusal},
-    recording,
+    recording, stubs,
 };
 
 /// Who opens a server. That decides the wording of its advice, and whether its clients share a position.
@@ -145,6 +145,13 @@ impl Server {
         Self::new(name, Action::Proxy, Path::new(""), settings, caller)
     }
 
+    /// Has no cassette and no live server, so only its stubs answer.
+    pub fn stubbed(name: &str, settings: Settings, caller: Caller) -> anyhow::Result<Self> {
+        let mut server = Self::new(name, Action::Replay, Path::new(""), settings, caller)?;
+        server.load(Store::in_memory(Path::new("the empty cassette"), Vec::new()), 0, caller)?;
+        Ok(server)
+    }
+
     /// Records whatever the record mode is, as `mcpreel record` does.
     pub fn recorder(
         name: &str,
@@ -177,6 +184,7 @@ impl Server {
     ) -> anyhow::Result<Self> {
         const DEFAULT_MAX_MESSAGE: usize = 64 << 20;
         settings.fault.retain(|fault| fault.is_for(name));
+        settings.stubs.retain(|stub| stub.is_for(name));
         settings.state.take_if(|_| caller != Caller::Command);
         // In an audit file, equal names would show that two callers have one password.
         let redaction = Redaction {
@@ -184,6 +192,7 @@ impl Server {
             ..settings.redaction()
         };
         let mut ledger = Ledger::new(redaction.clone());
+        ledger.add_stubs(&settings.stubs);
         if settings.report.is_some() {
             ledger.keep_all();
         }
@@ -204,6 +213,7 @@ impl Server {
                 faults,
                 settings.strict == Some(true),
                 max_message,
+                stubs::compile,
             )?),
             settings,
             recording: None,
@@ -315,7 +325,22 @@ impl Server {
     }
 
     pub fn verdict(&self) -> anyhow::Result<Verdict> {
-        self.state.verdict(self.tape.as_deref())
+        let mut verdict = self.state.verdict(self.tape())?;
+        if self.settings.excuses_stubs {
+            verdict.unused_stubs.clear();
+            verdict.judge();
+        }
+        Ok(verdict)
+    }
+
+    /// What it replays, if anything.
+    pub fn tape(&self) -> Option<&Tape> {
+        self.tape.as_deref()
+    }
+
+    /// The stubs that its clients have met.
+    pub(crate) fn used_stubs(&self) -> anyhow::Result<Vec<Arc<Stub>>> {
+        self.state.with(|ledger| ledger.used_stubs())
     }
 
     /// For the line of each recorded request, what `recording=` selects it by.

@@ -10,7 +10,10 @@ use std::{
 };
 
 use mcpreel_cassettes::{End, Var};
-use mcpreel_replay::{Entry, Fault, Faults, Injector, Lane, Ledger, Tape, Time, Verdict};
+use mcpreel_replay::{
+    Compile, Entry, Evidence, Fault, Faults, Finding, Flaw, Injector, Lane, Ledger, Served, Stub, Tape, Time,
+    Verdict, WrittenStub, check_stubs,
+};
 use tokio::sync::SetOnce;
 
 use crate::{journal::Journal, lock};
@@ -30,6 +33,10 @@ pub struct State {
     /// The server's name in the client's configuration.
     pub name: String,
     pub(crate) max_message: usize,
+    /// For checking stubs.
+    compile: Compile,
+    /// What the server's other cassettes show of it.
+    pub other_evidence: OnceLock<Evidence>,
     strict: bool,
     ledger: Mutex<(Ledger, Option<Journal>)>,
     has_one_position: bool,
@@ -56,6 +63,7 @@ impl State {
         faults: Faults,
         strict: bool,
         max_message: usize,
+        compile: Compile,
     ) -> anyhow::Result<Self> {
         let mut journal = None;
         match &sharing {
@@ -69,6 +77,8 @@ impl State {
         Ok(Self {
             name: name.to_owned(),
             max_message,
+            compile,
+            other_evidence: OnceLock::new(),
             strict,
             ledger: Mutex::new((ledger, journal)),
             has_one_position: !matches!(sharing, Sharing::None),
@@ -146,6 +156,36 @@ impl State {
             faults.list.push(fault.clone());
         }
         Ok(())
+    }
+
+    /// What there is to check these stubs against.
+    pub fn evidence(&self, tape: &Tape, stubs: &[Arc<Stub>]) -> Evidence {
+        let mut evidence = self.other_evidence.get().cloned().unwrap_or_default();
+        evidence.add(tape, Some(stubs));
+        evidence
+    }
+
+    /// Sets a stub ahead of the others, unless it does not fit the tape. Says so if there is nothing to check it against.
+    pub fn add_stub(&self, written: WrittenStub, tape: Option<&Tape>) -> anyhow::Result<Option<String>> {
+        let number = self.with(|ledger| ledger.all_stubs().len() + 1)?;
+        let stubs = [Arc::new(Stub::new(written, &format!("stub {number}"))?)];
+        anyhow::ensure!(
+            stubs[0].is_for(&self.name),
+            "{} can never be used: this server is named `{}`",
+            stubs[0],
+            self.name
+        );
+        let mut findings = Vec::new();
+        if let Some(tape) = tape {
+            let evidence = self.evidence(tape, &stubs);
+            findings =
+                check_stubs(&[Served { name: &self.name, stubs: &stubs, evidence: &evidence }], self.compile);
+        }
+        if let Some(finding) = findings.iter().find(|finding| finding.flaw != Flaw::Unchecked) {
+            anyhow::bail!("{finding}");
+        }
+        self.with(|ledger| ledger.add_stubs(&stubs))?;
+        Ok(findings.first().map(Finding::to_string))
     }
 
     /// Lets the faults that name a recording find it.

@@ -17,6 +17,8 @@ pub struct Matching {
     pub redact: Vec<Selector>,
     /// Any answer may repeat.
     pub reuse: bool,
+    /// Globs for the tools that change nothing, whatever their annotations say.
+    pub read_only: Vec<String>,
     /// Take this many times as long as the recording did.
     pub pace: Option<f64>,
     /// Play only this session: its id, or its number counted from 1.

@@ -1,4 +1,4 @@
-//! Matching, the player, faults and the verdict.
+//! Matching, the player, stubs, faults and the verdict.
 //!
 //! This crate is internal to mcpreel and changes without notice: depend on `mcpreel` instead.
 //!
@@ -16,6 +16,7 @@ mod miss;
 mod notes;
 mod player;
 mod responder;
+mod stub;
 mod tape;
 mod variables;
 mod verdict;
@@ -28,8 +29,11 @@ pub use key::Matching;
 pub use ledger::{Entry, Lane, Ledger};
 use mcpreel_cassettes::{End, FaultNote, Frame, Id, Kind};
 pub use miss::MISS_CODE;
-pub use notes::{Call, Difference, Fired, Miss, Note};
-pub use responder::Responders;
+pub use notes::{Call, Difference, Fired, Miss, Nearest, Note};
+pub use responder::{Match, Responders};
+pub use stub::{
+    Compile, Evidence, Finding, Flaw, Listing, Served, Stub, Validator, WrittenStub, check_stubs, never_used,
+};
 pub use tape::{OwnStarts, Tape};
 pub use verdict::{Verdict, never_fired};
 

@@ -44,6 +44,18 @@ pub struct Call {
     pub params: Box<RawValue>,
     /// The line of the recorded request that it matched.
     pub line: Option<u32>,
+    /// The name of the stub that it met.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stub: Option<String>,
+}
+
+/// A recording that `recorded: nearest` played to another request than its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Nearest {
+    /// The method, and its tool, prompt or resource.
+    pub call: String,
+    pub line: u32,
+    pub differences: Vec<Difference>,
 }
 
 /// A request that was answered in some notable way, or a recording that was not.
@@ -88,7 +100,7 @@ impl Call {
         let params =
             RawValue::from_string(request.params().unwrap_or(Json::NULL).to_standard()).unwrap_or_default();
         let (method, tool) = (request.method().into(), request.tool().map(Into::into));
-        Self { time_ms: milliseconds(now), method, tool, params, line }
+        Self { time_ms: milliseconds(now), method, tool, params, line, stub: None }
     }
 }
 

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use mcpreel_cassettes::{SecretArgument, mcp, text};
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Fault, Faults, Fired, Ledger, Miss, Note, Tape, ledger::Recent, tape::Ending};
+use crate::{
+    Call, Fault, Faults, Fired, Ledger, Miss, Nearest, Note, Tape, ledger::Recent, never_used, tape::Ending,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdict {
@@ -31,6 +33,13 @@ pub struct Verdict {
     /// The faults that were set and never fired.
     pub unfired: Vec<String>,
     pub seed: u64,
+    /// The names of the stubs that a request has met, and of the others.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub stubs: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unused_stubs: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nearest: Vec<Nearest>,
 }
 
 impl Verdict {
@@ -45,6 +54,8 @@ impl Verdict {
             let is_unused = |&index: &u32| {
                 !ledger.ever_played.has(index)
                     && !mcp::is_housekeeping(&tape.subject(index).method)
+                    // Stubs are checked against the listing, which may have been recorded just for that.
+                    && (ledger.all_stubs().is_empty() || tape.subject(index).method != "tools/list")
                     && !matches!(tape.get(index).ending, Ending::Refused | Ending::Lost)
             };
             tape.indices().filter(is_unused).map(|index| Note::unused(tape, index))
@@ -54,6 +65,8 @@ impl Verdict {
             .iter()
             .map(Fault::to_string)
             .filter(|fault| is_whole_run && !ledger.fired_faults.contains(fault));
+        let stubs = ledger.all_stubs().iter().map(|stub| stub.name().to_owned());
+        let unused_stubs = stubs.filter(|stub| is_whole_run && !ledger.stubs.used.contains(stub));
         let mut verdict = Self {
             version: 1,
             ok: false,
@@ -71,6 +84,9 @@ impl Verdict {
             faults: all(&ledger.fired),
             unfired: unfired.collect(),
             seed: faults.seed,
+            stubs: ledger.stubs.used.clone(),
+            unused_stubs: unused_stubs.collect(),
+            nearest: all(&ledger.nearest),
         };
         verdict.judge();
         verdict
@@ -101,7 +117,8 @@ impl Verdict {
         let noted = noted.map(|(notes, noun)| {
             format!("{} under --strict: {}", text::count(notes.len(), noun), names(notes.iter()))
         });
-        self.unfired.iter().map(|fault| never_fired(fault)).chain(noted)
+        let unused = self.unused_stubs.iter().map(|stub| never_used(stub));
+        self.unfired.iter().map(|fault| never_fired(fault)).chain(unused).chain(noted)
     }
 }
 

@@ -1,6 +1,7 @@
 //! `mcpreel check`
 
 use std::{
+    collections::BTreeMap,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -11,18 +12,20 @@ use mcpreel_cassettes::text::shell_word;
 use mcpreel_harness::{
     Settings,
     files::{read_yaml, server_name},
+    stubs::{compile, evidence_in, sentences},
 };
 use mcpreel_inspect::drift::{Cassette, Check, Checks, Contract, draft};
+use mcpreel_replay::{Finding, Served, check_stubs};
 use serde_json::json;
 
-use super::flags::{ErrorArgs, RedactArgs, ReportArgs, SettingsArgs};
+use super::flags::{ErrorArgs, RedactArgs, ReportArgs, SettingsArgs, StubArgs};
 use crate::{
     input::{FolderArgs, read_cassette},
     junit::{case, outcome},
     output,
 };
 
-/// Check cassettes offline: the protocol, the tools' schemas, secrets, age, and your contract
+/// Check cassettes offline: the protocol, the tools' schemas, secrets, age, and your contract and stubs
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcpreel check git.jsonl --init        # drafts git.contract.yaml
@@ -40,9 +43,11 @@ pub(super) struct Args {
     /// Fail if a cassette is older than this, as in 90d
     #[arg(long, value_name = "TIME")]
     max_age: Option<Period>,
-    /// Leave out a check: protocol, arguments, results, secrets, age or contract
+    /// Leave out a check: protocol, arguments, results, secrets, age, contract or stubs
     #[arg(long, value_name = "CHECK", value_delimiter = ',')]
     skip: Vec<Check>,
+    #[command(flatten)]
+    stubs: StubArgs,
     #[command(flatten)]
     folders: FolderArgs,
     #[command(flatten)]
@@ -83,7 +88,8 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(file) = &args.settings.settings {
         tidy_flags += &format!(" --settings {}", shell_word(&file.to_string_lossy()));
     }
-    let (file, flags) = (args.settings.load()?, args.redaction.onto(args.errors.onto(Settings::default())));
+    let (file, flags) =
+        (args.settings.load()?, args.redaction.onto(args.errors.onto(args.stubs.onto(Settings::default()))));
     let settings = |cassette: &Path| file.resolve(Some(&server_name(cassette)), &flags);
     let cassettes = args.folders.some_cassettes(&args.paths)?;
     let places = cassettes.iter().map(|cassette| args.contract.clone().map_or_else(|| beside(cassette), Ok));
@@ -110,6 +116,7 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
     });
     let contracts = contracts.collect::<anyhow::Result<Vec<_>>>()?;
 
+    let mut stubs = findings_of_stubs(&cassettes, &settings);
     let (mut all, mut cases, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
     for (cassette, contract) in cassettes.iter().zip(&contracts) {
         let settings = settings(cassette);
@@ -121,6 +128,10 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
             max_age: args.max_age,
             now: jiff::Timestamp::now(),
             contract: contract.as_ref(),
+            stubs: stubs.remove(&server_name(cassette)).map(|findings| {
+                let (problems, notes) = sentences(&findings);
+                (problems.iter().map(|problem| problem.replace("\n ", "")).collect(), notes)
+            }),
         };
         let checked = match examine(cassette, |read| checks.run(read)) {
             Ok(checked) => checked,
@@ -139,4 +150,31 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(unreadable.is_empty(), unreadable.join("\nmcpreel: "));
     let passed = all.iter().all(|checked| checked.ok);
     args.report.finish("check", passed, json!({"cassettes": serde_json::to_value(all)?}), cases)
+}
+
+/// For each server that has stubs. They are checked against all its cassettes together.
+fn findings_of_stubs(
+    cassettes: &[PathBuf],
+    settings: &impl Fn(&Path) -> Settings,
+) -> BTreeMap<String, Vec<Finding>> {
+    let mut by_server = BTreeMap::<_, Vec<_>>::new();
+    for cassette in cassettes {
+        by_server.entry(server_name(cassette)).or_default().push(cassette);
+    }
+    let mut servers = Vec::new();
+    for (name, cassettes) in &by_server {
+        let mut stubs = settings(cassettes[0]).stubs;
+        stubs.retain(|stub| stub.is_for(name));
+        if !stubs.is_empty() {
+            servers.push((name, evidence_in(cassettes, Some(&stubs)), stubs));
+        }
+    }
+    let served =
+        Vec::from_iter(servers.iter().map(|(name, evidence, stubs)| Served { name, stubs, evidence }));
+    let mut findings: BTreeMap<_, _> =
+        served.iter().map(|server| (server.name.to_owned(), Vec::new())).collect();
+    for finding in check_stubs(&served, compile) {
+        findings.entry(finding.server.clone()).or_default().push(finding);
+    }
+    findings
 }

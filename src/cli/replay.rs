@@ -14,8 +14,9 @@ use super::flags::{ReplayArgs, ServeArgs, ServerArgs};
   mcpreel replay git.jsonl --listen 0 --fault 'delay=2s,tool=git_log'
   mcpreel replay git.jsonl --record new -- mcp-server-git")]
 pub(super) struct Args {
-    /// The file to play
-    cassette: PathBuf,
+    /// The file to play; with --stub it may be left out
+    #[arg(required_unless_present = "stub")]
+    cassette: Option<PathBuf>,
     /// Play only this session: its id, or its number counted from 1
     #[arg(long, value_name = "SESSION")]
     session: Option<String>,
@@ -32,8 +33,15 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let flags = replay.onto(Settings { session, ..Settings::default() });
     let (has_server, must_record) =
         (server.is_given(), flags.typed_mode().is_some_and(|mode| mode != Mode::None));
-    serve.serve(Some(&cassette), flags, server, |name, settings| {
+    serve.serve(cassette.as_deref(), flags, server, |name, settings| {
         ensure!(has_server || !must_record, ServerArgs::MISSING);
-        Server::open(name, &cassette, has_server, settings, Caller::Command)
+        let Some(cassette) = &cassette else {
+            ensure!(
+                !has_server,
+                "name the cassette; for stubs before a live server with none, use `mcpreel proxy`"
+            );
+            return Server::stubbed(name, settings, Caller::Command);
+        };
+        Server::open(name, cassette, has_server, settings, Caller::Command)
     })
 }

@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use mcpreel_harness::Settings;
 
-use super::flags::{MatchArgs, ReportArgs, SuiteArgs, time};
+use super::flags::{MatchArgs, ReportArgs, StubArgs, SuiteArgs, time};
 use crate::{
     process::block_on,
     sweep::{Column, Shard, Sweep},
@@ -42,6 +42,8 @@ pub(super) struct Args {
     #[command(flatten)]
     matching: MatchArgs,
     #[command(flatten)]
+    stubs: StubArgs,
+    #[command(flatten)]
     suite: SuiteArgs,
     #[command(flatten)]
     report: ReportArgs,
@@ -54,7 +56,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn sweep(args: Args) -> anyhow::Result<ExitCode> {
     let (file, flags) = (args.suite.file.load()?, Settings { seed: args.seed, ..Settings::default() });
     let sweep = Sweep {
-        suite: args.suite.suite(file, args.matching.onto(flags))?,
+        suite: args.suite.suite(file, args.matching.onto(args.stubs.onto(flags)))?,
         faults: if args.fault.is_empty() { Column::defaults()? } else { args.fault },
         timeout: args.timeout,
         jobs: args.jobs.into(),

@@ -13,7 +13,9 @@ use mcpreel_inspect::drift::{Cassette, Reach, Verification, Verified};
 use mcpreel_proxy::{Upstream, tell};
 use serde_json::json;
 
-use super::flags::{CompareArgs, LimitArgs, RedactArgs, ReportArgs, ServerArgs, SettingsArgs, time};
+use super::flags::{
+    CompareArgs, LimitArgs, ReadOnlyArgs, RedactArgs, ReportArgs, ServerArgs, SettingsArgs, time,
+};
 use crate::{
     input::read_cassette,
     junit::{Outcome, case},
@@ -43,6 +45,8 @@ pub(super) struct Args {
     /// Also send the calls of this tool
     #[arg(long, value_name = "NAME")]
     tool: Vec<String>,
+    #[command(flatten)]
+    read_only: ReadOnlyArgs,
     /// Write the answers that have changed into the cassette
     #[arg(long)]
     update: bool,
@@ -128,7 +132,10 @@ fn verify(args: Args) -> anyhow::Result<ExitCode> {
 impl Args {
     fn targets(&self) -> anyhow::Result<Vec<Target>> {
         let file = self.settings.load()?;
-        let flags = self.limits.clone().onto(self.redaction.clone().onto(self.compare.flags()));
+        let flags = self
+            .limits
+            .clone()
+            .onto(self.redaction.clone().onto(self.read_only.clone().onto(self.compare.flags())));
         let name = self.cassette.as_deref().map(server_name);
         let mut settings = file.resolve(name.as_deref(), &flags);
         if self.server.is_given() {
@@ -168,7 +175,7 @@ impl Args {
 
     fn verify(&self, Target { name, cassette, server, mut settings }: Target) -> anyhow::Result<Verified> {
         settings.environment.extend(server.settings());
-        let reach = Reach { all: self.all, tools: self.tool.clone() };
+        let reach = Reach { all: self.all, tools: self.tool.clone(), read_only: settings.read_only.clone() };
         let verification =
             Verification::new(cassette, self.compare.options(&settings), reach, settings.redaction());
         let verification = block_on(scenario::resend(verification, &name, server, &settings, self.timeout))?;

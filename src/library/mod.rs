@@ -2,15 +2,17 @@
 
 mod replay;
 mod server;
+mod stub;
 mod verdict;
 
 use std::fmt;
 
 pub use replay::Replay;
 pub use server::Server;
+pub use stub::{Answer, Stub};
 pub use verdict::{Call, Verdict};
 
-/// Why a cassette cannot be served: it is missing or damaged, a setting is misspelt, or there is no port.
+/// Why a cassette cannot be served: it is missing or damaged, a setting is misspelt, a stub does not fit, or there is no port.
 pub struct Error(anyhow::Error);
 
 impl fmt::Display for Error {

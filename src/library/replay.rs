@@ -1,11 +1,11 @@
 //! A cassette and its settings, before it is served.
 
-use std::{path::PathBuf, str::FromStr};
+use std::{path::PathBuf, str::FromStr, sync::Arc};
 
 use anyhow::{anyhow, ensure};
-use mcpreel_harness::{Caller, Pace, Settings};
+use mcpreel_harness::{Caller, Pace, Settings, stubs};
 
-use super::{Error, Server};
+use super::{Error, Server, Stub};
 
 /// A cassette, and how to play it.
 ///
@@ -14,7 +14,9 @@ use super::{Error, Server};
 #[derive(Clone, Debug)]
 #[must_use = "nothing is served until `start` is called"]
 pub struct Replay {
-    cassette: PathBuf,
+    cassette: Option<PathBuf>,
+    stubs: Vec<Stub>,
+    read_only: Vec<String>,
     faults: Vec<String>,
     seed: u64,
     ignore: Vec<String>,
@@ -28,8 +30,15 @@ pub struct Replay {
 impl Replay {
     /// Under `cargo test`, a relative path starts at the package's folder.
     pub fn new(cassette: impl Into<PathBuf>) -> Self {
+        Self { cassette: Some(cassette.into()), ..Self::without_cassette() }
+    }
+
+    /// A server that has only stubs. It lists their tools, and nothing checks them.
+    pub fn without_cassette() -> Self {
         Self {
-            cassette: cassette.into(),
+            cassette: None,
+            stubs: Vec::new(),
+            read_only: Vec::new(),
             faults: Vec::new(),
             seed: 0,
             ignore: Vec::new(),
@@ -44,6 +53,18 @@ impl Replay {
     /// Injects a fault, such as `delay=2s,tool=search` or `exit,first=2`. One that never fires fails the verdict.
     pub fn fault(mut self, fault: impl Into<String>) -> Self {
         self.faults.push(fault.into());
+        self
+    }
+
+    /// Adds a stub. The first that fits a request wins, ahead of any recording. One that is never used fails the verdict.
+    pub fn stub(mut self, stub: Stub) -> Self {
+        self.stubs.push(stub);
+        self
+    }
+
+    /// Takes the tools with this name for read-only, so that their answers may repeat. `*` and `?` are wildcards.
+    pub fn read_only(mut self, glob: impl Into<String>) -> Self {
+        self.read_only.push(glob.into());
         self
     }
 
@@ -91,12 +112,17 @@ impl Replay {
     }
 
     fn assemble(self) -> anyhow::Result<Server> {
-        let Self { cassette, faults, seed, ignore, bind, vars, reuse, strict, pace } = self;
+        let Self { cassette, stubs, read_only, faults, seed, ignore, bind, vars, reuse, strict, pace } = self;
         ensure!(
             pace.is_none_or(|pace| pace.is_finite() && pace >= 0.0),
             "the pace must be a factor from 0 up"
         );
+        let stubs = stubs.into_iter().zip(1..).map(|(stub, number)| {
+            Ok(Arc::new(mcpreel_replay::Stub::new(stub.written()?, &format!("stub {number}"))?))
+        });
         let settings = Settings {
+            stubs: stubs.collect::<anyhow::Result<_>>()?,
+            read_only,
             fault: parse(&faults)?,
             seed: Some(seed),
             ignore: parse(&ignore)?,
@@ -107,11 +133,21 @@ impl Replay {
             pace: pace.map(Pace),
             ..Settings::default()
         };
-        let name = cassette.file_stem().unwrap_or_default().to_string_lossy();
+        let name = cassette
+            .as_ref()
+            .map_or("server".into(), |path| path.file_stem().unwrap_or_default().to_string_lossy());
         for fault in &settings.fault {
             fault.check_server(&name)?;
         }
-        let server = mcpreel_harness::Server::open(&name, &cassette, false, settings, Caller::Library)?;
+        let server = match &cassette {
+            Some(cassette) => {
+                mcpreel_harness::Server::open(&name, cassette, false, settings, Caller::Library)?
+            }
+            None => mcpreel_harness::Server::stubbed(&name, settings, Caller::Library)?,
+        };
+        for note in stubs::refuse_any(&stubs::check_before(&[&server]))? {
+            mcpreel_proxy::tell(note);
+        }
         Ok(Server::new(server.pipeline(Err(anyhow!("there is no live server")).into())?, server))
     }
 }

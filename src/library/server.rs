@@ -8,7 +8,7 @@ use tokio::{
     sync::SetOnce,
 };
 
-use super::{Call, Error, Verdict};
+use super::{Call, Error, Stub, Verdict};
 
 /// A cassette that is being served. All its clients share one position in it.
 ///
@@ -67,6 +67,17 @@ impl Server {
             }
         });
         Ok(url)
+    }
+
+    /// Adds a stub ahead of all others, for every client. Fails if it does not fit the cassette.
+    pub fn stub(&self, stub: Stub) -> Result<(), Error> {
+        let server = &self.shared.server;
+        if let Some(note) =
+            stub.written().and_then(|stub| server.state.add_stub(stub, server.tape())).map_err(Error)?
+        {
+            mcpreel_proxy::tell(note);
+        }
+        Ok(())
     }
 
     /// The calls so far.

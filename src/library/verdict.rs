@@ -30,6 +30,8 @@ pub struct Call {
     pub params: Value,
     /// When it came, in milliseconds since the Unix epoch.
     pub time_ms: f64,
+    /// The name of the stub that it met, such as `quota (stub 1)`.
+    pub stub: Option<String>,
 }
 
 impl Verdict {
@@ -47,6 +49,7 @@ impl Verdict {
             tool: call.tool.clone(),
             params: value(call.params.get()),
             time_ms: call.time_ms,
+            stub: call.stub.clone(),
         });
         Self {
             calls: calls.collect(),

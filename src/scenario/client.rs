@@ -136,7 +136,7 @@ impl Client {
     pub(super) async fn ask_pages(&self, first: &Frame, patience: Duration) -> anyhow::Result<Vec<Frame>> {
         const MOST_PAGES: usize = 1000;
         let (mut pages, mut cursors) = (vec![self.ask(first, patience).await?], HashSet::new());
-        while let Some(cursor) = pages.last().and_then(|page| page.result()?.get("nextCursor")?.as_str()) {
+        while let Some(cursor) = pages.last().and_then(|page| page.next_cursor()?.as_str()) {
             ensure!(cursors.insert(cursor.to_string()), "the server gave the same cursor twice");
             ensure!(pages.len() < MOST_PAGES, "the listing has more than {MOST_PAGES} pages");
             let next = request(&first.method(), &json!({"cursor": cursor}));

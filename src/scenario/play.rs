@@ -5,7 +5,9 @@ use std::{cell::RefCell, collections::BTreeMap, fmt::Display, fs};
 use anyhow::Context;
 use futures_util::future::join_all;
 use mcpreel_cassettes::{Frame, Side, json::Json, text::hex};
+use mcpreel_harness::stubs;
 use mcpreel_inspect::drift::{contrast, first_difference};
+use mcpreel_proxy::tell;
 use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
@@ -28,6 +30,11 @@ pub(crate) async fn play(
 ) -> anyhow::Result<Played> {
     let targets = scenario.servers.iter().map(|(name, source)| Target::new(name, source, scenario, options));
     let targets: Vec<_> = targets.collect::<anyhow::Result<_>>()?;
+    for note in
+        stubs::refuse_any(&stubs::check_before(&Vec::from_iter(targets.iter().map(|target| &target.server))))?
+    {
+        tell(note);
+    }
     let played = RefCell::new(Played { scenario: scenario.path.display().to_string(), ..Played::default() });
     let (first_values, tmp) = (RefCell::default(), scenario.scratch.path().join("tmp"));
     // The targets go in and come out, so that an interruption drops their clients.
@@ -60,8 +67,11 @@ pub(crate) async fn play(
     .await?;
     let mut played = played.into_inner();
     let passed = played.passed();
-    for target in targets {
-        played.failures.extend(target.finish(passed)?);
+    let mut verdicts =
+        targets.iter().map(|target| target.server.verdict()).collect::<anyhow::Result<Vec<_>>>()?;
+    stubs::share_use(&mut verdicts);
+    for (target, verdict) in targets.into_iter().zip(verdicts) {
+        played.failures.extend(target.finish(passed, verdict)?);
     }
     Ok(played)
 }

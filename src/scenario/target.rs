@@ -4,9 +4,10 @@ use std::{cell::RefCell, rc::Rc, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use mcpreel_cassettes::{Frame, Redactor, Side, json::Json, mcp};
-use mcpreel_harness::{Action, Caller, Server, Settings};
+use mcpreel_harness::{Action, Caller, Server, Settings, stubs};
 use mcpreel_inspect::drift::Cassette;
 use mcpreel_proxy::{Pipeline, Upstream, tell};
+use mcpreel_replay::Verdict;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
@@ -20,7 +21,7 @@ pub(super) struct Target<'a> {
     pub(super) name: &'a str,
     scenario: &'a Scenario,
     source: &'a Source,
-    server: Server,
+    pub(super) server: Server,
     /// How it is started now: as the scenario describes it, or as a restart has changed it.
     current: RefCell<(Result<Live, String>, Arc<Pipeline>)>,
     /// Listing the tools lets `diff` and `check` see them. A replay does what its recording did.
@@ -187,16 +188,18 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// Commits what was recorded if all went well, and returns what the player or the faults object to.
-    pub(super) fn finish(self, passed: bool) -> anyhow::Result<Vec<String>> {
-        if let Some(fate) = self.server.settle((!passed).then_some("the scenario failed"))? {
-            tell(fate);
+    /// Commits what was recorded if all went well, and returns what the player, the faults or the stubs object to.
+    pub(super) fn finish(self, passed: bool, verdict: Verdict) -> anyhow::Result<Vec<String>> {
+        let (stale_stubs, notes) = stubs::sentences(&stubs::check_after(&self.server)?);
+        for message in
+            self.server.settle((!passed).then_some("the scenario failed"))?.into_iter().chain(notes)
+        {
+            tell(message);
         }
-        Ok(self
-            .server
-            .verdict()?
+        Ok(verdict
             .failures
             .iter()
+            .chain(&stale_stubs)
             .map(|failure| format!("{}: {failure}", self.name))
             .collect())
     }

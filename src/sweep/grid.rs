@@ -144,8 +144,8 @@ pub(super) fn rows(configured: &[Configured], clean: &Report) -> Vec<Row> {
     }
     let (mut distinct, mut indices) = (Vec::<Row>::new(), HashMap::new());
     for row in rows {
-        // A digest is the same for calls that differ only in a temporary folder.
-        let key = if row.selectors.contains(",recording=") {
+        // A digest is the same for calls that differ only in a temporary folder, and a stub has one row.
+        let key = if row.selectors.contains(",recording=") || row.selectors.contains(",stub=") {
             row.selectors.clone().into()
         } else {
             row.key.clone()
@@ -184,6 +184,7 @@ fn rows_of(server: &str, is_http: bool, clean: &Verdict, scope: Option<&Scoped>)
         let selector = match (digest, call.line) {
             (Some(digest), _) => format!(",recording={digest}"),
             (None, Some(line)) => format!(",line={line}"),
+            (None, None) if let Some(stub) = &call.stub => format!(",stub={}", glob(stub)),
             // An answer that was synthesised has no line.
             (None, None) => format!(",method={}", glob(&call.method)),
         };

@@ -165,6 +165,7 @@ impl Sweep {
             record: Some(Mode::None),
             // A fault leaves recordings unused and has answers repeat.
             strict: cell.map(|_| false),
+            excuses_stubs: cell.is_some(),
             fault: cell.iter().map(|(fault, _)| (*fault).clone()).collect(),
             only: cell.iter().flat_map(|(_, row)| row.tests.clone()).flatten().collect(),
             ..Settings::default()

@@ -58,6 +58,17 @@ def test_a_miss_that_the_wrapper_swallows_fails_the_run():
     assert 'received "launch"' in done.stderr
 
 
+def test_the_stubs_replay_without_the_server_and_one_with_a_wrong_field_fails():
+    copy("stubs")
+    assert "2 stubbed calls" in mcpreel("run", "--strict", "--", *PYTEST, env=path(CI="true")).stderr
+    for name in ["opening.py", "test_opening.py"]:
+        Path(name).write_text(Path(name).read_text().replace("day_of_week", "weekday"))
+    tests = ["--", *PYTEST, "-k", "other_days"]
+    for flags, env in [([], path()), (["--record", "all"], path(PYTHON1_BIN))]:
+        done = mcpreel("run", *flags, *tests, env=env, status=1)
+        assert "weekday: the server never sent this field; it has datetime, day_of_week" in done.stdout + done.stderr
+
+
 def test_the_python_suite_in_parallel():
     copy("python-suite")
     assert replays(*PYTEST, "-n", "2", env=path()) == PLANNER_CALLS

@@ -214,6 +214,24 @@ def test_a_live_server_has_no_cassette_and_still_gets_faults(project):
     assert project.cassettes() == {}
 
 
+def test_stubs_of_the_settings_and_of_a_marker(project):
+    stubbed = "@pytest.mark.mcpreel(stub={'tool': 'get', 'text': 'marked'})\n"
+    stubbed += "async def test_marked():\n    assert await round_trip(stdio(), 'a') == 'marked'\n"
+    stubbed += "async def test_set():\n    async with connect(stdio()) as call:\n"
+    project.write("tests/test_more.py", HEAD + stubbed + "        assert await call('flavour', a=1) == 'mint'\n")
+    project.write("mcpreel.yaml", "stub:\n  - {tool: flavour, arguments: {a: 1}, text: mint}\n")
+    assert "2 stubbed calls" in project.run(PYTEST2)
+    project.run([*PYTEST2, "-k", "test_one"], CI="true")
+
+    project.edit("tests/test_more.py", "'text': 'marked'", "'json': {}")
+    project.edit("tests/test_more.py", "assert await call('flavour', a=1) == 'mint'", "pass")
+    output = project.run(PYTEST2, status=1, CI="true")
+    assert "ERROR tests/test_more.py::test_marked" in output and "the server sent plain text" in output
+    assert "flavour (mcpreel.yaml, line 2) was never used" in output
+    project.edit("mcpreel.yaml", "flavour", "flavor")
+    assert "passed" not in project.run(PYTEST2, status=2)
+
+
 def test_verify_reports_drift_and_writes_nothing(project):
     project.run(PYTEST2)
     before = project.cassettes()

@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 
 import { findBinary } from "./binary.js";
-import type { Report } from "./types.js";
+import type { Report, Stub } from "./types.js";
 
 export interface Addresses {
   servers: Record<string, { command: [string, ...string[]]; url: string; cassette: string }>;
@@ -35,6 +35,11 @@ export class Fixture {
 
   report(): Promise<Account> {
     return this.#final ?? this.#ask("report");
+  }
+
+  async stub(server: string, stub: Stub): Promise<void> {
+    const { refusal } = await this.#ask<{ refusal?: string }>(JSON.stringify({ server, stub }));
+    if (refusal) throw new Error(`mcpreel: ${refusal}`);
   }
 
   /** Ends every session. A recording is kept only if `passed`, and the verdict too. */

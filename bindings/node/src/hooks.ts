@@ -1,6 +1,6 @@
 // What a test can ask of the run that it is in.
 
-import type { Call, Options } from "./types.js";
+import type { Call, Options, Stub } from "./types.js";
 
 interface Hooks {
   ask(operation: string, fields?: object): Record<string, unknown>;
@@ -31,4 +31,9 @@ export function calls(): (Call & { server: string })[] {
 /** Sets a fault for those servers, from now until the test ends. */
 export function addFault(fault: string): void {
   ask("fault", { fault });
+}
+
+/** Adds a stub for those servers, ahead of all others. Throws if it does not fit their recordings. */
+export function stub(stub: Stub): void {
+  ask("stub", { stub });
 }

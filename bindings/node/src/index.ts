@@ -2,10 +2,10 @@
 
 import { type Addresses, Fixture, finishAll } from "./fixture.js";
 import { adapt } from "./runners.js";
-import type { Fleet, Options, Reel, Server, TestContext } from "./types.js";
+import type { Fleet, Options, Reel, Server, Stub, TestContext } from "./types.js";
 
-export { addFault, calls, configure } from "./hooks.js";
-export type { Call, Fleet, Options, Reel, Report, Server, TestContext } from "./types.js";
+export { addFault, calls, configure, stub } from "./hooks.js";
+export type { Answer, Call, Fleet, Options, Reel, Report, Server, Stub, TestContext } from "./types.js";
 
 /** What each running test has started, by the test's identity. */
 const running = new Map<unknown, { fixtures: Fixture[]; cassettes: Set<string> }>();
@@ -72,7 +72,8 @@ function fleetOf(fixture: Fixture, { servers, config }: Addresses): Fleet {
   const reels = Object.entries(servers).map(([name, { command: [command, ...args], url, cassette }]) => {
     const report = async () => (await fixture.report()).servers[name]!;
     const calls = async () => (await report()).calls;
-    return [name, { stdio: { command, args }, url: new URL(url), cassette, calls, report }] as const;
+    const stub = (stub: Stub) => fixture.stub(name, stub);
+    return [name, { stdio: { command, args }, url: new URL(url), cassette, calls, report, stub }] as const;
   });
   return { servers: Object.fromEntries(reels), config };
 }

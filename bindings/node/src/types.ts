@@ -14,16 +14,38 @@ export interface Options {
   cassette?: string;
   record?: "none" | "once" | "new" | "all";
   fault?: string | readonly string[];
+  /** A stub, the path of a file of them from the test's folder, or an array of such. */
+  stub?: Stub | string | readonly (Stub | string)[];
   seed?: number;
   ignore?: string | readonly string[];
   bind?: string | readonly string[];
   var?: Record<string, string>;
   reuse?: boolean;
+  readOnly?: string | readonly string[];
   strict?: boolean;
   pace?: number | boolean;
   redact?: string | readonly string[];
   keep?: string | readonly string[];
 }
+
+/** What a stub answers with. In any string, `{{request:PATH}}` stands for that value of the request. */
+export type Answer =
+  | { text: string }
+  | { json: unknown }
+  | { result: Record<string, unknown> }
+  | { error: string | number | { code?: number; message?: string; data?: unknown } }
+  | { toolError: string }
+  | { recorded: "nearest" };
+
+/** An answer that comes ahead of any recording, and the requests that get it. It is checked against the recording. */
+export type Stub = ({ tool: string } | { method: string }) &
+  (Answer | { sequence: readonly Answer[] }) & {
+    server?: string;
+    arguments?: Record<string, unknown>;
+    when?: string;
+    times?: number;
+    unchecked?: boolean;
+  };
 
 /** A request that a client made. Secrets in it are hidden. */
 export interface Call {
@@ -32,6 +54,8 @@ export interface Call {
   params: Record<string, unknown>;
   /** When it came, in milliseconds since the Unix epoch. */
   time_ms: number;
+  /** The name of the stub that it met. */
+  stub?: string;
 }
 
 /** What `mcpreel replay --report` writes. */
@@ -50,6 +74,8 @@ export interface Reel {
   readonly cassette: string;
   /** The calls so far, in order, without handshakes and pings. */
   calls(): Promise<Call[]>;
+  /** Adds a stub ahead of all others. Rejects if it does not fit the recording. */
+  stub(stub: Stub): Promise<void>;
   /** The verdict so far. */
   report(): Promise<Report>;
 }

@@ -5,5 +5,6 @@ Under pytest, take the `mcpreel` fixture. Anywhere else, `server` and `fleet` ar
 
 from mcpreel._process import Error, Failure
 from mcpreel._reels import Call, Fleet, Options, Reel, Reels, fleet, server
+from mcpreel._stubs import Answer, Stub
 
-__all__ = ["Call", "Error", "Failure", "Fleet", "Options", "Reel", "Reels", "fleet", "server"]
+__all__ = ["Answer", "Call", "Error", "Failure", "Fleet", "Options", "Reel", "Reels", "Stub", "fleet", "server"]

@@ -14,7 +14,7 @@ from typing import Any
 
 
 class Error(Exception):
-    """A server cannot be set up: an option is wrong, or there is no cassette to replay."""
+    """A server cannot be set up: an option or a stub is wrong, or there is no cassette to replay."""
 
 
 class Failure(AssertionError):
@@ -36,6 +36,13 @@ class Process:
     def report(self) -> dict[str, Any]:
         with self._lock:
             return self._final or self._ask("report")
+
+    def stub(self, server: str, stub: Mapping[str, object]) -> None:
+        __tracebackhide__ = True
+        with self._lock:
+            answer = self._ask(json.dumps({"server": server, "stub": stub}, default=_to_json))
+        if "refusal" in answer:
+            raise Error(answer["refusal"])
 
     def finish(self, passed: bool) -> dict[str, Any]:
         """Ends every session. A recording is kept only if `passed`, and the verdict too."""

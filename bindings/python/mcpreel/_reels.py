@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from mcpreel._process import Error, Failure, Process
+from mcpreel._stubs import Stub
 
 if TYPE_CHECKING:
     from mcp import StdioServerParameters
@@ -26,11 +27,13 @@ class Options(TypedDict, total=False):
 
     record: Literal["none", "once", "new", "all"]
     fault: str | Sequence[str]
+    stub: Stub | StrPath | Sequence[Stub | StrPath]
     seed: int
     ignore: str | Sequence[str]
     bind: str | Sequence[str]
     var: Mapping[str, StrPath]
     reuse: bool
+    read_only: str | Sequence[str]
     strict: bool
     pace: float | bool
     redact: str | Sequence[str]
@@ -48,6 +51,12 @@ class Call:
     """When it came, in milliseconds since the Unix epoch."""
     server: str | None = None
     """The server's name, in the calls of a whole test."""
+    stub: str | None = None
+    """The name of the stub that it met."""
+
+
+def _call(call: Mapping[str, Any]) -> Call:
+    return Call(call["method"], call["tool"], call["params"], call["time_ms"], call.get("server"), call.get("stub"))
 
 
 class Reel:
@@ -73,7 +82,12 @@ class Reel:
 
     def calls(self) -> list[Call]:
         """The calls so far, in order, without handshakes and pings."""
-        return [Call(call["method"], call["tool"], call["params"], call["time_ms"]) for call in self.report()["calls"]]
+        return [_call(call) for call in self.report()["calls"]]
+
+    def stub(self, **stub: Unpack[Stub]) -> None:
+        """Adds a stub ahead of all others. Raises `Error` if it does not fit the recording."""
+        __tracebackhide__ = True
+        self._process.stub(self._name, stub)
 
     def report(self) -> dict[str, Any]:
         """The verdict so far, as `mcpreel replay --report` writes it."""
@@ -135,13 +149,17 @@ class Reels:
     def calls(self) -> list[Call]:
         """The calls so far to the servers that this test's own code uses, in order."""
         __tracebackhide__ = True
-        calls = _ask_the_run("calls")["calls"]
-        return [Call(call["method"], call["tool"], call["params"], call["time_ms"], call["server"]) for call in calls]
+        return [_call(call) for call in _ask_the_run("calls")["calls"]]
 
     def add_fault(self, fault: str) -> None:
         """Sets a fault for those servers, from now until the test ends."""
         __tracebackhide__ = True
         _ask_the_run("fault", fault=fault)
+
+    def stub(self, **stub: Unpack[Stub]) -> None:
+        """Adds a stub for those servers, ahead of all others. Raises `Error` if it does not fit their recordings."""
+        __tracebackhide__ = True
+        _ask_the_run("stub", stub=stub)
 
     def _start(self, wanted: Mapping[str, object], cassette: object, given: Options) -> Fleet:
         __tracebackhide__ = True
@@ -203,9 +221,12 @@ def _ask_the_run(operation: str, **fields: object) -> Any:
 
 @contextlib.contextmanager
 def server(
-    server: Server | None = None, *, cassette: StrPath, name: str | None = None, **options: Unpack[Options]
+    server: Server | None = None, *, cassette: StrPath | None = None, name: str | None = None, **options: Unpack[Options]
 ) -> Iterator[Reel]:
-    """Records or replays one server for a block. Raises `Failure` at its end if there was a miss."""
+    """Records or replays one server for a block. Raises `Failure` at its end if there was a miss.
+
+    Only a reel with stubs and no server needs no `cassette`.
+    """
     with _block() as reels:
         yield reels.server(server, cassette=cassette, name=name, **options)
 

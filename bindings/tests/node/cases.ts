@@ -54,6 +54,15 @@ export const cases: Record<string, (t: TestContext) => Promise<void>> = {
     assert.equal((await call(queue, "enqueue", { title: datetime })).title, datetime);
   },
 
+  async stubs(t) {
+    const reel = await server(t, undefined, { stub: { tool: "quota", json: { left: 0 } } });
+    assert.deepEqual(await call(reel.stdio, "quota", {}), { left: 0 });
+    await reel.stub({ tool: "quota", sequence: [{ json: { left: 1 } }, { toolError: "{}" }] });
+    assert.deepEqual(await call(reel.url, "quota", {}), { left: 1 });
+    // @ts-expect-error: it has no answer
+    await assert.rejects(reel.stub({ tool: "quota" }), /give the stub an answer/);
+  },
+
   async "names mistakes"(t) {
     // @ts-expect-error: the option is `fault`
     await assert.rejects(server(t, QUEUE, { faults: "hang" }), /there is no option `faults`/);

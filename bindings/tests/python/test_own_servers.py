@@ -24,6 +24,8 @@ async def test_swallows():
 async def test_faults(mcpreel):
     assert not await now()
     assert await now()
+    mcpreel.stub(tool="get_current_time", json={"timezone": "Mars"}, times=1)
+    assert "Mars" in (await now()).content[0].text
     mcpreel.add_fault("tool-error")
     assert (await now()).is_error
-    assert [call.server for call in mcpreel.calls() if call.tool] == ["mcp-server-time"] * 3
+    assert [call.server for call in mcpreel.calls() if call.tool] == ["mcp-server-time"] * 4

@@ -54,6 +54,24 @@ async def test_retries(mcpreel):
     assert [call.tool for call in reel.calls() if call.tool] == ["enqueue"] * 3
 
 
+@pytest.mark.mcpreel(stub={"tool": "describe_job", "arguments": {"job": "big"}, "json": {"steps": 9}})
+async def test_stubs(mcpreel):
+    reel = mcpreel.server(QUEUE)
+    assert [(await call(reel.stdio, "describe_job", job=job))["steps"] for job in ["big", "squares"]] == [9, 3]
+    reel.stub(tool="describe_job", json={"job": "{{request:$.params.arguments.job}}"})
+    assert await call(reel.url, "describe_job", job="big") == {"job": "big"}
+    assert [call.stub for call in reel.calls() if call.tool] == ["describe_job (stub 1)", None, "describe_job (stub 2)"]
+    with pytest.raises(Exception, match="give the stub an answer"):
+        reel.stub(tool="status")
+
+
+async def test_stubs_alone(mcpreel):
+    reel = mcpreel.server(stub=[{"tool": "quota", "json": {"left": 0}}])
+    async with Client(reel.stdio) as client:
+        assert [tool.name for tool in (await client.list_tools()).tools] == ["quota"]
+    assert await call(reel.stdio, "quota") == {"left": 0}
+
+
 async def test_fleet(mcpreel):
     fleet = mcpreel.fleet(".mcp.json")
     assert sorted(fleet) == ["queue", "time", "unused"]

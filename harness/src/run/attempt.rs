@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     env,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::Command,
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
@@ -25,9 +25,11 @@ use crate::{
     Caller, Mode, Server, Settings, Start,
     channel::{Called, Host, Invocation, Plan, Relay, Service},
     config::{Config, Configured},
+    files::from_here,
     fleet::Fleet,
     folder::{self, COMMANDS, Folder, SERVERS},
     spec::{Remote, Spec},
+    stubs,
 };
 
 /// How long a stand-in has to end by itself once the tests have.
@@ -79,6 +81,7 @@ impl Suite {
                 in_transport_of(remote, service.listen(&server, &pipeline).await?),
             );
         }
+        let notes = stubs::refuse_any(&fleet.check_stubs())?;
         let copy = config.copy(|server| address(server, &folder, &urls), Redactor::new(self.redaction()))?;
         let attempt = Arc::new(Attempt {
             configured: config.servers.clone(),
@@ -104,7 +107,9 @@ impl Suite {
         }
         let (usage, troubles) =
             (std::mem::take(&mut *lock(&attempt.usage)), std::mem::take(&mut *lock(&attempt.troubles)));
-        Report::settle(&config.servers, &attempt.fleet, usage, ending?, troubles)
+        let mut report = Report::settle(&config.servers, &attempt.fleet, usage, ending?, troubles)?;
+        report.notes.extend(notes);
+        Ok(report)
     }
 }
 
@@ -160,11 +165,6 @@ fn open(configured: &Configured, mut settings: Settings) -> anyhow::Result<Serve
         }
         opened => opened,
     }
-}
-
-/// The shorter way to name a file below the working folder.
-pub(super) fn from_here(path: &Path) -> PathBuf {
-    env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).to_owned()
 }
 
 /// Where a listener speaks the transport that the configuration names.

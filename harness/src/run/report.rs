@@ -8,7 +8,7 @@ use std::{
 };
 
 use mcpreel_cassettes::text::{count, excerpt, printable};
-use mcpreel_replay::{Fault, Verdict, never_fired};
+use mcpreel_replay::{Fault, Verdict, never_fired, never_used};
 use serde::Serialize;
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
     supervise::{Ending, Interrupted},
     usage::Usage,
 };
-use crate::{Recording, Server, config::Configured, fleet::Fleet, folder::Folder};
+use crate::{Recording, Server, config::Configured, fleet::Fleet, folder::Folder, stubs};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -149,6 +149,9 @@ impl Report {
     ) -> anyhow::Result<Self> {
         let (all, mut servers) = (fleet.servers(), fleet.verdicts()?);
         let faults: Vec<_> = all.iter().flat_map(|server| &server.settings.fault).collect();
+        let unused_stubs = servers.values().flat_map(|verdict| &verdict.unused_stubs);
+        let unused_stubs: BTreeSet<_> = unused_stubs.map(|stub| never_used(stub)).collect();
+        let (stale_stubs, notes) = stubs::sentences(&fleet.check_stubs_after()?);
         for server in &all {
             let mut own = server.troubles();
             if own.is_empty()
@@ -168,8 +171,9 @@ impl Report {
             if faults.is_empty() { (!is_sound).then_some("the run failed") } else { Some("faults were set") };
         let random = all.iter().find(|server| server.settings.fault.iter().any(Fault::is_random));
         let seed = random.map(|server| server.settings.seed.unwrap_or(0));
-        let mut report = Self { servers, seed, ..Self::new(ending, troubles.into_iter().collect()) };
-        report.judge_servers(&faults);
+        let mut report = Self { servers, seed, notes, ..Self::new(ending, troubles.into_iter().collect()) };
+        report.judge_servers(&faults, unused_stubs);
+        report.failures.extend(stale_stubs);
         for (configured, server) in configured.iter().zip(&all) {
             let usage = usage.remove(server.name()).unwrap_or_default();
             let account = match is_used(server) {
@@ -209,15 +213,15 @@ impl Report {
         self.verdicts().flat_map(|(_, verdict)| &verdict.faults).any(|fired| fired.fault == spec)
     }
 
-    /// A fault that never fired is told once, and not for each server that had it.
-    fn judge_servers(&mut self, faults: &[&Fault]) {
+    /// A fault that never fired is told once, and not for each server that had it. So are those in `told_once`.
+    fn judge_servers(&mut self, faults: &[&Fault], mut told_once: BTreeSet<String>) {
         let unfired = faults.iter().filter(|fault| !self.has_fired(fault));
-        let unfired: BTreeSet<_> = unfired.map(|fault| never_fired(&fault.to_string())).collect();
+        told_once.extend(unfired.map(|fault| never_fired(&fault.to_string())));
         for (name, verdict) in &self.servers {
-            let own = verdict.failures.iter().filter(|failure| !unfired.contains(*failure));
+            let own = verdict.failures.iter().filter(|failure| !told_once.contains(*failure));
             self.failures.extend(own.map(|failure| format!("{}: {failure}", printable(name))));
         }
-        self.failures.extend(unfired);
+        self.failures.extend(told_once);
     }
 
     fn judge_reach(&mut self, fleet: &Fleet) {
@@ -242,6 +246,8 @@ impl Report {
     fn settle_server(&mut self, server: &Server, trouble: Option<&str>) -> String {
         let Some(verdict) = self.servers.get(server.name()) else { return "has no cassette".into() };
         let notes = [
+            (verdict.stubs.len(), "stub"),
+            (verdict.nearest.len(), "nearest recording"),
             (verdict.misses.len(), "miss"),
             (verdict.faults.len(), "fault"),
             (verdict.unused.len(), "unused recording"),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 
-use super::Settings;
+use super::{Origin, Settings};
 use crate::files::{self, read_yaml};
 
 impl Settings {
@@ -17,6 +17,7 @@ impl Settings {
         if let Some((name, _)) = settings.servers.iter().find(|(_, server)| !server.servers.is_empty()) {
             bail!("{}: the server `{name}` has `servers` of its own; they belong at the top", path.display());
         }
+        settings.read_stubs(Origin::File(&path))?;
         settings.anchor(path.parent().unwrap_or(Path::new("")));
         Ok(settings)
     }

@@ -4,13 +4,23 @@
 mod file;
 #[cfg(feature = "suites")]
 mod options;
+#[cfg(feature = "suites")]
+mod stubs;
 mod values;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use mcpreel_cassettes::{Redaction, Rule, Selector, Var};
-use mcpreel_replay::{Fault, Matching, fits_glob};
+use mcpreel_replay::{Fault, Matching, Stub, fits_glob};
 use serde::{Deserialize, Serialize};
+#[cfg(feature = "suites")]
+pub(crate) use stubs::Origin;
+#[cfg(feature = "suites")]
+pub use stubs::StubFile;
 pub use values::{Pace, Scoping, Size};
 
 use crate::Mode;
@@ -27,11 +37,20 @@ pub struct Settings {
     pub ignore: Vec<Selector>,
     pub bind: Vec<Selector>,
     pub reuse: Option<bool>,
+    pub read_only: Vec<String>,
     pub strict: Option<bool>,
     pub pace: Option<Pace>,
     pub session: Option<String>,
     pub fault: Vec<Fault>,
     pub seed: Option<u64>,
+    #[cfg(feature = "suites")]
+    pub stub: stubs::StubSources,
+    /// What `stub` has been read as. Not a key of the file.
+    #[serde(skip)]
+    pub stubs: Vec<Arc<Stub>>,
+    /// A stub may go unused, since a fault may keep the tests from coming to it. Not a key of the file.
+    #[serde(skip)]
+    pub excuses_stubs: bool,
     pub state: Option<PathBuf>,
     pub report: Option<PathBuf>,
     pub max_message: Option<Size>,
@@ -67,6 +86,8 @@ impl Settings {
     fn under(mut self, top: Self) -> Self {
         self.var.retain(|own| top.var.iter().all(|var| var.name != own.name));
         self.fault.retain(|own| !top.fault.contains(own));
+        let names: HashSet<_> = top.stubs.iter().map(|stub| stub.name().to_owned()).collect();
+        self.stubs.retain(|own| !names.contains(own.name()));
         Self {
             config: top.config.or(self.config),
             cassettes: top.cassettes.or(self.cassettes),
@@ -77,11 +98,16 @@ impl Settings {
             record: top.record.or(self.record),
             bind: [self.bind, top.bind].concat(),
             reuse: top.reuse.or(self.reuse),
+            read_only: [self.read_only, top.read_only].concat(),
             strict: top.strict.or(self.strict),
             pace: top.pace.or(self.pace),
             session: top.session.or(self.session),
             fault: [top.fault, self.fault].concat(),
             seed: top.seed.or(self.seed),
+            #[cfg(feature = "suites")]
+            stub: top.stub.and(self.stub),
+            stubs: [top.stubs, self.stubs].concat(),
+            excuses_stubs: top.excuses_stubs || self.excuses_stubs,
             state: top.state.or(self.state),
             report: top.report.or(self.report),
             max_message: top.max_message.or(self.max_message),
@@ -129,6 +155,7 @@ impl Settings {
             vars: self.var.clone(),
             redact: self.redact.iter().filter_map(Rule::path).cloned().collect(),
             reuse: self.reuse.unwrap_or(false),
+            read_only: self.read_only.clone(),
             pace: self.pace.map(|pace| pace.0),
             session: self.session.clone(),
             ..Matching::default()

@@ -4,15 +4,16 @@ use anyhow::{Context, bail};
 use mcpreel_cassettes::text::printable;
 use serde_json::{Map, Value, json};
 
-use super::Settings;
+use super::{Origin, Settings};
 
 const SINGLE_OPTIONS: [&str; 5] = ["record", "seed", "reuse", "strict", "pace"];
-const LIST_OPTIONS: [&str; 5] = ["fault", "ignore", "bind", "redact", "keep"];
+const LIST_OPTIONS: [&str; 7] = ["fault", "stub", "ignore", "bind", "read-only", "redact", "keep"];
 
 impl Settings {
-    pub(crate) fn from_options(options: Map<String, Value>) -> anyhow::Result<Self> {
+    pub(crate) fn from_options(options: Map<String, Value>, origin: Origin) -> anyhow::Result<Self> {
         let mut settings = Self::default();
         for (name, value) in options.into_iter().filter(|(_, value)| !value.is_null()) {
+            let name = if ["read_only", "readOnly"].contains(&&*name) { "read-only".into() } else { name };
             let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
             let value = match (&*name, value) {
                 ("var", Value::Object(vars)) => {
@@ -24,13 +25,14 @@ impl Settings {
                 (name, Value::String(one)) if LIST_OPTIONS.contains(&name) => json!([one]),
                 (name, value) if LIST_OPTIONS.contains(&name) || SINGLE_OPTIONS.contains(&name) => value,
                 (name, _) => {
-                    let known = [LIST_OPTIONS, SINGLE_OPTIONS].concat().join(", ");
+                    let known = [&LIST_OPTIONS[..], &SINGLE_OPTIONS].concat().join(", ");
                     bail!("there is no option `{}`; there are {known} and var", printable(name))
                 }
             };
             let one = serde_json::from_value(json!({&name: value}));
             settings = settings.resolve(None, &one.with_context(|| format!("the option `{name}`"))?);
         }
+        settings.read_stubs(origin)?;
         Ok(settings)
     }
 }

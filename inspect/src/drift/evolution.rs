@@ -7,12 +7,15 @@ use std::{
     collections::{BTreeSet, HashSet},
 };
 
-use mcpreel_cassettes::json::{Location, MAX_DEPTH};
+use mcpreel_cassettes::{
+    json::{Location, MAX_DEPTH},
+    text::are_similar_names,
+};
 use serde_json::Value;
 
 use super::{
     change::{Change, Impact, Kind},
-    values::{are_similar, contrast},
+    values::contrast,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -202,7 +205,8 @@ impl<'a> Walk<'a> {
         let is_lone = gone.len() == 1 && after.len() == 1;
         for (name, schema) in gone {
             let is_heir = |(other, its): &(&str, &Value)| {
-                (is_lone && schema == *its) || (are_similar(name, other) && schema["type"] == its["type"])
+                (is_lone && schema == *its)
+                    || (are_similar_names(name, other) && schema["type"] == its["type"])
             };
             let message = match after.iter().position(is_heir) {
                 Some(heir) => format!("renamed to {}", after.remove(heir).0),

@@ -4,12 +4,10 @@ use jsonschema::{ValidationError, Validator, error::ValidationErrorKind};
 use mcpreel_cassettes::{
     json::{Location, Step},
     placeholder,
-    text::excerpt,
+    text::{are_similar_names, excerpt},
 };
 use serde::Deserialize;
 use serde_json::Value;
-
-use super::values::are_similar;
 
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]
@@ -57,7 +55,7 @@ impl Schema {
             }
         }
         for (place, name) in missing {
-            let heir = extra.iter().position(|(other, new)| *other == place && are_similar(&name, new));
+            let heir = extra.iter().position(|(other, new)| *other == place && are_similar_names(&name, new));
             let message = match heir {
                 Some(heir) => {
                     format!("missing; it seems to be renamed to {}", excerpt(&extra.remove(heir).1, 60))

@@ -130,16 +130,9 @@ fn likeness(gone: &Difference, come: &Difference) -> u8 {
     else {
         return 0;
     };
-    let similar = are_similar(was, is) && type_of(old) == type_of(new);
+    let similar = text::are_similar_names(was, is) && type_of(old) == type_of(new);
     let is_telling = !["true", "false", "null", "0", "1", "\"\"", "[]", "{}"].contains(&old.as_str());
     2 * u8::from(old == new && (is_telling || similar)) + u8::from(similar)
-}
-
-/// `file_path` is like `file`, `filePath` and `path`.
-pub(super) fn are_similar(old: &str, new: &str) -> bool {
-    let [old, new] = [old, new].map(|name| name.replace(['_', '-'], "").to_lowercase());
-    let (short, long) = if old.len() < new.len() { (old, new) } else { (new, old) };
-    short.len() >= 2 && (long.starts_with(&short) || long.ends_with(&short))
 }
 
 /// The message with each list made one item, which has the fields of all. Content blocks stay apart.

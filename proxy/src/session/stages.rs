@@ -6,7 +6,7 @@ use std::{collections::VecDeque, sync::atomic::Ordering::Relaxed};
 
 use mcpreel_cassettes::{Event, Frame, Kind, Recorder, Side};
 use mcpreel_replay::{
-    Action, Batches, Delivery, Disposition, Env, Injector, Lane, Ledger, Play, Responders, Time,
+    Action, Batches, Delivery, Disposition, Env, Injector, Lane, Ledger, Match, Play, Responders, Time,
 };
 
 use super::lazy::LazyUpstream;
@@ -43,7 +43,7 @@ pub(super) type Done<T = ()> = Result<T, mcpreel_cassettes::Error>;
 impl Stages {
     pub(super) fn new(backend: &Backend, lane: Lane) -> Self {
         let (responders, upstream) = match backend {
-            Backend::Live(_) | Backend::Record(..) => (Responders::live(), LazyUpstream::open()),
+            Backend::Live(_) | Backend::Record(..) => (Responders::live(lane), LazyUpstream::open()),
             Backend::Replay(tape, own) | Backend::Extend(tape, own, ..) => {
                 let has_live_server = backend.upstream().is_some();
                 (
@@ -79,6 +79,9 @@ impl Stages {
     }
 
     pub(super) fn record(&mut self, event: Event, step: &mut Step) {
+        if let Event::Message(side, frame) = &event {
+            self.responders.watch(*side, frame, step.ledger);
+        }
         if self.is_recording {
             self.is_recording = !matches!(event, Event::End(_));
             self.unstored.push(event);
@@ -117,7 +120,10 @@ impl Stages {
 
     pub(super) fn handle_client(&mut self, frame: Frame, step: &mut Step) -> Done {
         // A batch goes to a live server whole, unless something may happen to a part of it.
-        if step.pipeline.backend.tape().is_none() && step.pipeline.state.faults().list.is_empty() {
+        if step.pipeline.backend.tape().is_none()
+            && step.pipeline.state.faults().list.is_empty()
+            && step.ledger.stubs().is_empty()
+        {
             for request in frame.messages().filter(|message| message.kind() == Kind::Request) {
                 note_request(&request, None, step);
             }
@@ -126,11 +132,7 @@ impl Stages {
         }
         self.to_client.extend(self.batches.handle_client(&frame));
         for message in frame.messages() {
-            let play = match self.apply_faults(&message, step)? {
-                Disposition::Stopped => continue,
-                Disposition::Watched(play) => play,
-                Disposition::Untouched => Play::Use,
-            };
+            let Some(play) = self.apply_faults(&message, step)?.play() else { continue };
             self.upstream.remember(&message);
             self.respond(step, |responders, env| responders.handle(message, play, env))?;
         }
@@ -149,35 +151,48 @@ impl Stages {
             return Ok(Disposition::Untouched);
         }
         let faults = step.pipeline.state.faults();
-        let line =
-            if faults.list.is_empty() { None } else { self.responders.line_for(message, step.ledger)? };
-        note_request(message, line, step);
+        let matched = if faults.list.is_empty() {
+            Match::default()
+        } else {
+            self.responders.match_for(message, step.ledger)?
+        };
+        note_request(message, matched.line, step);
+        if let Some(stub) = &matched.stub {
+            step.ledger.note_stubbed(stub, message);
+        }
         let mut actions = Vec::new();
         let disposition =
-            self.injector.handle_request(message, line, &faults, step.now, step.ledger, &mut actions);
+            self.injector.handle_request(message, &matched, &faults, step.now, step.ledger, &mut actions);
         self.act(actions, step);
         Ok(disposition)
     }
 
     /// What the responders deliver passes the faults.
-    fn respond(&mut self, step: &mut Step, work: impl FnOnce(&mut Responders, &mut Env) -> Done) -> Done {
+    fn respond<T>(&mut self, step: &mut Step, work: impl FnOnce(&mut Responders, &mut Env) -> T) -> T {
         let mut actions = Vec::new();
-        work(&mut self.responders, &mut Env { now: step.now, ledger: step.ledger, actions: &mut actions })?;
+        let outcome = work(
+            &mut self.responders,
+            &mut Env { now: step.now, ledger: step.ledger, actions: &mut actions },
+        );
         for action in actions {
             match action {
                 Action::Deliver(delivery) => self.deliver(delivery, step),
                 other => self.act([other], step),
             }
         }
-        Ok(())
+        outcome
     }
 
     /// Like [`Self::handle_client`], for a reverse proxy, which does its own forwarding.
     pub(super) fn tap_client(&mut self, frame: &Frame, step: &mut Step) -> Done<Disposition> {
         let disposition = self.apply_faults(frame, step)?;
-        if disposition != Disposition::Stopped {
-            self.record(Event::Message(Side::Client, frame.clone()), step);
+        let Some(play) = disposition.play() else { return Ok(disposition) };
+        if frame.kind() == Kind::Request
+            && self.respond(step, |responders, env| responders.try_stubs(frame.clone(), play, env))?
+        {
+            return Ok(Disposition::Stopped);
         }
+        self.record(Event::Message(Side::Client, frame.clone()), step);
         Ok(disposition)
     }
 
@@ -226,6 +241,12 @@ impl Stages {
 
     /// Sends something towards the client, past the faults.
     pub(super) fn deliver(&mut self, delivery: Delivery, step: &mut Step) {
+        if self.responders.is_asking()
+            && let Delivery::Message { frame, .. } = &delivery
+            && self.respond(step, |responders, env| responders.take_answer(frame, env))
+        {
+            return;
+        }
         let mut actions = Vec::new();
         self.injector.handle_server(delivery, step.now, step.ledger, &mut actions);
         self.act(actions, step);

@@ -12,7 +12,7 @@ use super::{
     kinds::{Answer, Script},
     when::Random,
 };
-use crate::{Action, Delivery, Entry, Fired, Ledger, Play, Time, notes::milliseconds};
+use crate::{Action, Delivery, Entry, Fired, Ledger, Match, Play, Time, notes::milliseconds};
 
 /// What becomes of a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,17 @@ pub enum Disposition {
     Watched(Play),
     /// It goes no further.
     Stopped,
+}
+
+impl Disposition {
+    /// How the request goes on, if it does.
+    pub fn play(self) -> Option<Play> {
+        match self {
+            Self::Untouched => Some(Play::Use),
+            Self::Watched(play) => Some(play),
+            Self::Stopped => None,
+        }
+    }
 }
 
 /// Show it each request before a responder gets it, and pass all that is meant for the client through
@@ -70,18 +81,17 @@ impl Injector {
         is_hit
     }
 
-    /// `line` is that of the recording which the request matches.
     pub fn handle_request(
         &mut self,
         request: &Frame,
-        line: Option<u32>,
+        matched: &Match,
         faults: &Faults,
         now: Time,
         ledger: &mut Ledger,
         actions: &mut Vec<Action>,
     ) -> Disposition {
         let (seed, selecting) =
-            (faults.seed, faults.list.iter().filter(|fault| fault.selects(request, line)));
+            (faults.seed, faults.list.iter().filter(|fault| fault.selects(request, matched)));
         let mut faults: Vec<_> = selecting
             .filter_map(|fault| Some((fault.clone(), fault.count(&request.key(), seed, ledger)?)))
             .collect();

@@ -12,7 +12,7 @@ use super::{
 
 const KINDS: &str = "delay, hang, malformed, exit, disconnect, unavailable, error, tool-error, status, \
                      wrong-id, duplicate, noise, drip and patch";
-const SELECTORS: &str = "server, method, tool, when, line, recording, nth, first, every, p and forward";
+const SELECTORS: &str = "server, method, tool, when, line, recording, stub, nth, first, every, p and forward";
 
 impl FromStr for Fault {
     type Err = SyntaxError;
@@ -36,6 +36,7 @@ fn parse(spec: &str) -> Result<Fault, String> {
         line: fields.take("line", "the line of a request in the cassette", |line| line.parse().ok())?,
         recording: fields
             .take("recording", "a digest that sweep has printed", |digest| Some(digest.to_owned()))?,
+        stub: fields.take("stub", "a pattern for a stub's name", |glob| Some(WildMatch::new(glob)))?,
         nth: fields.take("nth", "a count from 1", count)?,
         first: fields.take("first", "a count from 1", count)?,
         every: fields.take("every", "a count from 1", count)?,
@@ -57,7 +58,8 @@ fn parse(spec: &str) -> Result<Fault, String> {
         || when.tool.is_some()
         || when.condition.is_some()
         || when.line.is_some()
-        || when.recording.is_some();
+        || when.recording.is_some()
+        || when.stub.is_some();
     let Traits { target, answer, .. } = kind.traits();
     if target == Target::Start && (picks_calls || forward.is_some()) {
         return Err(format!("{name} hits the start of the server, not a call; use exit for that"));

@@ -5,7 +5,7 @@ use wildmatch::WildMatch;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Fault;
-use crate::{Entry, Ledger};
+use crate::{Entry, Ledger, Match};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct When {
@@ -16,6 +16,7 @@ pub(super) struct When {
     pub(super) line: Option<u32>,
     /// The digest of a recorded request, which stands for its line in any cassette that has it.
     pub(super) recording: Option<String>,
+    pub(super) stub: Option<WildMatch>,
     pub(super) nth: Option<u64>,
     pub(super) first: Option<u64>,
     pub(super) every: Option<u64>,
@@ -34,7 +35,7 @@ impl Random {
 }
 
 impl Fault {
-    pub(super) fn selects(&self, request: &Frame, line: Option<u32>) -> bool {
+    pub(super) fn selects(&self, request: &Frame, matched: &Match) -> bool {
         let When { method, tool, condition, .. } = &self.when;
         let (own_method, own_tool) = (request.method(), request.tool());
         !self.hits_start()
@@ -42,7 +43,8 @@ impl Fault {
             && (own_tool.is_some() || !self.needs_tool())
             // A message on a WebSocket has no status.
             && (request.http.is_some() || !self.needs_http())
-            && self.when.line.is_none_or(|wanted| line == Some(wanted))
+            && self.when.line.is_none_or(|wanted| matched.line == Some(wanted))
+ && self.when.stub.as_ref().is_none_or(|glob| matched.stub.as_ref().is_some_and(|stub| glob.matches(stub.name())))
             && method
                 .as_ref()
                 .map_or(self.when.line.is_some() || !mcp::is_housekeeping(&own_method), |glob| {

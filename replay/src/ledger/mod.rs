@@ -5,6 +5,7 @@
 mod position;
 mod recent;
 mod secrets;
+mod stubs;
 
 use std::sync::Arc;
 
@@ -15,9 +16,10 @@ pub(crate) use recent::Recent;
 use recent::{Noted, Request};
 use secrets::Secrets;
 use serde::{Deserialize, Serialize};
+use stubs::StubState;
 
 use crate::{
-    Call, Fired, Miss, Note, Tape, Time,
+    Call, Fired, Miss, Nearest, Note, Tape, Time,
     variables::{Bindings, Value, Variable, VariableKind, Words},
 };
 
@@ -64,6 +66,13 @@ pub enum Entry {
         request: u64,
     },
     Fired(Fired),
+    /// A request has met the stub of this name for the first time.
+    StubUsed(String),
+    StubAnswered {
+        lane: Lane,
+        stub: String,
+    },
+    Nearest(Nearest),
 }
 
 #[derive(Default)]
@@ -99,6 +108,8 @@ pub struct Ledger {
     pub(crate) synthesised: Recent<Note>,
     pub(crate) out_of_order: Recent<Note>,
     pub(crate) fired: Recent<Fired>,
+    pub(crate) stubs: StubState,
+    pub(crate) nearest: Recent<Nearest>,
 }
 
 impl Ledger {
@@ -191,6 +202,11 @@ impl Ledger {
                 counts.all += 1;
                 *counts.by_request.entry(request).or_default() += 1;
             }
+            Entry::StubUsed(stub) => _ = self.stubs.used.insert(stub),
+            Entry::StubAnswered { lane, stub } => {
+                *self.position(&lane).stub_answers.entry(stub).or_default() += 1
+            }
+            Entry::Nearest(nearest) => self.nearest.push(nearest, self.most),
             Entry::Fired(fired) => {
                 self.fired_faults.insert(fired.fault.clone());
                 self.fired.push(fired, self.most);
@@ -220,7 +236,8 @@ impl Ledger {
         if self.keeps_calls && !mcp::is_housekeeping(&method) {
             let mut request = request.detached();
             request.http.take_if(|http| http.private.is_empty());
-            self.requests.push(Request { frame: request, has_params: true, line, time: now }, self.most);
+            self.requests
+                .push(Request { frame: request, has_params: true, line, stub: None, time: now }, self.most);
         }
     }
 
@@ -243,10 +260,17 @@ impl Ledger {
         }
     }
 
+    /// The newest call has met the stub of this name.
+    fn stubbed(&mut self, stub: &str) {
+        if let Some(request) = self.requests.notes.back_mut() {
+            request.stub = Some(stub.into());
+        }
+    }
+
     /// Brings `calls` up to date, and so learns the secrets in them.
     pub(crate) fn note_calls(&mut self) {
-        while let Some(Request { frame, has_params, line, time }) = self.requests.pop_oldest() {
-            let mut call = Call::new(&self.secrets.hide_in_key(&frame), line, time);
+        while let Some(Request { frame, has_params, line, stub, time }) = self.requests.pop_oldest() {
+            let mut call = Call { stub, ..Call::new(&self.secrets.hide_in_key(&frame), line, time) };
             if !has_params {
                 call.drop_params();
             }

@@ -21,6 +21,8 @@ pub(crate) struct Position {
     /// Likewise: every call before this recording that changes something has been played.
     writes_played: u32,
     pub(crate) has_gone_live: bool,
+    /// How many requests each stub has answered, by its name.
+    pub(crate) stub_answers: HashMap<String, u64>,
 }
 
 impl Position {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use mcpreel_cassettes::{Frame, json::Json};
 
-use crate::{Call, Fired, Miss, Note, Time};
+use crate::{Call, Fired, Miss, Nearest, Note, Time};
 
 /// How many bytes of params are kept, unless all notes are. Older calls keep their method and their tool.
 const MOST_BYTES: usize = 16 << 20;
@@ -62,6 +62,7 @@ pub(super) struct Request {
     pub(super) frame: Frame,
     pub(super) has_params: bool,
     pub(super) line: Option<u32>,
+    pub(super) stub: Option<String>,
     pub(super) time: Time,
 }
 
@@ -90,5 +91,6 @@ impl Noted for Call {
 }
 
 impl Noted for Miss {}
+impl Noted for Nearest {}
 impl Noted for Note {}
 impl Noted for Fired {}

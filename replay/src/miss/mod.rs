@@ -3,18 +3,23 @@
 mod flags;
 mod nearest;
 
+use std::sync::Arc;
+
 use mcpreel_cassettes::{
-    Error, Frame,
+    Error, Frame, Selector,
     json::Json,
     text::{self, excerpt, shell_word},
 };
 
 use crate::{
-    Action, Difference, Entry, Env, Lane, Ledger, Miss, Note, Tape, tape::Source, variables::Variable,
+    Action, Difference, Entry, Env, Lane, Ledger, Miss, Nearest, Note, Stub, Tape, tape::Source,
+    variables::Variable,
 };
 
 /// In the range that JSON-RPC leaves to servers, and that neither MCP nor its SDKs use.
 pub const MISS_CODE: i64 = -32010;
+
+const MOST_DIFFERENCES: usize = 10;
 
 /// What the player found in place of an answer. The numbers are recordings.
 pub(crate) enum Cause {
@@ -53,13 +58,54 @@ pub(crate) fn report(
     env: &mut Env,
 ) -> Result<(), Error> {
     let miss = Explainer { tape, ledger: env.ledger, lane }.explain(request, cause)?;
+    tell(miss, request, awaits_answer, env);
+    Ok(())
+}
+
+/// A stub's answer is to have a value that the request lacks.
+pub(crate) fn report_lacking_value(stub: &Stub, path: &Selector, request: &Frame, env: &mut Env) {
+    let call = env.ledger.secrets.hide_in_key(request).title();
+    let message = format!(
+        "no answer for {call}: {stub} puts in `{}`, and the request has nothing there\n  \
+         Correct the path, or give the stub `when` with that path.",
+        excerpt(&path.to_string(), 200)
+    );
+    let miss = Miss {
+        reason: "stub_lacks_value".into(),
+        call,
+        nearest_line: None,
+        differences: Vec::new(),
+        setting: None,
+        message,
+    };
+    tell(miss, request, true, env);
+}
+
+/// Notes where a request differs from the recording that it is played, if it does.
+pub(crate) fn note_nearest(
+    tape: &Tape,
+    lane: &Lane,
+    request: &Frame,
+    index: u32,
+    ledger: &mut Ledger,
+) -> Result<(), Error> {
+    let (call, source) = (ledger.secrets.hide_in_key(request).title(), tape.get(index).request);
+    let [recorded, live] = [&tape.load(source)?, request].map(|request| tape.matching.key(request));
+    let mut differences = Explainer { tape, ledger, lane }.compare(index, &recorded, &live);
+    differences.truncate(MOST_DIFFERENCES);
+    if !differences.is_empty() {
+        ledger.enter(Entry::Nearest(Nearest { call, line: source.line, differences }));
+    }
+    Ok(())
+}
+
+fn tell(miss: Miss, request: &Frame, awaits_answer: bool, env: &mut Env) {
     tracing::debug!("{}: a miss, {}", miss.call, miss.reason);
     env.actions.push(Action::Tell(miss.message.clone()));
     if awaits_answer && let Some(id) = request.id() {
         env.actions.push(miss.to_error(id).in_exchange_of(request).into());
     }
     env.ledger.enter(Entry::Miss(miss));
-    Ok(())
 }
 
 struct Explainer<'a> {
@@ -79,7 +125,6 @@ struct Explanation {
 
 impl Explainer<'_> {
     fn explain(mut self, request: &Frame, cause: Cause) -> Result<Miss, Error> {
-        const MOST_DIFFERENCES: usize = 10;
         self.ledger.note_calls();
         let shown = self.ledger.secrets.hide_in_key(request);
         let Explanation { reason, nearest, what, mut differences, remedy, setting } =
@@ -94,6 +139,10 @@ impl Explainer<'_> {
         }
         if more > 0 {
             message += &format!("\n  and {more} more");
+        }
+        let is_about_it = |stub: &&Arc<Stub>| stub.is_about(&request.method(), request.tool().as_deref());
+        if let Some(stub) = self.ledger.stubs().iter().find(is_about_it) {
+            message += &format!("\n  Nor did {stub} answer; check its selectors.");
         }
         message += &format!("\n  {remedy}");
         let nearest_line = nearest.map(|index| self.tape.get(index).request.line);

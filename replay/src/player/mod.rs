@@ -2,6 +2,7 @@
 
 mod ahead;
 mod choose;
+mod nearest;
 mod playback;
 
 use std::{
@@ -12,11 +13,12 @@ use std::{
 use ahead::Ahead;
 use choose::{Choice, Chooser};
 use mcpreel_cassettes::{Error, Frame, Id, mcp};
+use nearest::Likeness;
 use playback::Playback;
 
 use crate::{
     Action, Entry, Env, Lane, Ledger, Note, OwnStarts, Play, Tape, Time, era,
-    miss::Cause,
+    miss::{self, Cause},
     tape::{Context, Ending, Handshake},
     variables::Fresh,
 };
@@ -38,6 +40,7 @@ pub(crate) struct Player {
     /// The recordings that were played with [`Play::Tentatively`], by request.
     tentative: HashMap<Id, (u32, Fresh)>,
     ahead: Ahead,
+    likeness: Likeness,
 }
 
 impl Player {
@@ -53,12 +56,21 @@ impl Player {
             asked: HashSet::new(),
             tentative: HashMap::new(),
             ahead: Ahead::default(),
+            likeness: Likeness::default(),
         }
     }
 
     /// The line of the recording that this request matches now.
-    pub(crate) fn line_for(&self, request: &Frame, ledger: &mut Ledger) -> Result<Option<u32>, Error> {
-        let choice = self.choose(request, ledger)?.1;
+    pub(crate) fn line_for(
+        &self,
+        request: &Frame,
+        takes_nearest: bool,
+        ledger: &mut Ledger,
+    ) -> Result<Option<u32>, Error> {
+        let (context, mut choice) = self.choose(request, ledger)?;
+        if takes_nearest {
+            choice = self.or_nearest(choice, request, context, ledger)?;
+        }
         if let Ok(choice) = &choice {
             ledger.secrets.add(&choice.fresh);
         }
@@ -152,6 +164,26 @@ impl Player {
         ))
     }
 
+    /// In place of a miss, the recording that is most like the request.
+    fn or_nearest(
+        &self,
+        choice: Result<Choice, Cause>,
+        request: &Frame,
+        context: Context,
+        ledger: &mut Ledger,
+    ) -> Result<Result<Choice, Cause>, Error> {
+        if !matches!(choice, Err(Cause::NotRecorded | Cause::UsedUp(_))) {
+            return Ok(choice);
+        }
+        let played = &ledger.position(&self.lane).played;
+        for index in self.likeness.ranked(&self.tape, request, |index| played.has(index))? {
+            if self.obstacle(request, index, context)?.is_none() {
+                return Ok(Ok(Choice { index, fresh: Fresh::new(), is_repeat: played.has(index) }));
+            }
+        }
+        Ok(choice)
+    }
+
     /// Why a recording that matches cannot be played to this client, if it cannot.
     fn obstacle(&self, request: &Frame, index: u32, context: Context) -> Result<Option<Cause>, Error> {
         if mcp::is_housekeeping(&request.method()) && !self.is_fit_opening(index, context)? {
@@ -165,6 +197,7 @@ impl Player {
         &mut self,
         request: &Frame,
         play: Play,
+        takes_nearest: bool,
         env: &mut Env,
     ) -> Result<Result<(), Cause>, Error> {
         let method = request.method();
@@ -172,7 +205,13 @@ impl Player {
             self.client = Handshake::of(request);
         }
         let is_call = !mcp::is_housekeeping(&method);
-        let (context, choice) = self.choose(request, env.ledger)?;
+        let (context, mut choice) = self.choose(request, env.ledger)?;
+        if takes_nearest && choice.is_err() {
+            choice = self.or_nearest(choice, request, context, env.ledger)?;
+            if let Ok(Choice { index, .. }) = choice {
+                miss::note_nearest(&self.tape, &self.lane, request, index, env.ledger)?;
+            }
+        }
         if is_call {
             env.ledger.matched(self.line_of(&choice));
         }

@@ -1,12 +1,12 @@
 //! Answers to what clients ask whatever the server, which must never be misses.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use mcpreel_cassettes::{Error, Frame, json::Json, mcp};
 use serde_json::{Map, Value, json};
 
 use super::{Request, Responder};
-use crate::{Entry, Env, Note, Tape, era};
+use crate::{Entry, Env, Note, Stub, Tape, era};
 
 pub(super) struct DefaultAnswers {
     tape: Arc<Tape>,
@@ -31,7 +31,9 @@ impl Responder for DefaultAnswers {
         Request { frame: request, .. }: &mut Request,
         env: &mut Env,
     ) -> Result<bool, Error> {
-        let Some(response) = answer(&self.tape, request, self.has_called)? else { return Ok(false) };
+        let Some(response) = answer(&self.tape, env.ledger.stubs(), request, self.has_called)? else {
+            return Ok(false);
+        };
         let method = request.method();
         tracing::debug!("{}: lacks {method}, which gets the default answer", self.tape.name());
         // Any other result says something about the server that the cassette does not.
@@ -44,26 +46,37 @@ impl Responder for DefaultAnswers {
     }
 }
 
-fn answer(tape: &Tape, request: &Frame, has_called: bool) -> Result<Option<Frame>, Error> {
+fn answer(
+    tape: &Tape,
+    stubs: &[Arc<Stub>],
+    request: &Frame,
+    has_called: bool,
+) -> Result<Option<Frame>, Error> {
     let id = request.id().unwrap_or(Json::NULL);
     let method = request.method();
     let result = match &*method {
         "ping" | "logging/setLevel" => json!({}),
         "initialize" => {
-            let Server { capabilities, info, instructions } = Server::of(tape)?;
+            let Server { capabilities, info, instructions } = Server::of(tape, stubs)?;
             let newest = mcp::HANDSHAKE_REVISIONS[mcp::HANDSHAKE_REVISIONS.len() - 1];
             let result = json!({"protocolVersion": newest, "capabilities": capabilities, "serverInfo": info});
             with_instructions(result, instructions)
         }
-        "server/discover" if tape.has_stateless_answer() => {
-            let Server { capabilities, info, instructions } = Server::of(tape)?;
+        "server/discover"
+            if tape.has_stateless_answer() || (tape.recordings.is_empty() && !stubs.is_empty()) =>
+        {
+            let Server { capabilities, info, instructions } = Server::of(tape, stubs)?;
             let result = json!({"supportedVersions": [mcp::STATELESS_REVISION], "capabilities": capabilities,
                                 "_meta": {mcp::SERVER_INFO: info}});
             with_instructions(result, instructions)
         }
         "server/discover" => return Ok(Some(Frame::failure(id, mcp::METHOD_NOT_FOUND, "Method not found"))),
-        "tools/list" if has_called && request.param("cursor").is_none() => {
-            let names = tape.subjects.iter().filter_map(|subject| subject.tool.as_ref());
+        "tools/list" if (has_called || !stubs.is_empty()) && request.param("cursor").is_none() => {
+            let (recorded, mut listed) =
+                (tape.subjects.iter().filter_map(|subject| subject.tool.as_deref()), BTreeSet::new());
+            let names = recorded
+                .chain(stubs.iter().filter_map(|stub| stub.tool()))
+                .filter(|name| listed.insert(*name));
             json!({"tools": names.map(|name| json!({"name": name, "inputSchema": {"type": "object"}})).collect::<Vec<_>>()})
         }
         _ => return Ok(None),
@@ -86,7 +99,7 @@ struct Server {
 }
 
 impl Server {
-    fn of(tape: &Tape) -> Result<Self, Error> {
+    fn of(tape: &Tape, stubs: &[Arc<Stub>]) -> Result<Self, Error> {
         let openings = tape.with_method("server/discover").chain(tape.with_method("initialize"));
         let mut opening = Value::Null;
         for index in openings.chain(tape.indices().take(1)) {
@@ -102,8 +115,12 @@ impl Server {
                 ("prompts", "prompts"),
                 ("completion", "completions"),
             ];
-            let is_used =
-                |prefix: &str| tape.subjects.iter().any(|subject| subject.method.starts_with(prefix));
+            let is_used = |prefix: &str| {
+                let recorded = tape.subjects.iter().map(|subject| &*subject.method);
+                recorded
+                    .chain(stubs.iter().map(|stub| stub.method()))
+                    .any(|method| method.starts_with(prefix))
+            };
             let used = features.iter().filter(|(prefix, _)| is_used(prefix));
             Value::Object(
                 used.map(|(_, capability)| ((*capability).to_owned(), json!({}))).collect::<Map<_, _>>(),

@@ -145,7 +145,7 @@ impl Source {
 }
 
 /// A method and, for a call, its tool.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Subject {
     pub(crate) method: String,
     pub(crate) tool: Option<String>,
@@ -297,7 +297,10 @@ impl Tape {
 
     pub(crate) fn changes_nothing(&self, method: &str, tool: Option<&str>) -> bool {
         match tool {
-            Some(tool) => self.tools().read_only.contains(tool),
+            Some(tool) => {
+                self.tools().read_only.contains(tool)
+                    || self.matching.read_only.iter().any(|glob| crate::fits_glob(glob, tool))
+            }
             None => mcp::is_read(method) || mcp::is_housekeeping(method) || method.contains("subscri"),
         }
     }

@@ -5,5 +5,6 @@ mod eras;
 mod faults;
 mod matching;
 mod properties;
+mod stubs;
 mod transcript;
 mod variables;

@@ -176,11 +176,11 @@ impl Replay {
         for message in frame.messages() {
             let (mut actions, mut disposition) = (Vec::new(), Disposition::Untouched);
             if message.kind() == Kind::Request {
-                let line = self.player.line_for(&message, &mut self.ledger).unwrap();
-                self.ledger.requested(&message, line, self.now);
+                let matched = self.player.match_for(&message, &mut self.ledger).unwrap();
+                self.ledger.requested(&message, matched.line, self.now);
                 disposition = self.injector.handle_request(
                     &message,
-                    line,
+                    &matched,
                     &self.faults,
                     self.now,
                     &mut self.ledger,

@@ -22,7 +22,8 @@ pub(super) use report::ReportArgs;
 pub(super) use serve::ServeArgs;
 pub(super) use server::ServerArgs;
 pub(super) use settings::{
-    AuditArgs, ErrorArgs, FaultArgs, IgnoreArgs, LimitArgs, MatchArgs, RedactArgs, ReplayArgs, SettingsArgs,
+    AuditArgs, ErrorArgs, FaultArgs, IgnoreArgs, LimitArgs, MatchArgs, ReadOnlyArgs, RedactArgs, ReplayArgs,
+    SettingsArgs, StubArgs,
 };
 pub(super) use suite::SuiteArgs;
 

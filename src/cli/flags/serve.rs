@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{anyhow, bail};
 use mcpreel_cassettes::End;
-use mcpreel_harness::{Server, Settings, files::server_name};
+use mcpreel_harness::{Server, Settings, files::server_name, stubs};
 use mcpreel_proxy::{Listener, Upstream, platform::Signals, serve_stdio, tell};
 use mcpreel_replay::{Fault, Verdict};
 
@@ -101,6 +101,9 @@ impl ServeArgs {
     ) -> anyhow::Result<(Verdict, anyhow::Result<ExitCode>)> {
         let pipeline = server.pipeline(upstream.into())?;
         pipeline.check_faults()?;
+        for note in stubs::refuse_any(&stubs::check_before(&[server]))? {
+            tell(note);
+        }
         let served = block_on(async {
             let Some(listen) = self.listen.listen() else { return serve_stdio(&pipeline).await };
             let mut signals = Signals::new()?;
@@ -115,8 +118,11 @@ impl ServeArgs {
                 false => (server.state.has_lost_a_request() && self.listen.listen().is_none())
                     .then_some("a message to or from the server was lost"),
             };
-        let (fate, verdict) = (server.settle(None)?, server.verdict()?);
-        for message in fate.iter().chain(&verdict.failures) {
+        let (stale_stubs, notes) = stubs::sentences(&stubs::check_after(server)?);
+        let (fate, mut verdict) = (server.settle(None)?, server.verdict()?);
+        verdict.ok &= stale_stubs.is_empty();
+        verdict.failures.extend(stale_stubs);
+        for message in fate.iter().chain(&notes).chain(&verdict.failures) {
             tell(message);
         }
         let status = served.and_then(|end| exit_status(end, &verdict, loss));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use mcpreel_cassettes::{Rule, Selector, Var, text::shell_word};
-use mcpreel_harness::{Mode, Pace, Settings, Size};
+use mcpreel_harness::{Mode, Pace, Settings, Size, StubFile};
 use mcpreel_replay::Fault;
 
 #[derive(clap::Args, Clone)]
@@ -89,11 +89,47 @@ pub(crate) struct MatchArgs {
     /// Let any answer repeat, and not only those that are safe to
     #[arg(long)]
     reuse: bool,
+    #[command(flatten)]
+    read_only: ReadOnlyArgs,
+}
+
+#[derive(clap::Args, Clone)]
+pub(crate) struct ReadOnlyArgs {
+    /// Take the tools with this name for read-only, and so for safe to repeat; * and ? are wildcards
+    #[arg(long, value_name = "GLOB")]
+    read_only: Vec<String>,
+}
+
+impl ReadOnlyArgs {
+    pub(crate) fn onto(self, flags: Settings) -> Settings {
+        Settings { read_only: self.read_only, ..flags }
+    }
+}
+
+#[derive(clap::Args, Clone)]
+pub(crate) struct StubArgs {
+    /// Read stubs from this YAML file: answers that come ahead of any recording, and are checked against it
+    #[arg(long, value_name = "FILE", value_parser = read_stubs)]
+    stub: Vec<StubFile>,
+}
+
+fn read_stubs(path: &str) -> Result<StubFile, String> {
+    StubFile::read(path.as_ref()).map_err(|error| format!("{error:#}"))
+}
+
+impl StubArgs {
+    pub(crate) fn onto(self, flags: Settings) -> Settings {
+        flags.with_stub_files(self.stub)
+    }
 }
 
 impl MatchArgs {
     pub(crate) fn onto(self, flags: Settings) -> Settings {
-        Settings { bind: self.bind, reuse: self.reuse.then_some(true), ..self.ignore.onto(flags) }
+        Settings {
+            bind: self.bind,
+            reuse: self.reuse.then_some(true),
+            ..self.ignore.onto(self.read_only.onto(flags))
+        }
     }
 }
 
@@ -121,14 +157,14 @@ impl ReplayArgs {
 }
 
 #[derive(clap::Args, Clone)]
-#[command(next_help_heading = "Faults")]
+#[command(next_help_heading = "Faults and stubs")]
 pub(crate) struct FaultArgs {
     /// Inject a fault: KIND[=VALUE] and selectors, as in delay=2s,tool=search or exit,first=2
     ///
     /// Kinds: delay, hang, malformed, exit, disconnect, unavailable, error, tool-error, status, wrong-id,
     /// duplicate, noise, drip, patch.
     ///
-    /// Selectors: server, method, tool, when, line, recording, nth, first, every, p.
+    /// Selectors: server, method, tool, when, line, recording, stub, nth, first, every, p.
     ///
     /// Options: forward=yes lets the request reach the server, so that only the reply is lost. exit and
     /// disconnect take at=before|halfway|after, status takes retry-after=SECONDS, and patch=PATH takes
@@ -138,11 +174,13 @@ pub(crate) struct FaultArgs {
     /// The seed for p= and for ranges of delay [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    #[command(flatten)]
+    stubs: StubArgs,
 }
 
 impl FaultArgs {
     pub(crate) fn onto(self, flags: Settings) -> Settings {
-        Settings { fault: self.fault, seed: self.seed, ..flags }
+        Settings { fault: self.fault, seed: self.seed, ..self.stubs.onto(flags) }
     }
 }
 

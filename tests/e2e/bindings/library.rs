@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use mcpreel::{Replay, Server};
+use mcpreel::{Answer, Replay, Server, Stub};
 use rmcp::{
     ClientLifecycleMode, ClientServiceExt, RoleClient, ServiceExt,
     model::{CallToolRequestParams, ProtocolVersion},
@@ -164,4 +164,27 @@ async fn a_port_serves_the_same_cassette_and_its_own_faults() {
     assert!(refusal.to_string().contains("503"), "{refusal}");
     assert_eq!(call(&client, "describe_job", json!({"job": "squares"})).await.unwrap()["steps"], 3);
     assert_eq!(server.calls().len(), 2);
+}
+
+#[tokio::test]
+async fn stubs_are_given_at_the_start_or_midway_and_are_checked() {
+    let states = ["queued", "done"].map(|state| Answer::json(json!({"state": state})));
+    let server = queue().stub(Stub::tool("status", Answer::sequence(states))).start().unwrap();
+    let (client, task) = (client(&server).await, json!({"task_id": "any"}));
+    for state in ["queued", "done", "done"] {
+        assert_eq!(call(&client, "status", task.clone()).await.unwrap()["state"], state);
+    }
+    server
+        .stub(Stub::tool("status", Answer::error(-32000, "busy")).arguments(task.clone()).times(1))
+        .unwrap();
+    assert!(call(&client, "status", task.clone()).await.unwrap_err().to_string().contains("busy"));
+    assert_eq!(server.calls()[3].stub.as_deref(), Some("status (stub 2)"));
+
+    let stale = || Stub::tool("describe_job", Answer::json(json!({"path": "a"})));
+    assert!(server.stub(stale()).unwrap_err().to_string().contains("did you mean `file_path`?"));
+    assert!(queue().stub(stale()).start().is_err());
+    let unused = Replay::without_cassette().stub(stale()).start().unwrap();
+    let tools = self::client(&unused).await.list_all_tools().await.unwrap();
+    assert_eq!(tools[0].name, "describe_job");
+    assert!(unused.finish().to_string().contains("was never used"));
 }

@@ -14,6 +14,7 @@ mod pairs;
 mod recovery;
 mod secrets;
 mod sessions;
+mod stubs;
 mod tls;
 
 use rustix::process::Signal;

@@ -17,6 +17,7 @@ mod replaying;
 mod samples;
 mod secrets;
 mod settings;
+mod stubs;
 mod variables;
 
 use crate::support::*;

@@ -5,6 +5,7 @@ mod log;
 mod project;
 mod reach;
 mod run;
+mod stubs;
 mod sweep;
 mod tidy;
 mod wrap;

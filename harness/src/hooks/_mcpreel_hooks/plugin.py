@@ -58,11 +58,15 @@ class Servers:
     def add_fault(self, fault: str) -> None:
         channel.ask("fault", fault=fault)
 
+    def stub(self, **stub: object) -> None:
+        __tracebackhide__ = True
+        channel.ask("stub", stub=stub)
+
 
 class _Fallback:
     @pytest.fixture
     def mcpreel(self) -> Servers:
-        """The calls of the servers that this test uses, and faults for them."""
+        """The calls of the servers that this test uses, and faults and stubs for them."""
         return Servers()
 
 
@@ -74,7 +78,7 @@ class Plugin:
         # The scope of each fixture that outlives a test.
         self._keys: dict[str, str] = {}
         self._options: dict[str, object] = {}
-        self._has_passed = self._has_run = False
+        self._has_passed = self._has_run = self._is_refused = False
         if not self._is_nested:
             channel.track = os.environ["MCPREEL_TRACK"] = f"{os.getpid()}-{os.urandom(4).hex()}"
 
@@ -84,7 +88,7 @@ class Plugin:
         if self._is_nested:
             config.pluginmanager.unregister(self)
         elif not config.pluginmanager.has_plugin("mcpreel"):
-            config.addinivalue_line("markers", "mcpreel(**options): faults and matching for this test's servers")
+            config.addinivalue_line("markers", "mcpreel(**options): faults, stubs and matching for this test's servers")
             config.pluginmanager.register(_Fallback(), "mcpreel-fallback")
 
     @pytest.hookimpl(tryfirst=True)
@@ -130,7 +134,7 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: Any) -> Generator[None, Any, None]:
-        self._has_passed, self._has_run = True, False
+        self._has_passed, self._has_run, self._is_refused = True, False, False
         uses = self._groups(getattr(item, "fixturenames", ()))
         channel.ask("enter", key="test", kind="test", test=_test(item), uses=uses)
         options = dict(self._options)
@@ -145,6 +149,7 @@ class Plugin:
                 channel.ask("options", options=options)
         except (channel.Error, TypeError) as error:
             self._failures.append(str(error).replace("mcpreel: ", "", 1))
+            self._is_refused = True
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -158,7 +163,7 @@ class Plugin:
             self._failures += answer["failures"]
         elif report.when == "call" or not report.passed:
             self._failures += channel.ask("check", passed=report.passed).get("failures", [])
-        else:
+        elif not self._is_refused:
             return
         text = "\n".join(f"mcpreel: {failure}" for failure in self._failures)
         self._failures.clear()

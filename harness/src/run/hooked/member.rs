@@ -2,13 +2,13 @@
 
 use std::{
     fs,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{Arc, Mutex, atomic::Ordering::Relaxed},
 };
 
 use anyhow::anyhow;
 use mcpreel_cassettes::{
-    Event, Header, Reader, Var, lock,
+    Var, lock,
     text::{printable, shell_word},
 };
 
@@ -17,7 +17,12 @@ use super::{
     scope::{Kind, Scope},
     target::Target,
 };
-use crate::{Caller, Mode, Server, Settings, folder::DRAFTS, naming::cassette_in, run::attempt::from_here};
+use crate::{
+    Caller, Mode, Server, Settings,
+    files::{from_here, header_of},
+    folder::DRAFTS,
+    naming::cassette_in,
+};
 
 pub(super) struct Member {
     pub(super) server: Server,
@@ -71,13 +76,6 @@ impl Member {
 
 fn temporary_var(index: usize, path: &str) -> Var {
     Var { name: format!("TMP_{}", index + 1), value: path.to_owned() }
-}
-
-pub(super) fn header_of(cassette: &Path) -> Option<Header> {
-    match Reader::open(cassette).ok()?.next()?.ok()?.event {
-        Event::Start(header) => Some(*header),
-        _ => None,
-    }
 }
 
 impl Run {
@@ -192,6 +190,7 @@ impl Run {
         };
         let server = opened.or_else(|why| Server::refused(&name, &cassette, &why, caller))?;
         tracing::debug!("{}: {name} is {}", scope.title(), server.action);
+        self.lend_listing(&server)?;
         for var in scope.ids_of_groups() {
             server.state.define(var)?;
         }

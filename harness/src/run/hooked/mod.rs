@@ -14,6 +14,7 @@ mod router;
 mod scope;
 mod stale;
 mod start;
+mod stubs;
 mod summary;
 mod target;
 mod tracks;
@@ -30,7 +31,10 @@ pub(crate) use protocol::Origin;
 pub(crate) use scope::Played;
 pub use stale::last_stale;
 
-use self::{dial::Ports, project::Project, scope::Outcome, stale::Collected, start::Start, tracks::Tracks};
+use self::{
+    dial::Ports, project::Project, scope::Outcome, stale::Collected, start::Start, stubs::Recorded,
+    tracks::Tracks,
+};
 use super::{
     Ending, Report, Suite,
     attempt::{serve_tests, stand_in_for},
@@ -66,6 +70,10 @@ struct Run {
     outcomes: Mutex<Vec<Outcome>>,
     /// What went wrong that belongs to no one scope.
     troubles: Mutex<BTreeSet<String>>,
+    /// Read when a stub first needs it.
+    recorded: OnceLock<Recorded>,
+    /// What could not be checked of stubs.
+    notes: Mutex<BTreeSet<String>>,
 }
 
 impl Suite {
@@ -94,7 +102,10 @@ impl Suite {
             collected: Mutex::default(),
             outcomes: Mutex::default(),
             troubles: Mutex::default(),
+            recorded: OnceLock::new(),
+            notes: Mutex::default(),
         });
+        run.check_own_stubs()?;
         let (config, urls) = run.configure().await?;
         let mut command = self.test_command(&run.folder, config.as_deref(), &urls)?;
         command.env(RUN, run.folder.root());

@@ -10,10 +10,10 @@ use serde_json::{Map, Value, json};
 use super::{
     Played, Run,
     dial::Dial,
-    scope::{Kind, Stage},
+    scope::{Kind, Scope, Stage},
     start::Spawn,
 };
-use crate::{Settings, folder::TRACK, naming::Test};
+use crate::{Settings, folder::TRACK, naming::Test, settings};
 
 /// Where a request comes from, which decides its scope.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -73,6 +73,9 @@ enum Operation {
     Fault {
         fault: String,
     },
+    Stub {
+        stub: Value,
+    },
     /// Answers `calls`.
     Calls,
     /// A temporary folder or file has been made.
@@ -105,6 +108,14 @@ impl Run {
     pub(super) async fn handle(self: &Arc<Self>, request: Value) -> anyhow::Result<Value> {
         let Request { origin, operation } = serde_json::from_value(request)?;
         let current = || self.current(&origin);
+        let in_test = |what: &str| {
+            let scope = current();
+            ensure!(
+                scope.kind == Kind::Test,
+                "a {what} can be added only inside a test of pytest or vitest, under --scope test"
+            );
+            Ok(scope)
+        };
         match operation {
             Operation::Collected { tests, is_whole } => {
                 return Ok(json!({"skip": self.note_collected(&tests, is_whole)}));
@@ -121,15 +132,21 @@ impl Run {
             Operation::Check { .. } => {}
             // The fixtures take a marker's options too, so it is no mistake under --scope suite.
             Operation::Options { .. } if !self.is_per_test() => {}
-            Operation::Options { options } => current().add_options(Settings::from_options(options)?)?,
-            Operation::Fault { fault } => {
+            Operation::Options { options } => {
                 let scope = current();
-                ensure!(
-                    scope.kind == Kind::Test,
-                    "a fault can be added only inside a test of pytest or vitest, under --scope test"
-                );
-                scope.add_fault(fault.parse()?)?;
+                let mut options = self.read_options(&scope, options)?;
+                let stubs = std::mem::take(&mut options.stubs);
+                scope.add_options(options)?;
+                self.add_stubs(&scope, stubs)?;
             }
+            Operation::Stub { stub } => {
+                let scope = in_test("stub")?;
+                self.add_stubs(
+                    &scope,
+                    self.read_options(&scope, Map::from_iter([("stub".into(), stub)]))?.stubs,
+                )?;
+            }
+            Operation::Fault { fault } => in_test("fault")?.add_fault(fault.parse()?)?,
             Operation::Calls => return Ok(json!({"calls": current().calls()?})),
             Operation::Temporary { path } => current().state().temporary.push(path),
             Operation::SignsIn => current().state().has_signed_in = true,
@@ -139,8 +156,10 @@ impl Run {
             Operation::FixtureStarted => {
                 let scope = current();
                 scope.state().has_fixture = true;
-                let Settings { record, fault, seed, .. } = self.flags_for(&scope);
-                return Ok(json!({"record": record, "fault": fault, "seed": seed}));
+                let flags = self.flags_for(&scope);
+                return Ok(
+                    json!({"record": flags.record, "fault": flags.fault, "seed": flags.seed, "stub": flags.stub_files()}),
+                );
             }
             Operation::FixtureEnded { servers } => current()
                 .state()
@@ -149,5 +168,11 @@ impl Run {
             Operation::Failed { why } => _ = lock(&self.troubles).insert(format!("a hook failed: {why}")),
         }
         Ok(json!({}))
+    }
+
+    fn read_options(&self, scope: &Scope, options: Map<String, Value>) -> anyhow::Result<Settings> {
+        let folder =
+            self.project.root.join(scope.id.split("::").next().unwrap_or_default()).with_file_name("");
+        Settings::from_options(options, settings::Origin::Test(&folder, scope.state().options.stubs.len()))
     }
 }

@@ -12,7 +12,7 @@ use mcpreel_cassettes::{
     text::{hex, printable},
 };
 use mcpreel_proxy::Handle;
-use mcpreel_replay::{Fault, Verdict, never_fired};
+use mcpreel_replay::{Fault, Listing, Stub, Verdict, never_fired, never_used};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -113,6 +113,8 @@ pub(super) struct Served {
     pub(super) has_lost_a_request: bool,
     pub(super) is_outdated: bool,
     pub(super) is_own_code: bool,
+    /// If it was live: the stubs that were used, and the tools that it listed.
+    pub(super) live_stubs: Option<(Vec<Arc<Stub>>, Listing)>,
 }
 
 impl Scope {
@@ -222,7 +224,7 @@ impl Scope {
     }
 
     fn failures(&self, stage: Stage) -> Vec<String> {
-        let (mut failures, mut fired) = (Vec::new(), BTreeSet::new());
+        let (mut failures, mut fired, mut used) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for member in self.members() {
             let server = &member.server;
             let own = match (&server.obstacle, self.verdict(server, stage)) {
@@ -230,6 +232,7 @@ impl Scope {
                 (None, Err(error)) => vec![format!("{error:#}")],
                 (None, Ok(verdict)) => {
                     fired.extend(verdict.faults.iter().map(|it| it.fault.clone()));
+                    used.extend(verdict.stubs.clone());
                     server.noted_troubles().into_iter().chain(verdict.explanations()).collect()
                 }
             };
@@ -243,14 +246,21 @@ impl Scope {
             let unfired =
                 state.options.fault.iter().map(Fault::to_string).filter(|fault| !fired.contains(fault));
             failures.extend(unfired.map(|fault| never_fired(&fault)));
+            let unused = state
+                .options
+                .stubs
+                .iter()
+                .filter(|stub| !used.contains(stub.name()) && !state.options.excuses_stubs);
+            failures.extend(unused.map(|stub| never_used(stub.name())));
         }
         failures
     }
 
     fn verdict(&self, server: &Server, stage: Stage) -> anyhow::Result<Verdict> {
         let mut verdict = server.verdict()?;
-        // A fault need fire on only one server. Which test lists a shared server's tools depends on their order.
+        // A fault or a stub need meet only one server. Which test lists a shared server's tools depends on their order.
         verdict.unfired.clear();
+        verdict.unused_stubs.clear();
         verdict.unused.retain(|note| {
             stage == Stage::Over && (self.kind == Kind::Suite || !mcp::is_listing(&note.method))
         });
@@ -302,6 +312,11 @@ impl Run {
                 has_lost_a_request: server.state.has_lost_a_request(),
                 is_outdated: *is_outdated,
                 is_own_code: !target.header.scripts.is_empty(),
+                live_stubs: server
+                    .used_stubs()
+                    .ok()
+                    .filter(|stubs| server.tape().is_none() && !stubs.is_empty())
+                    .zip(server.state.with(|ledger| ledger.listing(None).clone()).ok()),
             })
         };
         lock(&self.outcomes).push(Outcome {

@@ -11,11 +11,13 @@ use sha2::{Digest, Sha256};
 
 use super::{
     Run,
-    member::header_of,
     project::Project,
     scope::{Kind, Outcome},
 };
-use crate::{files, naming::Test, run::attempt::from_here};
+use crate::{
+    files::{self, from_here, header_of},
+    naming::Test,
+};
 
 /// What the test runners have found.
 #[derive(Default)]

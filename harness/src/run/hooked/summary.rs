@@ -84,6 +84,7 @@ impl Run {
             );
             report.notes.extend(list(&heading, report.stale.iter().map(|path| path.display().to_string())));
         }
+        self.judge_stubs(&outcomes, &mut report);
         if let Ending::Interrupted(signal) = ending {
             report.failures.push(Interrupted(signal).to_string());
         }
@@ -240,6 +241,11 @@ fn accounts(outcomes: &[Outcome]) -> Vec<(String, String)> {
         let total = |of: fn(&Served) -> usize| uses.iter().map(|(_, served)| of(served)).sum::<usize>();
         let counts = [
             (total(|it| it.played.verdict.calls.len()), "call"),
+            (
+                total(|it| it.played.verdict.calls.iter().filter(|call| call.stub.is_some()).count()),
+                "stubbed call",
+            ),
+            (total(|it| it.played.verdict.nearest.len()), "nearest recording"),
             (total(|it| it.played.verdict.misses.len()), "miss"),
             (total(|it| it.played.verdict.faults.len()), "fault"),
         ];

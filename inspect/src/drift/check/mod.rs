@@ -30,11 +30,19 @@ pub enum Check {
     Secrets,
     Age,
     Contract,
+    Stubs,
 }
 
 impl Check {
-    const ALL: [Self; 6] =
-        [Self::Protocol, Self::Arguments, Self::Results, Self::Secrets, Self::Age, Self::Contract];
+    const ALL: [Self; 7] = [
+        Self::Protocol,
+        Self::Arguments,
+        Self::Results,
+        Self::Secrets,
+        Self::Age,
+        Self::Contract,
+        Self::Stubs,
+    ];
 }
 
 impl fmt::Display for Check {
@@ -97,6 +105,8 @@ pub struct Checks<'a> {
     pub max_age: Option<Period>,
     pub now: Timestamp,
     pub contract: Option<&'a Contract>,
+    /// If its server has stubs: what is wrong with them, and what could not be checked.
+    pub stubs: Option<(Vec<String>, Vec<String>)>,
 }
 
 #[derive(Serialize)]
@@ -123,6 +133,10 @@ impl Checks<'_> {
                 Check::Secrets => leaks.take(),
                 Check::Age => self.max_age.map(|most| age(cassette, most, self.now)),
                 Check::Contract => self.contract.map(|contract| contract.check(cassette, self.error_when)),
+                Check::Stubs => self
+                    .stubs
+                    .as_ref()
+                    .map(|(problems, _)| problems.iter().map(|it| Finding::new(check, None, it)).collect()),
             };
             checks.extend(found.is_some().then_some(check));
             for mut finding in found.into_iter().flatten() {
@@ -143,6 +157,9 @@ impl Checks<'_> {
         }
         let contract = self.contract.filter(|_| checks.contains(&Check::Contract));
         let mut notes = contract.map(|it| it.untried(cassette, self.error_when)).unwrap_or_default();
+        notes.extend(
+            self.stubs.iter().filter(|_| checks.contains(&Check::Stubs)).flat_map(|(_, notes)| notes.clone()),
+        );
         if !cassette.lines().any(|line| matches!(line.event, Event::Message(..))) {
             notes.push("the cassette holds no message".into());
         }

@@ -9,7 +9,10 @@ mod session;
 mod update;
 mod wire;
 
-use std::{collections::{HashMap, HashSet}, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use mcpreel_cassettes::{Call, Frame, Redaction, Side, json::Json, mcp, placeholder::Origin, text::excerpt};
 use polls::Polls;
@@ -31,6 +34,8 @@ use super::{
 pub struct Reach {
     pub all: bool,
     pub tools: Vec<String>,
+    /// Globs for the tools that count as marked.
+    pub read_only: Vec<String>,
 }
 
 pub struct Resend {
@@ -89,7 +94,9 @@ impl Verification {
         Self {
             comparison: Comparison::new(&cassette, options),
             wire: Wire::new(&bytes, redaction),
-            cassette, bytes, questions,
+            cassette,
+            bytes,
+            questions,
             reach,
             marks: Catalog::default(),
             catalogs: Default::default(),
@@ -114,7 +121,8 @@ impl Verification {
 
     /// Takes the live server's answer to the opening, and the pages of its tools.
     pub fn begin(&mut self, session: &Session, live_opening: &Frame, tools: &[Frame]) {
-        if self.sent + self.skipped.len() == 0 && let Some(recorded) = self.cassette.opening()
+        if self.sent + self.skipped.len() == 0
+            && let Some(recorded) = self.cassette.opening()
         {
             let before = self.comparison.changes.changes.len();
             self.comparison.capabilities(&recorded, live_opening);
@@ -137,7 +145,12 @@ impl Verification {
     }
 
     fn is_read(&self, request: &Frame) -> bool {
-        mcp::is_read(&request.method()) || self.is_marked(request, "readOnlyHint")
+        let is_named = |tool: &str| {
+            self.reach.read_only.iter().any(|glob| wildmatch::WildMatch::new(glob).matches(tool))
+        };
+        mcp::is_read(&request.method())
+            || self.is_marked(request, "readOnlyHint")
+            || request.tool().is_some_and(|tool| is_named(&tool))
     }
 
     /// The request to send, or `None` to go on. The error names a value that the user must give.
@@ -327,7 +340,12 @@ impl Verification {
         if changes.changes.len() == before {
             self.update.keep_listings();
         }
-        let tools: Vec<_> = self.cassette.real_entries().filter(|it| it.tool().is_some()).map(|it| self.cassette.call(it)).collect();
+        let tools: Vec<_> = self
+            .cassette
+            .real_entries()
+            .filter(|it| it.tool().is_some())
+            .map(|it| self.cassette.call(it))
+            .collect();
         if self.catalogs[0].tools().is_none() && !tools.is_empty() {
             changes.note("new tools and changed schemas cannot be seen: the cassette has no tools/list");
             // A server need not list all its tools.

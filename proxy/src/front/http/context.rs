@@ -22,6 +22,8 @@ pub(super) struct Site {
     pub(super) pipeline: Arc<Pipeline>,
     pub(super) guard: Guard,
     pub(super) clients: Arc<Clients>,
+    /// Stubs were set at the start. They may need a listing that no client asks for, which a reverse proxy cannot get.
+    pub(super) has_stubs: bool,
 }
 
 /// A request that has passed the guard, with all of its body.

@@ -95,8 +95,13 @@ impl Listener {
             .with_context(|| format!("cannot listen on {}", listen.address))?;
         platform::allow_many_files();
         pipeline.state.with(|ledger| ledger.keep_calls())?;
+        let has_stubs = pipeline.state.with(|ledger| !ledger.stubs().is_empty())?;
         let clients = Arc::new(Clients::new(pipeline, listen));
-        Ok(Self { port, address, site: Arc::new(Site { pipeline: pipeline.clone(), guard, clients }) })
+        Ok(Self {
+            port,
+            address,
+            site: Arc::new(Site { pipeline: pipeline.clone(), guard, clients, has_stubs }),
+        })
     }
 
     /// Where a client on this machine finds us.

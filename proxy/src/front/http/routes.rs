@@ -63,7 +63,9 @@ async fn route(site: Arc<Site>, upstream: Option<Pool>, request: Request<Incomin
     let is_upgrade = context.header(header::UPGRADE).is_some_and(|to| to.eq_ignore_ascii_case("websocket"));
     match (context.head.uri.path().trim_end_matches('/'), &context.head.method, upstream) {
         ("/mcp", &Method::GET, _) if is_upgrade => socket::open(context),
-        ("/mcp", _, Some(pool)) if pool.remote.is_streamable() => mirror::exchange(context, pool).await,
+        ("/mcp", _, Some(pool)) if pool.remote.is_streamable() && !context.site.has_stubs => {
+            mirror::exchange(context, pool).await
+        }
         ("/mcp", ..) => streamable::serve(context).await,
         ("/sse", &Method::GET, _) => legacy::open(&context),
         // Not JSON-RPC, which a client that is detecting the transport would take for Streamable HTTP.

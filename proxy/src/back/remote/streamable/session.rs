@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use hyper::{HeaderMap, Method, StatusCode, header::HeaderValue};
-use mcpreel_cassettes::{Frame, Kind, json::Json, mcp};
-use serde_json::json;
+use mcpreel_cassettes::{Frame, Kind, mcp};
 
 use super::{Client, Reply, post_headers};
 use crate::{
@@ -130,19 +129,15 @@ impl Client {
     /// changed. It is our own request, so it is not recorded.
     async fn list_tools(&self, call: &Frame) -> anyhow::Result<()> {
         const MOST_PAGES: usize = 100;
-        let mut params = json!({"_meta": call.param("_meta").map(Json::to_value)});
+        let mut request = call.list_tools("mcpreel-tools", None);
         for _ in 0..MOST_PAGES {
-            let request =
-                json!({"jsonrpc": "2.0", "id": "mcpreel-tools", "method": "tools/list", "params": params});
-            let request = call.with_bytes(request.to_string());
             let Some(page) = self.post_with(&request, &self.mcp_headers(&request)).await?.answer().await?
             else {
                 break;
             };
             lock(&self.param_headers).learn(&page);
-            let cursor = page.result().and_then(|result| result.get("nextCursor"));
-            let Some(cursor) = cursor.filter(|cursor| cursor.is_string()) else { break };
-            params["cursor"] = cursor.to_value();
+            let Some(cursor) = page.next_cursor() else { break };
+            request = call.list_tools("mcpreel-tools", Some(cursor));
         }
         Ok(())
     }
