@@ -17,7 +17,6 @@ use mcpreel_harness::{
     files::server_name,
     spec::Spec,
 };
-
 use mcpreel_proxy::{
     Upstream,
     login::{self, Store},
@@ -179,13 +178,12 @@ fn login_advice(
             return Some("uses the stored login".into());
         }
         let command = login::command(&remote) + flags.as_deref().unwrap_or_default();
-        if flags.is_some() {
-            return Some(format!("needs a login; run `{command}`"));
-        }
-        match timeout_at(deadline, remote.challenge()).await {
-            Ok(Ok(challenge)) => challenge.map(|_| format!("needs a login; run `{command}`")),
-            _ => Some(format!("does not answer; if it needs a login, run `{command}`")),
-        }
+        let needs_login = flags.is_some()
+            || match timeout_at(deadline, remote.challenge()).await {
+                Ok(Ok(challenge)) => challenge.is_some(),
+                _ => return Some(format!("does not answer; if it needs a login, run `{command}`")),
+            };
+        needs_login.then(|| format!("needs a login; run `{command}`"))
     };
     block_on(async { Ok(stream::iter(servers).map(&advise).buffered(AT_ONCE).collect().await) })
 }

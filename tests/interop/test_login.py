@@ -59,7 +59,7 @@ def follow(advice):
 def assert_only_in(store, secrets, *outputs):
     files = [path for path in Path.cwd().rglob("*") if path.is_file() and path.parent != store]
     assert secrets and files
-    for content in [*outputs, *(path.read_text() for path in files)]:
+    for content in [*outputs, *(path.read_text(errors="replace") for path in files)]:
         assert [secret for secret in secrets if secret in content] == [], content
 
 
@@ -99,31 +99,37 @@ def test_every_command_uses_and_renews_the_login(store, monkeypatch):
         )
         record("ts1", url, [BALANCE, call("whoami")])
         Path(CASSETTE).write_text(Path(CASSETTE).read_text().replace("you are", "you were"))
-        outputs = []
+        outputs, client = [], f'"{MCPREEL}" proxy --url "$MCPREEL_URL_VAULT"'
         for arguments, status, expected in [
             (["proxy", "--url", url], 0, "12 coins"),
             (["verify", CASSETTE, "--url", url], 1, "you are"),
             (["drive", "s.yaml", "--report", "drive.json"], 1, "you are"),
-            (
-                [
-                    "run",
-                    "--config",
-                    ".mcp.json",
-                    "--cassettes",
-                    "tapes",
-                    "--",
-                    "sh",
-                    "-c",
-                    f'"{MCPREEL}" proxy --url "$MCPREEL_URL_VAULT"',
-                ],
-                0,
-                "12 coins",
-            ),
+            (["run", "--config", ".mcp.json", "--cassettes", "tapes", "--", "sh", "-c", client], 0, "12 coins"),
         ]:
             renewals = order(url, "expire")["renewals"]
             outputs.append(ask(*arguments, status=status))
             assert (expected in outputs[-1], order(url, "state")["renewals"]) == (True, renewals + 1), outputs[-1]
         assert_only_in(store, order(url, "state")["issued"], *outputs)
+
+
+@pytest.mark.parametrize("signer", ["client", "mcpreel"])
+@pytest.mark.parametrize("language", ["python", "node"])
+def test_under_the_hooks_either_may_sign_in_and_the_replay_needs_neither(store, monkeypatch, language, signer):
+    shutil.copy(HERE / "clients/own_login.py", "test_vault.py")
+    tests = {"python": [PYTHON2_BIN / "pytest", "-q"], "node": [NODE, HERE / "clients/own_login.mjs"]}[language]
+    with listening([*VAULT, "2"]) as server:
+        monkeypatch.setenv("VAULT", server.url)
+        if signer == "mcpreel":
+            mcpreel("login", server.url)
+        recorded = mcpreel("run", "--", *tests)
+        state = order(server.url, "state")
+    # A client that signed in though mcpreel had would be the second to register.
+    assert (state["clients"], state["renewals"] > 0, store.exists()) == (1, True, signer == "mcpreel")
+    assert_only_in(store, state["issued"], recorded.stdout, recorded.stderr)
+
+    shutil.rmtree(store, ignore_errors=True)
+    monkeypatch.setenv("CI", "true")
+    mcpreel("run", "--strict", "--", *tests)
 
 
 def test_wrap_says_that_a_login_is_needed_and_the_wrapped_server_finds_it(monkeypatch):

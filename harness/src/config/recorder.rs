@@ -76,66 +76,66 @@ impl Recorder {
     /// Why a server cannot be put behind a recorder, if so.
     pub(super) fn obstacle(document: &Document, server: &Configured) -> Option<String> {
         let is_remote = matches!(server.written, Spec::Remote(_));
-        let is_beyond_us = |key: &&str| match (*key, &entry(document, server)[key]) {
+        let is_unsupported = |key: &&str| match (*key, &entry(document, server)[key]) {
             (_, Value::Null) | ("auth", Value::Object(_)) => false,
             ("auth", kind) => kind != "oauth",
             ("authProviderType", kind) => kind != "dynamic_discovery",
             _ => true,
         };
         let keys = ["bearer_token_env_var", "env_http_headers", "headersHelper", "auth", "authProviderType"];
-        let key = keys.into_iter().filter(|_| is_remote).find(is_beyond_us)?;
+        let key = keys.into_iter().filter(|_| is_remote).find(is_unsupported)?;
         Some(format!("the client signs in to it by `{key}`, which it would not do for a command"))
     }
 
     /// Puts this recorder in front of a server that has none. Variables are left to the client.
     pub(super) fn wrap(&self, document: &Document, server: &Configured) -> anyhow::Result<Document> {
-        let entry = entry(document, server);
         let (place, command) = command_place(document, server);
-        let mut args = self.args.clone();
         let changes = match &server.written {
             Spec::Program(program) => {
-                args.extend(["--".to_owned(), program.command.clone()]);
+                let args = [&self.args[..], &["--".to_owned(), program.command.clone()]].concat();
                 let args = match document.get(&place).is_some_and(|entry| entry["args"].is_array()) {
                     true => Prepend("args", args),
                     false => Set { key: "args", value: args.into(), after: command },
                 };
                 vec![Set { key: command, value: self.program.clone().into(), after: "" }, args]
             }
-            Spec::Remote(Remote { url, headers, .. }) => {
-                args.extend(["--url".to_owned(), url.clone()]);
-                let mut env = entry["env"].as_object().cloned().unwrap_or_default();
-                for ((name, value), number) in headers.iter().zip(1..) {
-                    if self.shows_headers {
-                        args.extend(["--header".into(), format!("{name}: {value}")]);
-                    } else {
-                        args.extend(["--header-env".into(), format!("{name}={HEADER_VARIABLE}{number}")]);
-                        env.insert(format!("{HEADER_VARIABLE}{number}"), value.clone().into());
-                    }
-                }
-                env.extend(self.home.clone().map(|home| (Store::HOME_VARIABLE.into(), home.into())));
-                let after = first_key(entry, &URL_KEYS).unwrap_or_default();
-                let mut changes = vec![
-                    Set { key: "command", value: self.program.clone().into(), after },
-                    Set { key: "args", value: args.into(), after: "command" },
-                ];
-                if !env.is_empty() {
-                    changes.push(Set { key: "env", value: env.into(), after: "args" });
-                }
-                if document.is_toml() {
-                    changes.extend(
-                        CODEX_OAUTH_KEYS.into_iter().flat_map(|(own, ours)| rename(entry, own, ours)),
-                    );
-                }
-                changes.extend(URL_KEYS.into_iter().chain(HEADER_KEYS).map(Remove));
-                changes.extend(first_key(entry, &TYPE_KEYS).map(|key| Set {
-                    key,
-                    value: "stdio".into(),
-                    after,
-                }));
-                changes
-            }
+            Spec::Remote(remote) => self.wrap_remote(entry(document, server), remote, document.is_toml()),
         };
         document.edit(&place, changes)
+    }
+
+    fn wrap_remote(
+        &self,
+        entry: &Value,
+        Remote { url, headers, .. }: &Remote,
+        is_codex: bool,
+    ) -> Vec<Change<'static>> {
+        let mut args = self.args.clone();
+        args.extend(["--url".to_owned(), url.clone()]);
+        let mut env = entry["env"].as_object().cloned().unwrap_or_default();
+        for ((name, value), number) in headers.iter().zip(1..) {
+            if self.shows_headers {
+                args.extend(["--header".into(), format!("{name}: {value}")]);
+            } else {
+                args.extend(["--header-env".into(), format!("{name}={HEADER_VARIABLE}{number}")]);
+                env.insert(format!("{HEADER_VARIABLE}{number}"), value.clone().into());
+            }
+        }
+        env.extend(self.home.clone().map(|home| (Store::HOME_VARIABLE.into(), home.into())));
+        let after = first_key(entry, &URL_KEYS).unwrap_or_default();
+        let mut changes = vec![
+            Set { key: "command", value: self.program.clone().into(), after },
+            Set { key: "args", value: args.into(), after: "command" },
+        ];
+        if !env.is_empty() {
+            changes.push(Set { key: "env", value: env.into(), after: "args" });
+        }
+        if is_codex {
+            changes.extend(CODEX_OAUTH_KEYS.into_iter().flat_map(|(own, ours)| rename(entry, own, ours)));
+        }
+        changes.extend(URL_KEYS.into_iter().chain(HEADER_KEYS).map(Remove));
+        changes.extend(first_key(entry, &TYPE_KEYS).map(|key| Set { key, value: "stdio".into(), after }));
+        changes
     }
 
     /// Takes this recorder away from its server. `before` is the entry as it once was, or null; it
@@ -157,43 +157,43 @@ impl Recorder {
                 };
                 vec![Set { key: command, value: program.command.clone().into(), after: "" }, args]
             }
-            Spec::Remote(Remote { url, headers, .. }) => {
-                let key = first_key(before, &URL_KEYS).unwrap_or(match dialect {
-                    Dialect::Gemini => "httpUrl",
-                    Dialect::Windsurf => "serverUrl",
-                    _ => "url",
-                });
-                let mut changes = vec![Set { key, value: url.clone().into(), after: "command" }];
-                let usual = HEADER_KEYS[usize::from(dialect == Dialect::Codex)];
-                let headers: Map<_, _> =
-                    headers.iter().map(|(name, value)| (name.clone(), value.clone().into())).collect();
-                if let Some(named) =
-                    first_key(before, &HEADER_KEYS).or((!headers.is_empty()).then_some(usual))
-                {
-                    changes.push(Set { key: named, value: headers.into(), after: key });
-                }
-                if let Some(key) = first_key(entry(document, server), &TYPE_KEYS) {
-                    changes.push(Set {
-                        key,
-                        value: before[key].as_str().unwrap_or("http").into(),
-                        after: "",
-                    });
-                }
-                changes.extend([Remove("command"), Remove("args")]);
-                let entry = entry(document, server);
-                changes.extend(CODEX_OAUTH_KEYS.into_iter().flat_map(|(own, ours)| rename(entry, ours, own)));
-                let mut env = entry["env"].as_object().cloned().unwrap_or_default();
-                env.retain(|name, _| !name.starts_with(HEADER_VARIABLE) && name != Store::HOME_VARIABLE);
-                changes.push(if env.is_empty() {
-                    Remove("env")
-                } else {
-                    Set { key: "env", value: env.into(), after: "" }
-                });
-                changes
-            }
+            Spec::Remote(remote) => unwrap_remote(entry(document, server), remote, dialect, before),
         };
         document.edit(&place, changes)
     }
+}
+
+fn unwrap_remote(
+    entry: &Value,
+    Remote { url, headers, .. }: &Remote,
+    dialect: Dialect,
+    before: &Value,
+) -> Vec<Change<'static>> {
+    let key = first_key(before, &URL_KEYS).unwrap_or(match dialect {
+        Dialect::Gemini => "httpUrl",
+        Dialect::Windsurf => "serverUrl",
+        _ => "url",
+    });
+    let mut changes = vec![Set { key, value: url.clone().into(), after: "command" }];
+    let usual = HEADER_KEYS[usize::from(dialect == Dialect::Codex)];
+    let headers: Map<_, _> =
+        headers.iter().map(|(name, value)| (name.clone(), value.clone().into())).collect();
+    if let Some(named) = first_key(before, &HEADER_KEYS).or((!headers.is_empty()).then_some(usual)) {
+        changes.push(Set { key: named, value: headers.into(), after: key });
+    }
+    if let Some(key) = first_key(entry, &TYPE_KEYS) {
+        changes.push(Set { key, value: before[key].as_str().unwrap_or("http").into(), after: "" });
+    }
+    changes.extend([Remove("command"), Remove("args")]);
+    changes.extend(CODEX_OAUTH_KEYS.into_iter().flat_map(|(own, ours)| rename(entry, ours, own)));
+    let mut env = entry["env"].as_object().cloned().unwrap_or_default();
+    env.retain(|name, _| !name.starts_with(HEADER_VARIABLE) && name != Store::HOME_VARIABLE);
+    changes.push(if env.is_empty() {
+        Remove("env")
+    } else {
+        Set { key: "env", value: env.into(), after: "" }
+    });
+    changes
 }
 
 fn rename<'a>(entry: &Value, old: &'a str, new: &'a str) -> Vec<Change<'a>> {

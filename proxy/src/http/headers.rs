@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hyper::{
     HeaderMap, StatusCode,
-    header::{AsHeaderName, CONTENT_TYPE, HeaderName},
+    header::{AsHeaderName, CONTENT_TYPE, HeaderName, HeaderValue, WWW_AUTHENTICATE},
 };
 use mcpreel_cassettes::{Frame, Http, Kind, json::Json, mcp, text::excerpt};
 
@@ -24,6 +24,11 @@ pub(crate) fn set(headers: &mut HeaderMap, name: impl TryInto<HeaderName>, text:
     if let (Ok(name), Ok(value)) = (name.try_into(), text.parse()) {
         headers.insert(name, value);
     }
+}
+
+/// Every `WWW-Authenticate`, as one value.
+pub(crate) fn challenges(headers: &HeaderMap) -> String {
+    headers.get_all(WWW_AUTHENTICATE).iter().flat_map(HeaderValue::to_str).collect::<Vec<_>>().join(", ")
 }
 
 pub(crate) fn is_event_stream(headers: &HeaderMap) -> bool {

@@ -6,16 +6,18 @@ mod repeated;
 mod seen;
 mod socket;
 
-use std::io;
+use std::{io, net::IpAddr};
 
 use bytes::Bytes;
 pub(crate) use decode::{Decoder, read_whole};
-pub(crate) use headers::{LAST_EVENT, SESSION, VERSION, answer, essentials, is_event_stream, set, text_of};
+pub(crate) use headers::{
+    LAST_EVENT, SESSION, VERSION, answer, challenges, essentials, is_event_stream, set, text_of,
+};
 use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::{StatusCode, header::CONTENT_TYPE};
 pub(crate) use repeated::{ParamHeaders, mcp_headers, unwrapped};
 pub(crate) use seen::Seen;
-pub(crate) use socket::{Heard, SUBPROTOCOL, Socket, open_socket, read_socket, socket_message};
+pub(crate) use socket::{Received, SUBPROTOCOL, Socket, open_socket, read_socket, socket_message};
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const EVENT_STREAM: &str = "text/event-stream";
@@ -43,6 +45,18 @@ pub(crate) fn empty(status: StatusCode) -> Response {
     let mut response = Response::default();
     *response.status_mut() = status;
     response
+}
+
+/// A host without the brackets that a URL puts around an IPv6 address.
+pub(crate) fn bare_host(host: &str) -> &str {
+    host.trim_matches(['[', ']'])
+}
+
+/// Whether it is plain HTTP to this machine.
+pub(crate) fn is_local(uri: &hyper::Uri) -> bool {
+    let host = bare_host(uri.host().unwrap_or_default());
+    uri.scheme_str() == Some("http")
+        && (host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()))
 }
 
 /// One parameter of a URL's query.

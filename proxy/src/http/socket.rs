@@ -39,29 +39,29 @@ pub(crate) fn socket_message(bytes: Bytes, is_first: bool, is_last: bool) -> Mes
     Message::Frame(frame::Frame::message(bytes, OpCode::Data(kind), is_last))
 }
 
-pub(crate) enum Heard {
+pub(crate) enum Received {
     Message(Frame),
     /// The peer has gone, with a code and a reason or without.
     Closed(Option<CloseFrame>),
 }
 
 /// Pings are answered on the way.
-pub(crate) async fn read_socket(socket: &mut SplitStream<Socket>) -> Result<Heard, TooLong> {
+pub(crate) async fn read_socket(socket: &mut SplitStream<Socket>) -> Result<Received, TooLong> {
     loop {
         match socket.next().await {
             Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => {
-                return Ok(Heard::Message(Frame::new(message.into_data())));
+                return Ok(Received::Message(Frame::new(message.into_data())));
             }
-            Some(Ok(Message::Close(farewell))) => {
+            Some(Ok(Message::Close(close))) => {
                 // Reading on sends our half of the closing handshake.
                 _ = tokio::time::timeout(Duration::from_millis(200), socket.next()).await;
-                return Ok(Heard::Closed(farewell));
+                return Ok(Received::Closed(close));
             }
             Some(Ok(_)) => {}
             Some(Err(Error::Capacity(CapacityError::MessageTooLong { max_size, .. }))) => {
                 return Err(TooLong(max_size));
             }
-            Some(Err(_)) | None => return Ok(Heard::Closed(None)),
+            Some(Err(_)) | None => return Ok(Received::Closed(None)),
         }
     }
 }

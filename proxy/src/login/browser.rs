@@ -19,7 +19,7 @@ use tokio::{
     task::JoinSet,
 };
 
-use super::{SignIn, request::is_local};
+use super::SignIn;
 use crate::{http, tell};
 
 /// The parameters of a URL's query.
@@ -43,10 +43,10 @@ impl Redirect {
                 TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen on loopback")?;
             return Ok(Self { uri: format!("http://{}/callback", port.local_addr()?), port });
         };
-        let uri = registered.parse::<Uri>().ok().filter(is_local);
+        let uri = registered.parse::<Uri>().ok().filter(http::is_local);
         let uri =
             uri.context("--redirect-uri must be on this machine, as http://localhost:8080/callback is")?;
-        let ip = uri.host().and_then(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().ok());
+        let ip = uri.host().and_then(|host| http::bare_host(host).parse::<IpAddr>().ok());
         let port =
             TcpListener::bind((ip.unwrap_or(Ipv4Addr::LOCALHOST.into()), uri.port_u16().unwrap_or(80))).await;
         Ok(Self {

@@ -2,24 +2,19 @@
 //!
 //! Only `mcpreel login` talks to the user. A [`crate::Remote`] finds the stored login of its URL by itself.
 
+mod advice;
 #[cfg(feature = "login")]
 mod browser;
-mod keeper;
+mod cache;
 mod request;
 #[cfg(feature = "login")]
 mod sign_in;
 mod store;
 mod token;
 
-pub(crate) use keeper::{Advice, Keeper, UsedTokens};
-use mcpreel_cassettes::text::shell_word;
+pub(crate) use advice::Advice;
+pub use advice::command;
+pub(crate) use cache::{LoginCache, UsedTokens};
 #[cfg(feature = "login")]
 pub use sign_in::{SignIn, sign_in};
 pub use store::{Login, Store};
-
-use crate::Remote;
-
-/// The command that signs in to a server, for a message.
-pub fn command(remote: &Remote) -> String {
-    format!("mcpreel login {}", shell_word(&remote.address()))
-}

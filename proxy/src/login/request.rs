@@ -1,6 +1,6 @@
 //! One request of the OAuth protocol, over the connections that MCP uses: the same roots and proxies.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use hyper::{Request, Response, Uri};
@@ -9,7 +9,7 @@ use mcpreel_cassettes::text::excerpt;
 use crate::{
     Remote,
     back::remote::Pool,
-    http::{Decoder, is_event_stream, read_whole},
+    http::{Decoder, is_event_stream, is_local, read_whole},
 };
 
 /// Follows no redirect, and carries nothing of `server` but its trust in certificates.
@@ -41,11 +41,4 @@ pub(super) fn check_endpoint(url: &str) -> anyhow::Result<()> {
         excerpt(url, 200)
     );
     Ok(())
-}
-
-/// Whether it is plain HTTP to this machine.
-pub(super) fn is_local(uri: &Uri) -> bool {
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    uri.scheme_str() == Some("http")
-        && (host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()))
 }

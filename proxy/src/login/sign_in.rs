@@ -171,7 +171,7 @@ async fn ask_user(
     let answer = redirect.visit(&url).await?;
     let (code, issuer) = (code_in(&answer, &state, &login.issuer)?, answer.get("iss").map(String::as_str));
     let tokens = manager.exchange_code_for_token_with_issuer(code, &state, issuer).await.map_err(plain)?;
-    login.take(&serde_json::to_value(tokens)?)
+    login.set_tokens(&serde_json::to_value(tokens)?)
 }
 
 fn code_in<'a>(answer: &'a Query, state: &str, issuer: &str) -> anyhow::Result<&'a str> {

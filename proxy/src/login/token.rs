@@ -29,7 +29,7 @@ impl Login {
         let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
         let Some(error) = answer["error"].as_str() else {
             let status = response.status();
-            return self.take(&answer).with_context(|| format!("{} answered {status}", self.issuer));
+            return self.set_tokens(&answer).with_context(|| format!("{} answered {status}", self.issuer));
         };
         let mut why = error.to_owned();
         if let Some(description) = answer["error_description"].as_str() {
@@ -76,7 +76,7 @@ impl Login {
     }
 
     /// Takes the tokens from an issuer's answer.
-    pub(super) fn take(&mut self, answer: &Value) -> anyhow::Result<()> {
+    pub(super) fn set_tokens(&mut self, answer: &Value) -> anyhow::Result<()> {
         const MARGIN: f64 = 30.0;
         let text = |key: &str| answer[key].as_str().filter(|text| !text.is_empty());
         let token = text("access_token").filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()));

@@ -1,6 +1,7 @@
 //! What odd clients need of our listener.
 
 use std::{
+    collections::HashSet,
     io::Read,
     net::{TcpListener, TcpStream},
 };
@@ -73,4 +74,32 @@ fn a_name_in_base64_is_decoded_before_it_is_compared() {
     let proxy = Listening::start(&dir, "proxy -- sh server.sh");
     let status = |name| proxy.post("/mcp", &stateless_headers(name), &stateless(call(1, "a"))).status;
     assert_eq!(["=?base64?YQ==?=", "=?base64?Yg==?=", "=?base64?!?="].map(status), [200, 400, 400]);
+}
+
+#[test]
+fn a_run_serves_more_clients_than_a_listener_would() {
+    let (dir, (_held, nowhere)) = (Dir::new(), wire::unused_address());
+    dir.write(
+        ".mcp.json",
+        json!({"mcpServers": {"a": {"url": format!("http://{nowhere}/mcp")}}}).to_string(),
+    );
+    let opening = json!({"client": initialize()});
+    let answer =
+        json!({"server": result(initialize()["id"].clone(), json!({"protocolVersion": "2025-06-18"}))});
+    dir.write("tapes/a.jsonl", format!("{{\"mcpreel\":1}}\n{opening}\n{answer}\n"));
+    let tests = r#"echo "$MCPREEL_URL_A"; cat"#;
+    let run = Listening::of(dir.start(&[
+        "run",
+        "--config",
+        ".mcp.json",
+        "--cassettes",
+        "tapes",
+        "--",
+        "sh",
+        "-c",
+        tests,
+    ]));
+    let sessions: HashSet<_> = (0..1001).map(|_| run.session()).collect();
+    assert_eq!(sessions.len(), 1001);
+    run.process.finish().exits(0);
 }

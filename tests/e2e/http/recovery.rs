@@ -43,6 +43,41 @@ fn an_expired_session_is_set_up_again_once_and_its_calls_go_on() {
 }
 
 #[test]
+fn our_own_requests_have_the_clients_latest_credentials() {
+    let (dir, mock) = (Dir::new(), Mock::start());
+    let proxy = Listening::start(&dir, &format!("proxy --url {}", mock.url()));
+    let mut stream = proxy.get("/sse", &[]);
+    let endpoint = String::from_utf8(stream.data().unwrap().unwrap()).unwrap();
+    let post = |token, message: Value| {
+        wire::begin(
+            &proxy.address,
+            "POST",
+            &endpoint,
+            &[("authorization", token)],
+            message.to_string().as_bytes(),
+        )
+    };
+    let next = |token| {
+        let call = mock.next();
+        assert_eq!(call.head.header("authorization"), Some(token), "{}", call.head.line);
+        call
+    };
+    let _opening = post("Bearer old", initialize());
+    next("Bearer old").answer(&[("mcp-session-id", "s1")], json!({}));
+    stream.message();
+    let _calling = post("Bearer new", call(1, "a"));
+    next("Bearer new").reply(404, &[], "");
+    next("Bearer new").answer(&[("mcp-session-id", "s2")], json!({}));
+    next("Bearer new").answer(&[], text("done"));
+    assert_eq!(stream.message(), result(1, text("done")));
+    let _notifying = post("Bearer newer", initialized());
+    next("Bearer newer").reply(202, &[], "");
+    next("Bearer newer").reply(405, &[], "");
+    drop(stream);
+    assert_eq!(next("Bearer newer").head.line, "DELETE /api HTTP/1.1");
+}
+
+#[test]
 fn a_404_stands_if_no_new_session_can_be_had_or_it_is_about_the_request() {
     let (dir, mock) = (Dir::new(), Mock::start());
     let mut process = opened(&dir, &mock);

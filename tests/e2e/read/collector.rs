@@ -27,6 +27,7 @@ fn spans_are_posted_with_the_given_headers() {
     let (finished, head) = export("", 200, "{}");
     assert_eq!(finished.exits(0).says("sent 4 spans to http://127.0.0.1:").stdout, "");
     assert_eq!(head.line, "POST /v1/traces HTTP/1.1");
+    assert_eq!(head.header("user-agent"), Some(concat!("mcpreel/", env!("CARGO_PKG_VERSION"))));
     assert_eq!(
         [head.header("content-type"), head.header("x-team")],
         [Some("application/json"), Some("blue")]

@@ -9,7 +9,7 @@ use hyper::{
 use mcpreel_cassettes::{Frame, Http, Kind, json::Json, mcp};
 use tokio::sync::mpsc;
 
-use super::{Pool, Reply};
+use super::Pool;
 use crate::{Inbox, http::JSON};
 
 /// What a transport's task works with.
@@ -20,23 +20,19 @@ pub(super) struct Bridge {
     pub(super) frames: mpsc::Receiver<Frame>,
 }
 
-/// What every POST has, and the credentials of a client that came over HTTP itself.
-pub(super) fn post_headers(frame: &Frame) -> HeaderMap {
-    let own = frame.http.iter().flat_map(|http| &http.private);
-    let own = own.filter_map(|(name, value)| {
+/// The credentials and other headers of a client that came over HTTP itself.
+pub(super) fn client_headers(http: Option<&Http>) -> HeaderMap {
+    let parse = |(name, value): &(String, String)| {
         Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
-    });
-    let fixed = [(ACCEPT, "application/json, text/event-stream"), (CONTENT_TYPE, JSON)];
-    own.chain(fixed.map(|(name, value)| (name, HeaderValue::from_static(value)))).collect()
+    };
+    http.iter().flat_map(|http| &http.private).filter_map(parse).collect()
 }
 
-/// Tells the user what to do about a refusal, if anything is known to help.
-pub(crate) fn heed(reply: &Reply, inbox: &dyn Inbox) {
-    let Some(advice) = &reply.advice else { return };
-    inbox.tell(&advice.text);
-    if advice.is_failure {
-        inbox.note_lost_request();
-    }
+pub(super) fn post_headers(frame: &Frame) -> HeaderMap {
+    let mut headers = client_headers(frame.http.as_deref());
+    headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+    headers
 }
 
 /// Answers a request that could not be carried, with an error of our own.

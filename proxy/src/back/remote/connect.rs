@@ -13,6 +13,7 @@ use http_body_util::Full;
 use hyper::{
     HeaderMap, Uri,
     client::conn::http1::{self, SendRequest},
+    header::PROXY_AUTHORIZATION,
     http::uri::{Authority, PathAndQuery},
 };
 use hyper_util::rt::TokioIo;
@@ -28,7 +29,8 @@ use tokio_rustls::{
     },
 };
 
-use super::route::{Route, Unreachable, bare};
+use super::route::{Route, Unreachable};
+use crate::http::bare_host;
 
 /// The only timeout there is: an open stream may rightly be silent for hours.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -88,17 +90,19 @@ impl Connector {
 
     /// Whether a `Location` leads from plain HTTP to the same host with TLS.
     pub(super) fn is_upgraded_by(&self, location: &str) -> bool {
-        let is_secure_twin = |uri: Uri| {
+        let is_same_host_with_tls = |uri: Uri| {
             uri.scheme_str() == Some("https")
                 && uri.port().is_none()
                 && uri.authority().is_some_and(|it| self.is_at(it))
         };
-        !self.is_secure() && location.parse().is_ok_and(is_secure_twin)
+        !self.is_secure() && location.parse().is_ok_and(is_same_host_with_tls)
     }
 
-    /// What the request line names.
+    /// What the request line names. A forwarding proxy needs the whole URL there, and its credentials in `headers`.
     pub(super) fn target(&self, path: PathAndQuery, headers: &mut HeaderMap) -> anyhow::Result<Uri> {
-        Ok(if self.route.address(headers) { format!("{self}{path}").parse()? } else { path.into() })
+        let Some(proxy) = self.route.forwarder() else { return Ok(path.into()) };
+        headers.extend(proxy.basic_auth().map(|credentials| (PROXY_AUTHORIZATION, credentials.clone())));
+        Ok(format!("{self}{path}").parse()?)
     }
 
     pub(super) async fn connect(&self) -> anyhow::Result<Sender> {
@@ -128,7 +132,7 @@ impl Connector {
                 builder.with_safe_default_protocol_versions().expect("ring supports the default versions");
             Arc::new(builder.with_root_certificates(roots).with_no_client_auth()).into()
         });
-        let name = ServerName::try_from(bare(self.authority.host()).to_owned())?;
+        let name = ServerName::try_from(bare_host(self.authority.host()).to_owned())?;
         let stream = tls.connect(name, stream).await.map_err(|error| {
             match error.get_ref().and_then(|it| it.downcast_ref()) {
                 Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {

@@ -1,11 +1,9 @@
 //! What the transports with one stream each way have in common.
 
-use std::collections::HashSet;
-
 use anyhow::Context;
-use mcpreel_cassettes::{Frame, Id, Kind};
+use mcpreel_cassettes::Frame;
 
-use super::bridge::Bridge;
+use super::{Owed, bridge::Bridge};
 
 pub(super) trait Writer {
     /// Returns the server's refusal of the frame, on a transport that has such.
@@ -15,54 +13,6 @@ pub(super) trait Writer {
 pub(super) trait Reader {
     /// `None` once the server has closed the stream.
     async fn read(&mut self) -> anyhow::Result<Option<Frame>>;
-}
-
-/// The requests whose answers a client that has ended is still owed.
-#[derive(Default)]
-pub(crate) struct Owed(HashSet<Id>);
-
-impl Owed {
-    pub(crate) fn handle_client(&mut self, frame: &Frame) {
-        for message in frame.messages() {
-            if let Some(id) = message.cancels() {
-                self.0.remove(&id.into());
-            } else if message.kind() == Kind::Request && !message.is_listening() {
-                self.0.extend(message.id().map(Id::from));
-            }
-        }
-    }
-
-    fn of(frame: &Frame) -> Self {
-        let mut own = Self::default();
-        own.handle_client(frame);
-        own
-    }
-
-    /// Whether a frame has requests, and each has been answered or cancelled.
-    pub(super) fn has_settled(&self, frame: &Frame) -> bool {
-        let own = Self::of(frame).0;
-        !own.is_empty() && own.is_disjoint(&self.0)
-    }
-
-    pub(crate) fn forget(&mut self, frame: &Frame) {
-        for id in Self::of(frame).0 {
-            self.0.remove(&id);
-        }
-    }
-
-    /// Whether a response is for one of them.
-    pub(crate) fn awaits(&self, response: &Frame) -> bool {
-        response.id().into_iter().flat_map(Id::meant_by).any(|id| self.0.contains(&id))
-    }
-
-    pub(crate) fn handle_server(&mut self, frame: &Frame) {
-        for response in frame.messages().filter(|message| message.kind() == Kind::Response) {
-            if let Some(id) = response.id().into_iter().flat_map(Id::meant_by).find(|id| self.0.contains(id))
-            {
-                self.0.remove(&id);
-            }
-        }
-    }
 }
 
 /// Runs a transport that has one stream each way, until the server goes or nothing more is owed.
@@ -87,7 +37,7 @@ pub(super) async fn run(
                 pass_on(refusal).await;
             }
         }
-        _ = owed.subscribe().wait_for(|owed| owed.0.is_empty()).await;
+        _ = owed.subscribe().wait_for(Owed::is_empty).await;
         anyhow::Ok(())
     };
     let receiving = async {
@@ -95,7 +45,7 @@ pub(super) async fn run(
             pass_on(frame).await;
         }
         inbox.tell(&format_args!("{} has closed the connection", pool.remote));
-        if !owed.borrow().0.is_empty() {
+        if !owed.borrow().is_empty() {
             inbox.note_lost_request();
         }
         anyhow::Ok(())

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Context;
 use bytes::Bytes;
 use hyper::{
-    HeaderMap, Method,
+    Method,
     header::{ACCEPT, HeaderValue},
     http::uri::PathAndQuery,
 };
@@ -14,7 +14,7 @@ use tokio::{sync::mpsc, task::JoinSet};
 
 use super::{
     Pool, Remote, Reply,
-    bridge::{Bridge, heed, post_headers},
+    bridge::{Bridge, client_headers, post_headers},
     duplex, resolve,
 };
 use crate::{
@@ -86,7 +86,7 @@ pub(super) async fn open(
     limit: usize,
 ) -> anyhow::Result<Result<Stream, Reply>> {
     let opening = async {
-        let mut headers: HeaderMap = post_headers(request);
+        let mut headers = client_headers(request.http.as_deref());
         headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
         let mut reply =
             Reply::new(pool.send(Method::GET, pool.remote.path(), headers, Bytes::new()).await?, limit)
@@ -141,7 +141,7 @@ impl duplex::Writer for Endpoint {
         let mut posting = Box::pin(async move {
             let response = pool.send(Method::POST, path, post_headers(&frame), frame.to_message()).await?;
             let mut reply = Reply::new(response, inbox.max_message()).await?;
-            heed(&reply, &*inbox);
+            reply.tell_advice(&*inbox);
             while reply.chunk().await?.is_some() {}
             if reply.status.is_success() { Ok(None) } else { reply.frame(Some(&frame)).await }
         });

@@ -5,6 +5,7 @@ mod connect;
 mod cookies;
 mod duplex;
 mod legacy;
+mod owed;
 mod pool;
 mod reply;
 mod route;
@@ -21,22 +22,25 @@ use std::{
 use anyhow::{anyhow, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bridge::Bridge;
-pub(crate) use bridge::heed;
 use connect::Connector;
-pub(crate) use duplex::Owed;
 use futures_util::future::BoxFuture;
 use hyper::{
     HeaderMap, Method, Uri,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, WWW_AUTHENTICATE},
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue},
     http::uri::PathAndQuery,
 };
 use mcpreel_cassettes::{End, Frame, Header, text::excerpt};
+pub(crate) use owed::Owed;
 use percent_encoding::percent_decode_str;
 pub(crate) use pool::Pool;
 pub(crate) use reply::{Reply, relay};
 use route::Unreachable;
 
-use crate::{Link, Transport, http::read_whole, login::Keeper};
+use crate::{
+    Link, Transport,
+    http::{self, read_whole},
+    login::LoginCache,
+};
 
 #[derive(Clone)]
 pub struct Remote(Arc<Inner>);
@@ -51,8 +55,8 @@ struct Inner {
     is_websocket: bool,
     /// Found out at the first request.
     is_legacy: OnceLock<bool>,
-    keeper: Keeper,
-    farewells: socket::Farewells,
+    login: LoginCache,
+    close_frames: socket::CloseFrames,
 }
 
 impl Remote {
@@ -95,8 +99,8 @@ impl Remote {
             headers: map,
             is_websocket: scheme.starts_with("ws"),
             is_legacy: OnceLock::new(),
-            keeper: Keeper::default(),
-            farewells: <_>::default(),
+            login: LoginCache::default(),
+            close_frames: <_>::default(),
         })
     }
 
@@ -129,8 +133,7 @@ impl Remote {
         };
         let response =
             tokio::time::timeout(PATIENCE, asking).await.map_err(|_| anyhow!("{self} does not answer"))??;
-        let challenges = response.headers().get_all(WWW_AUTHENTICATE).iter().flat_map(HeaderValue::to_str);
-        Ok((response.status() == 401).then(|| challenges.collect::<Vec<_>>().join(", ")))
+        Ok((response.status() == 401).then(|| http::challenges(response.headers())))
     }
 
     /// Sends one request that is no part of MCP, and returns the body of the answer if it is accepted.
@@ -224,7 +227,7 @@ impl Transport for Remote {
                 true => socket::run(&mut bridge, stop.changed()).await,
                 false => streamable::run(&mut bridge, stop.changed()).await,
             };
-            self.0.keeper.settle().await;
+            self.0.login.finish_renewal().await;
             let Err(error) = outcome else { return End::default() };
             // A client that shows no stderr should still learn why its first request failed.
             if let Ok(Some(request)) =

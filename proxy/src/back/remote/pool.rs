@@ -57,36 +57,35 @@ impl Pool {
         mut headers: HeaderMap,
         body: Bytes,
     ) -> anyhow::Result<Response<Incoming>> {
-        let (remote, keeper) = (&self.remote, &self.remote.0.keeper);
+        let (remote, login) = (&self.remote, &self.remote.0.login);
         if headers.contains_key(AUTHORIZATION) || remote.0.headers.contains_key(AUTHORIZATION) {
             return self.follow(method, path, &headers, body).await;
         }
-        let (mut token, mut may_renew) = (keeper.authorization(remote).await, true);
-        loop {
+        let (mut token, mut may_renew) = (login.authorization(remote).await, true);
+        let (mut response, advice) = loop {
             if let Some(token) = &token {
-                keeper.used.add(token);
+                login.used.add(token);
                 headers.insert(AUTHORIZATION, token.clone());
             }
-            let mut response = self.follow(method.clone(), path.clone(), &headers, body.clone()).await?;
-            let advice = if response.status() == StatusCode::UNAUTHORIZED && std::mem::take(&mut may_renew) {
-                match Box::pin(keeper.replace(remote, token.clone())).await {
-                    Ok(fresh) => {
-                        token = Some(fresh);
-                        continue;
-                    }
-                    Err(advice) => Some(advice),
-                }
-            } else {
-                token.as_ref().and_then(|_| Advice::on(remote, response.status(), response.headers()))
-            };
-            if token.is_some() {
-                response.extensions_mut().insert(keeper.used.clone());
+            let response = self.follow(method.clone(), path.clone(), &headers, body.clone()).await?;
+            if response.status() != StatusCode::UNAUTHORIZED || !may_renew {
+                let advice = token
+                    .as_ref()
+                    .and_then(|_| Advice::on_response(remote, response.status(), response.headers()));
+                break (response, advice);
             }
-            if let Some(advice) = advice {
-                response.extensions_mut().insert(advice);
+            match Box::pin(login.replace(remote, token.clone())).await {
+                Ok(fresh) => (token, may_renew) = (Some(fresh), false),
+                Err(advice) => break (response, Some(advice)),
             }
-            return Ok(response);
+        };
+        if token.is_some() {
+            response.extensions_mut().insert(login.used.clone());
         }
+        if let Some(advice) = advice {
+            response.extensions_mut().insert(advice);
+        }
+        Ok(response)
     }
 
     /// Sends a request, and again to wherever on this server a redirect points that keeps its method.

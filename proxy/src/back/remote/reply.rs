@@ -25,7 +25,7 @@ pub(crate) struct Reply {
     /// Chunks that have been read for a look at the first event.
     peeked: VecDeque<anyhow::Result<Bytes>>,
     tokens: Option<UsedTokens>,
-    pub(super) advice: Option<Advice>,
+    advice: Option<Advice>,
     /// The last response, if it had another id than the request. When no better one follows, it is the answer,
     /// as the Python client has it.
     pub(crate) misnamed: Option<Frame>,
@@ -57,6 +57,15 @@ impl Reply {
             reply.ready.push_back(Event { data, ..Event::default() });
         }
         Ok(reply)
+    }
+
+    /// Tells the user what to do about a refusal, if anything is known to help.
+    pub(crate) fn tell_advice(&self, inbox: &dyn Inbox) {
+        let Some(advice) = &self.advice else { return };
+        inbox.tell(&advice.text);
+        if advice.is_failure {
+            inbox.note_lost_request();
+        }
     }
 
     /// The next chunk as it came. The events that it completes are ready by then.
@@ -137,8 +146,7 @@ impl Reply {
         Ok(None)
     }
 
-    /// Whether it is a refusal that another try may not get.
-    pub(super) fn may_pass(&self) -> bool {
+    pub(super) fn is_temporary_refusal(&self) -> bool {
         matches!(self.status.as_u16(), 401 | 408 | 409 | 425 | 429 | 500 | 502..)
     }
 

@@ -1,9 +1,9 @@
 //! The way to a server's port: straight there, or through the proxy that the environment names, as curl goes.
 
-use std::{io, net::IpAddr};
+use std::io;
 
 use anyhow::{Context, bail};
-use hyper::{HeaderMap, Uri, header::PROXY_AUTHORIZATION};
+use hyper::Uri;
 use hyper_util::client::{
     legacy::connect::{
         HttpConnector,
@@ -13,6 +13,8 @@ use hyper_util::client::{
 };
 use tokio::net::TcpStream;
 use tower_service::Service;
+
+use crate::http::is_local;
 
 /// No connection came about, as opposed to one that failed afterwards.
 #[derive(Debug, thiserror::Error)]
@@ -29,13 +31,11 @@ pub(super) enum Route {
 impl Route {
     /// `target` is `http://HOST:PORT` or `https://HOST:PORT`.
     pub(super) fn to(target: &Uri, is_websocket: bool) -> Self {
-        let host = bare(target.host().unwrap_or_default());
-        let is_loopback = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         let is_plain = target.scheme_str() == Some("http");
         match Matcher::from_env().intercept(target) {
             None => Self::Direct,
             // A proxy's loopback is not ours, and few who set one list ours in NO_PROXY.
-            Some(_) if is_plain && is_loopback => Self::Direct,
+            Some(_) if is_local(target) => Self::Direct,
             Some(proxy) if is_plain && !is_websocket && proxy.uri().scheme_str() == Some("http") => {
                 Self::Forward(proxy)
             }
@@ -43,11 +43,9 @@ impl Route {
         }
     }
 
-    /// Adds what a forwarding proxy needs, and says whether requests must name the whole URL.
-    pub(super) fn address(&self, headers: &mut HeaderMap) -> bool {
-        let Self::Forward(proxy) = self else { return false };
-        headers.extend(proxy.basic_auth().map(|credentials| (PROXY_AUTHORIZATION, credentials.clone())));
-        true
+    /// The proxy that takes our requests itself, if any.
+    pub(super) fn forwarder(&self) -> Option<&Intercept> {
+        if let Self::Forward(proxy) = self { Some(proxy) } else { None }
     }
 
     pub(super) async fn open(&self, target: Uri) -> anyhow::Result<TcpStream> {
@@ -58,11 +56,6 @@ impl Route {
         };
         opened.with_context(|| format!("through the proxy {}", proxy.uri()))
     }
-}
-
-/// Without the brackets that a URL puts around an IPv6 address.
-pub(super) fn bare(host: &str) -> &str {
-    host.trim_matches(['[', ']'])
 }
 
 /// It tries IPv4 too if an IPv6 address does not answer at once.

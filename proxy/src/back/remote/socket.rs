@@ -22,18 +22,19 @@ use tokio_tungstenite::tungstenite::{
 use super::{Pool, Remote, bridge::Bridge, duplex};
 use crate::{
     Inbox,
-    http::{Heard, SUBPROTOCOL, Socket, open_socket, read_socket, socket_message, text_of},
+    http::{Received, SUBPROTOCOL, Socket, open_socket, read_socket, socket_message, text_of},
     lock,
     login::Advice,
 };
 
 /// How the server has closed each session's socket, for a client that is on a WebSocket too.
-pub(super) type Farewells = Mutex<Vec<(Weak<dyn Inbox>, CloseFrame)>>;
+pub(super) type CloseFrames = Mutex<Vec<(Weak<dyn Inbox>, CloseFrame)>>;
 
 impl Remote {
-    pub(crate) fn farewell(&self, session: &Arc<impl Inbox>) -> Option<CloseFrame> {
-        let farewells = lock(&self.0.farewells);
-        let found = farewells.iter().find(|(its, _)| std::ptr::addr_eq(its.as_ptr(), Arc::as_ptr(session)));
+    pub(crate) fn close_frame(&self, session: &Arc<impl Inbox>) -> Option<CloseFrame> {
+        let close_frames = lock(&self.0.close_frames);
+        let found =
+            close_frames.iter().find(|(its, _)| std::ptr::addr_eq(its.as_ptr(), Arc::as_ptr(session)));
         Some(found?.1.clone())
     }
 }
@@ -68,14 +69,14 @@ struct Reader {
 impl duplex::Reader for Reader {
     async fn read(&mut self) -> anyhow::Result<Option<Frame>> {
         match read_socket(&mut self.socket).await? {
-            Heard::Message(mut frame) => {
-                self.remote.0.keeper.used.mark(&mut frame);
+            Received::Message(mut frame) => {
+                self.remote.0.login.used.mark(&mut frame);
                 Ok(Some(frame))
             }
-            Heard::Closed(farewell) => {
-                let mut farewells = lock(&self.remote.0.farewells);
-                farewells.retain(|(session, _)| session.strong_count() > 0);
-                farewells.extend(farewell.map(|farewell| (Arc::downgrade(&self.inbox), farewell)));
+            Received::Closed(close) => {
+                let mut close_frames = lock(&self.remote.0.close_frames);
+                close_frames.retain(|(session, _)| session.strong_count() > 0);
+                close_frames.extend(close.map(|close| (Arc::downgrade(&self.inbox), close)));
                 Ok(None)
             }
         }

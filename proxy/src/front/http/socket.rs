@@ -17,7 +17,7 @@ use tokio_tungstenite::tungstenite::{
 use super::{clients::Busy, context::RequestContext, refusal::Outcome, streams::Streams};
 use crate::{
     Upstream,
-    http::{self, Heard, SUBPROTOCOL, open_socket, read_socket, socket_message},
+    http::{self, Received, SUBPROTOCOL, open_socket, read_socket, socket_message},
     outlet::BACKLOG,
     session::Stop,
     tell,
@@ -57,8 +57,8 @@ async fn serve(upgrade: OnUpgrade, client: &Busy, mut deliveries: mpsc::Receiver
     let reading = async {
         loop {
             match read_socket(&mut reader).await {
-                Ok(Heard::Message(frame)) => client.session.submit(frame).done().await,
-                Ok(Heard::Closed(_)) => return None,
+                Ok(Received::Message(frame)) => client.session.submit(frame).done().await,
+                Ok(Received::Closed(_)) => return None,
                 Err(too_long) => {
                     tell(too_long);
                     return Some(CloseCode::Size);
@@ -87,11 +87,11 @@ async fn serve(upgrade: OnUpgrade, client: &Busy, mut deliveries: mpsc::Receiver
         code = writing => code,
     };
     let servers_own = match client.session.pipeline.backend.upstream() {
-        Some(Upstream::Remote(remote)) => remote.farewell(&client.session),
+        Some(Upstream::Remote(remote)) => remote.close_frame(&client.session),
         _ => None,
     };
-    if let Some(farewell) = servers_own.or(code.map(|code| CloseFrame { code, reason: "".into() })) {
-        let goodbye = writer.send(Message::Close(Some(farewell)));
+    if let Some(close) = servers_own.or(code.map(|code| CloseFrame { code, reason: "".into() })) {
+        let goodbye = writer.send(Message::Close(Some(close)));
         _ = tokio::time::timeout(std::time::Duration::from_secs(1), goodbye).await;
     }
 }

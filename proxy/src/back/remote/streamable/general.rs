@@ -7,11 +7,11 @@ use std::{
 
 use bytes::Bytes;
 use hyper::{
-    HeaderMap, Method,
-    header::{ACCEPT, CONTENT_TYPE, HeaderValue},
+    Method,
+    header::{ACCEPT, HeaderValue},
 };
 
-use super::{Client, Reply, is_our_refusal};
+use super::{Client, Reply, is_unreadable};
 use crate::{
     http::{EVENT_STREAM, LAST_EVENT, Seen, is_event_stream},
     lock,
@@ -43,10 +43,9 @@ impl Cursor {
 }
 
 impl Client {
-    pub(super) async fn get(&self, mut headers: HeaderMap, cursor: &mut Cursor) -> anyhow::Result<Reply> {
-        headers.remove(CONTENT_TYPE);
+    pub(super) async fn get(&self, cursor: &mut Cursor) -> anyhow::Result<Reply> {
+        let mut headers = lock(&self.session).all_headers();
         headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
-        headers.extend(lock(&self.standing).headers.clone());
         headers.extend(cursor.last_event.as_ref().and_then(|id| Some((LAST_EVENT, id.parse().ok()?))));
         cursor.is_resumed = cursor.last_event.is_some();
         let response = self.pool.send(Method::GET, self.pool.remote.path(), headers, Bytes::new()).await?;
@@ -54,12 +53,12 @@ impl Client {
     }
 
     /// Keeps the general stream open in each session whose server offers one.
-    pub(super) async fn listen(self: Arc<Self>, credentials: HeaderMap) {
+    pub(super) async fn listen(self: Arc<Self>) {
         let mut reopened = self.reopened.subscribe();
         loop {
             let listening = async {
                 self.has_general.send_replace(true);
-                self.listen_in_session(&credentials).await;
+                self.listen_in_session().await;
                 self.has_general.send_replace(false);
                 std::future::pending().await
             };
@@ -70,7 +69,7 @@ impl Client {
         }
     }
 
-    async fn listen_in_session(&self, credentials: &HeaderMap) {
+    async fn listen_in_session(&self) {
         /// A stream that has lasted this long was sound, though it may have been silent.
         const STEADY: Duration = Duration::from_secs(5);
         const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
@@ -78,10 +77,10 @@ impl Client {
         loop {
             let began = Instant::now();
             cursor.fruitless += 1;
-            let pause = match self.get(credentials.clone(), &mut cursor).await {
+            let pause = match self.get(&mut cursor).await {
                 Ok(mut reply) if reply.status.is_success() && is_event_stream(&reply.headers) => {
                     if let Err(error) = self.relay(&mut reply, None, &mut cursor).await
-                        && is_our_refusal(&error)
+                        && is_unreadable(&error)
                     {
                         return self
                             .inbox
@@ -92,10 +91,11 @@ impl Client {
                     }
                     if cursor.retry.is_some() { cursor.pause().max(SHORTEST_PAUSE) } else { cursor.backoff() }
                 }
-                Ok(reply) if !reply.may_pass() => return,
+                Ok(reply) if !reply.is_temporary_refusal() => return,
                 _ => cursor.backoff(),
             };
             tracing::debug!("the GET stream of {} is opened again in {pause:?}", self.pool.remote);
+            // A call that waits for its answer on this stream cuts the backoff short, but not the usual pause.
             let shortest = pause.min(cursor.pause());
             tokio::time::sleep(shortest).await;
             _ = tokio::time::timeout(pause - shortest, self.needs_general.notified()).await;

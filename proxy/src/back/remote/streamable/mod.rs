@@ -16,7 +16,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use general::Cursor;
 use hyper::Method;
 use mcpreel_cassettes::{Frame, Id, Kind, mcp};
-use session::Standing;
+use session::SessionState;
 use tokio::{
     sync::{Notify, RwLock, watch},
     task::{AbortHandle, JoinSet},
@@ -24,9 +24,8 @@ use tokio::{
 };
 
 use super::{
-    Pool, Reply,
-    bridge::{Bridge, fail, heed, post_headers},
-    duplex::Owed,
+    Owed, Pool, Reply,
+    bridge::{Bridge, fail},
     legacy,
 };
 use crate::{
@@ -41,7 +40,7 @@ const MOST_IN_FLIGHT: usize = 256;
 struct Client {
     pool: Pool,
     inbox: Arc<dyn Inbox>,
-    standing: Mutex<Standing>,
+    session: Mutex<SessionState>,
     reopening: tokio::sync::Mutex<()>,
     /// Changes when a new session takes the place of one that has expired.
     reopened: watch::Sender<()>,
@@ -68,7 +67,7 @@ pub(super) async fn run(bridge: &mut Bridge, stop: impl Future) -> anyhow::Resul
     let client = Arc::new(Client {
         pool: bridge.pool.clone(),
         inbox: bridge.inbox.clone(),
-        standing: Mutex::default(),
+        session: Mutex::default(),
         param_headers: Mutex::default(),
         reopening: <_>::default(),
         reopened: <_>::default(),
@@ -81,10 +80,10 @@ pub(super) async fn run(bridge: &mut Bridge, stop: impl Future) -> anyhow::Resul
         outcome = client.serve(bridge) => outcome,
         _ = stop => Ok(()),
     };
-    let standing = lock(&client.standing).headers.clone();
-    if standing.contains_key(SESSION) {
-        let goodbye = client.pool.send(Method::DELETE, client.pool.remote.path(), standing, Bytes::new());
-        _ = timeout(Duration::from_millis(800), goodbye).await;
+    let headers = lock(&client.session).all_headers();
+    if headers.contains_key(SESSION) {
+        let ending = client.pool.send(Method::DELETE, client.pool.remote.path(), headers, Bytes::new());
+        _ = timeout(Duration::from_millis(800), ending).await;
     }
     outcome
 }
@@ -101,7 +100,7 @@ impl Client {
             stateless.retain(|_, call| !call.is_finished());
             while calls.try_join_next().or(streams.try_join_next()).is_some() {}
             self.awaited.send_modify(|awaited| awaited.handle_client(&frame));
-            lock(&self.standing).handle_client(&frame);
+            lock(&self.session).handle_client(&frame);
             // With no session, closing the response is the only way to cancel.
             if let Some(call) = frame.cancels().and_then(|id| stateless.remove(&id.into())) {
                 call.abort();
@@ -118,11 +117,10 @@ impl Client {
             let (id, method) = (frame.id().map(Id::from), frame.method().into_owned());
             let (is_stateless, is_listening) = (frame.is_stateless(), frame.is_listening());
             let is_request = matches!(frame.kind(), Kind::Request | Kind::Batch);
-            let credentials = (method == "notifications/initialized").then(|| post_headers(&frame));
             let exchange = self.clone().exchange(frame, reply);
             // What comes after a handshake or a notification may depend on it, so they keep their order.
             if method == "initialize" {
-                self.shake_hands(exchange, bridge, &mut held).await;
+                self.await_handshake(exchange, bridge, &mut held).await;
             } else if !is_request {
                 exchange.await;
             } else {
@@ -132,9 +130,9 @@ impl Client {
                 let call = if is_listening { streams.spawn(exchange) } else { calls.spawn(exchange) };
                 stateless.extend(id.filter(|_| is_stateless).map(|id| (id, call)));
             }
-            if let Some(credentials) = credentials {
+            if method == "notifications/initialized" {
                 self.has_general.send_replace(true);
-                if let Some(earlier) = general.replace(streams.spawn(self.clone().listen(credentials))) {
+                if let Some(earlier) = general.replace(streams.spawn(self.clone().listen())) {
                     earlier.abort();
                 }
             }
@@ -147,7 +145,7 @@ impl Client {
 
     /// Waits for the answer to `initialize`. A server may ping first, so the client's responses go on, and its
     /// other frames are `held`.
-    async fn shake_hands(
+    async fn await_handshake(
         self: &Arc<Self>,
         opening: impl Future<Output = ()>,
         bridge: &mut Bridge,
@@ -215,7 +213,7 @@ impl Client {
     async fn try_exchange(&self, request: &Frame, reply: Posting) -> anyhow::Result<()> {
         const MOST_FRUITLESS: u32 = 4;
         let (remote, mut reply) = (&self.pool.remote, reply.await?);
-        heed(&reply, &*self.inbox);
+        reply.tell_advice(&*self.inbox);
         if !request.messages().any(|message| message.kind() == Kind::Request) {
             // Nothing waits for an answer, and a client could do nothing with an error that has no id.
             if !reply.status.is_success() {
@@ -232,7 +230,7 @@ impl Client {
             }
             if cursor.last_event.is_none()
                 || request.is_stateless()
-                || read.as_ref().is_err_and(is_our_refusal)
+                || read.as_ref().is_err_and(is_unreadable)
             {
                 break read;
             }
@@ -245,8 +243,8 @@ impl Client {
                     );
                 }
                 sleep(cursor.pause()).await;
-                match self.get(post_headers(request), &mut cursor).await {
-                    Ok(resumed) if !resumed.may_pass() => break resumed,
+                match self.get(&mut cursor).await {
+                    Ok(resumed) if !resumed.is_temporary_refusal() => break resumed,
                     _ => {}
                 }
             };
@@ -300,7 +298,7 @@ impl Client {
             cursor.fruitless = 0;
             match &*request.map(Frame::method).unwrap_or_default() {
                 "tools/list" => lock(&self.param_headers).learn(&frame),
-                "initialize" => lock(&self.standing).learn_version(&frame),
+                "initialize" => lock(&self.session).learn_version(&frame),
                 _ => {}
             }
             // Over HTTP, the TypeScript client takes a list in answer to one request. On stdio no client does.
@@ -331,6 +329,6 @@ impl Client {
 }
 
 /// Whether we would not take the body, as opposed to the connection breaking.
-fn is_our_refusal(error: &anyhow::Error) -> bool {
+fn is_unreadable(error: &anyhow::Error) -> bool {
     !error.is::<hyper::Error>()
 }

@@ -4,28 +4,41 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use hyper::{HeaderMap, Method, StatusCode, header::HeaderValue};
-use mcpreel_cassettes::{Frame, Kind, json::Json, mcp};
+use mcpreel_cassettes::{Frame, Http, Kind, json::Json, mcp};
 use serde_json::json;
 
-use super::{Client, Reply, post_headers};
+use super::{Client, Reply};
 use crate::{
+    back::remote::bridge::{client_headers, post_headers},
     http::{SESSION, VERSION, mcp_headers},
     lock,
 };
 
 #[derive(Default)]
-pub(super) struct Standing {
+pub(super) struct SessionState {
     /// The session id and the version that the handshake settled.
-    pub(super) headers: HeaderMap,
+    headers: HeaderMap,
     /// The client's messages that made the session what it is, from `initialize` on.
     setup: Vec<Frame>,
+    /// What came with the client's latest message, if it came over HTTP: the client may renew its token.
+    client: Option<Arc<Http>>,
 }
 
-impl Standing {
+impl SessionState {
+    /// For a request of our own that has no body.
+    pub(super) fn all_headers(&self) -> HeaderMap {
+        let mut headers = client_headers(self.client.as_deref());
+        headers.extend(self.headers.clone());
+        headers
+    }
+
     pub(super) fn handle_client(&mut self, frame: &Frame) {
+        if frame.http.is_some() {
+            self.client.clone_from(&frame.http);
+        }
         let is_about_the_same = |other: &Frame| other.target() == frame.target();
         match &*frame.method() {
-            "initialize" => *self = Self::default(),
+            "initialize" => (self.headers, self.setup) = <_>::default(),
             "notifications/initialized" | "logging/setLevel" | "resources/subscribe" => {
                 self.setup.retain(|other| other.method() != frame.method() || !is_about_the_same(other));
             }
@@ -48,7 +61,7 @@ impl Client {
         let sent = self.mcp_headers(frame);
         let reply = self.post_once(frame, &sent).await?;
         let mended = match sent.get(SESSION) {
-            Some(session) if has_expired(frame, &reply) => Box::pin(self.reopen(session)).await,
+            Some(id) if has_expired(frame, &reply) => Box::pin(self.reopen(id)).await,
             None if reply.error_code() == Some(mcp::HEADER_MISMATCH) && frame.tool().is_some() => {
                 Box::pin(self.list_tools(frame)).await
             }
@@ -64,22 +77,21 @@ impl Client {
     fn mcp_headers(&self, frame: &Frame) -> HeaderMap {
         match frame.is_stateless() {
             true => mcp_headers(frame, &lock(&self.param_headers)),
-            false => lock(&self.standing).headers.clone(),
+            false => lock(&self.session).headers.clone(),
         }
     }
 
     async fn post_once(&self, frame: &Frame, mcp_headers: &HeaderMap) -> anyhow::Result<Reply> {
         let reply = self.post_with(frame, mcp_headers).await?;
         // A server may name the session late, or rename it. A slow answer must not bring an old name back.
-        if let Some(id) = reply
-            .headers
-            .get(SESSION)
-            .filter(|_| reply.status.is_success() && !frame.is_stateless())
-            .filter(|id| !id.is_empty())
+        if reply.status.is_success()
+            && !frame.is_stateless()
+            && let Some(id) = reply.headers.get(SESSION)
+            && !id.is_empty()
         {
-            let standing = &mut lock(&self.standing).headers;
-            if standing.get(SESSION) == mcp_headers.get(SESSION) {
-                standing.insert(SESSION, id.clone());
+            let headers = &mut lock(&self.session).headers;
+            if headers.get(SESSION) == mcp_headers.get(SESSION) {
+                headers.insert(SESSION, id.clone());
             }
         }
         Ok(reply)
@@ -96,16 +108,17 @@ impl Client {
     /// Repeats what set the session up. The client has had the answers, so they are neither passed on nor recorded.
     async fn reopen(&self, expired: &HeaderValue) -> anyhow::Result<()> {
         let _one_at_a_time = self.reopening.lock().await;
-        let setup = {
-            let standing = lock(&self.standing);
-            if standing.headers.get(SESSION) != Some(expired) {
+        let (setup, client) = {
+            let session = lock(&self.session);
+            if session.headers.get(SESSION) != Some(expired) {
                 return Ok(());
             }
-            standing.setup.clone()
+            (session.setup.clone(), session.client.clone())
         };
-        let (remote, mut fresh) = (&self.pool.remote, Standing::default());
-        for message in &setup {
-            let mut reply = self.post_with(message, &fresh.headers).await?;
+        let (remote, mut fresh) = (&self.pool.remote, SessionState::default());
+        for mut message in setup {
+            message.http.clone_from(&client);
+            let mut reply = self.post_with(&message, &fresh.headers).await?;
             let answer = if message.kind() == Kind::Request { reply.answer().await? } else { None };
             if message.method() == "initialize" {
                 let is_welcome = answer.as_ref().is_some_and(|answer| answer.result().is_some());
@@ -120,7 +133,7 @@ impl Client {
                 }
             }
         }
-        lock(&self.standing).headers = fresh.headers;
+        lock(&self.session).headers = fresh.headers;
         self.reopened.send_replace(());
         self.inbox.tell(&format_args!("{remote} had ended the session, so a new one was opened"));
         Ok(())

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     Inbox,
-    back::remote::{Pool, Reply, heed, relay},
+    back::remote::{Pool, Reply, relay},
     http::{self, LAST_EVENT, SESSION},
     lock,
     session::Stop,
@@ -99,7 +99,7 @@ pub(super) async fn exchange(context: RequestContext, pool: Pool) -> Outcome {
         return Box::pin(streamable::serve(context)).await;
     }
     if tap.request.is_some() {
-        heed(&reply, &*tap.client.session);
+        reply.tell_advice(&*tap.client.session);
     }
     let id = http::text_of(&reply.headers, SESSION);
     let is_renamed = id.is_some() && id != context.header(SESSION);

@@ -3,22 +3,16 @@
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use hyper::{
-    HeaderMap, StatusCode,
-    header::{HeaderValue, WWW_AUTHENTICATE},
-};
+use hyper::header::HeaderValue;
 use jiff::Timestamp;
-use mcpreel_cassettes::{
-    Frame,
-    text::{excerpt, shell_word},
-};
+use mcpreel_cassettes::Frame;
 use tokio::sync::Mutex;
 
-use super::{Login, Store, command, token::Revoked};
+use super::{Advice, Login, Store, token::Revoked};
 use crate::{Remote, lock};
 
 #[derive(Default)]
-pub(crate) struct Keeper {
+pub(crate) struct LoginCache {
     /// `None` until the store has been read. The lock is held through a renewal, so calls share one.
     cached: Arc<Mutex<Option<Option<Login>>>>,
     pub(crate) used: UsedTokens,
@@ -48,15 +42,7 @@ impl UsedTokens {
     }
 }
 
-/// What the user can do about a refusal.
-#[derive(Clone)]
-pub(crate) struct Advice {
-    pub(crate) text: String,
-    /// A stored login has failed, so the refusal is not what the user set out to record.
-    pub(crate) is_failure: bool,
-}
-
-impl Keeper {
+impl LoginCache {
     /// The `Authorization` to send. If it is stale and cannot be renewed, the server's 401 brings that to light.
     pub(crate) async fn authorization(&self, remote: &Remote) -> Option<HeaderValue> {
         let mut cached = self.cached.lock().await;
@@ -85,18 +71,14 @@ impl Keeper {
             }
             outcome
         });
-        let (why, is_failure) = match renewal.await.unwrap_or_else(|error| Err(error.into())) {
-            Ok(login) => match login.as_ref().and_then(header) {
-                Some(fresh) => return Ok(fresh),
-                None => (format!("{remote} needs credentials; give a --header, or sign in with"), false),
-            },
-            Err(error) => (format!("cannot use the login for {remote}: {error:#}; sign in again with"), true),
-        };
-        Err(Advice { text: format!("{why} `{}`", command(remote)), is_failure })
+        match renewal.await.unwrap_or_else(|error| Err(error.into())) {
+            Ok(login) => login.as_ref().and_then(header).ok_or_else(|| Advice::no_login(remote)),
+            Err(error) => Err(Advice::cannot_renew(remote, &error)),
+        }
     }
 
     /// Lets a renewal that is under way reach the disk, within the time that a client gives us to exit.
-    pub(crate) async fn settle(&self) {
+    pub(crate) async fn finish_renewal(&self) {
         _ = tokio::time::timeout(Duration::from_millis(900), self.cached.lock()).await;
     }
 }
@@ -105,9 +87,9 @@ impl Keeper {
 async fn renew(remote: &Remote, stale: Option<&HeaderValue>) -> anyhow::Result<Option<Login>> {
     let (Ok(store), server) = (Store::find(), remote.address()) else { return Ok(None) };
     let will_do = |login: &Login| header(login).as_ref() != stale && !login.is_due();
-    match store.load(&server)? {
-        Some(login) if !will_do(&login) => {}
-        other => return Ok(other),
+    let stored = store.load(&server)?;
+    if stored.as_ref().is_none_or(will_do) {
+        return Ok(stored);
     }
     let lock = store.lock(&server).await?;
     // Another process may have renewed it meanwhile, and a refresh token may be good only once.
@@ -116,47 +98,18 @@ async fn renew(remote: &Remote, stale: Option<&HeaderValue>) -> anyhow::Result<O
         return Ok(Some(login));
     }
     tracing::debug!("renewing the login for {remote}");
-    let renewed = login.renew(remote).await;
-    match &renewed {
-        Err(error) if error.is::<Revoked>() => {
+    if let Err(error) = login.renew(remote).await {
+        // So that no process tries the refresh token again, and `login --list` says that it has expired.
+        if error.is::<Revoked>() {
             (login.tokens.refresh_token, login.tokens.renew_at) = (None, Some(Timestamp::now()));
             store.save(&login, &lock)?;
         }
-        Err(_) => {}
-        Ok(()) => store.save(&login, &lock)?,
+        return Err(error);
     }
-    renewed.map(|()| Some(login))
+    store.save(&login, &lock)?;
+    Ok(Some(login))
 }
 
 fn header(login: &Login) -> Option<HeaderValue> {
     format!("Bearer {}", login.tokens.access_token).try_into().ok()
-}
-
-impl Advice {
-    /// For the response to a request that had the newest token.
-    pub(crate) fn on(remote: &Remote, status: StatusCode, headers: &HeaderMap) -> Option<Self> {
-        let command = command(remote);
-        let text = match status {
-            StatusCode::UNAUTHORIZED => {
-                format!("{remote} refuses the stored login; sign in again with `{command}`")
-            }
-            StatusCode::FORBIDDEN => {
-                let mut challenges = headers.get_all(WWW_AUTHENTICATE).iter().flat_map(HeaderValue::to_str);
-                let scope = scope_in(challenges.find(|challenge| challenge.contains("insufficient_scope"))?);
-                let scope =
-                    scope.map_or("SCOPE".into(), |scope| shell_word(&excerpt(scope, 2000)).into_owned());
-                format!("the login for {remote} lacks a scope; add it with `{command} --oauth-scope {scope}`")
-            }
-            _ => return None,
-        };
-        Some(Self { text, is_failure: true })
-    }
-}
-
-/// The `scope` parameter of a challenge, quoted or not.
-fn scope_in(challenge: &str) -> Option<&str> {
-    let is_whole_name = |(at, _): &(usize, &str)| challenge[..*at].ends_with([' ', ',']);
-    let (at, name) = challenge.match_indices("scope=").find(is_whole_name)?;
-    let value = &challenge[at + name.len()..];
-    value.strip_prefix('"').map_or_else(|| value.split([',', ' ']).next(), |quoted| quoted.split('"').next())
 }
