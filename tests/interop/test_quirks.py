@@ -17,6 +17,7 @@ CLIENTS = {
 }
 # What each client cannot cope with directly, or only by luck. Every quirk is one that some client copes with.
 TYPESCRIPT_FAILS = {"cookie", "legacy-cookie", "null-id-error", "error-with-400", "error-with-404", "wrong-id"}
+TYPESCRIPT_FAILS |= {"notification-400", "redirect-cookie"}
 RENAMING = {"late-session", "rotating-session"}
 FAILS = {
     "ts1": TYPESCRIPT_FAILS,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use hyper::{Request, Response, Uri};
+use hyper::{HeaderMap, Request, Response, Uri};
 use mcpreel_cassettes::text::excerpt;
 
 use crate::{
@@ -17,7 +17,7 @@ pub(super) async fn send(server: &Remote, request: Request<Vec<u8>>) -> anyhow::
     const PATIENCE: Duration = Duration::from_secs(30);
     const LONGEST: usize = 1 << 20;
     let (head, body) = request.into_parts();
-    let remote = server.elsewhere(&head.uri.to_string())?;
+    let remote = server.elsewhere(&head.uri.to_string(), HeaderMap::new())?;
     let exchange = async {
         let pool = Pool::new(&remote);
         let (head, body) =

@@ -58,14 +58,6 @@ fn all_proxy_may_be_socks() {
     process.finish().exits(0).prints("far");
 }
 
-#[test]
-fn a_redirect_to_https_is_named() {
-    let (dir, proxy) = (Dir::new(), Mock::start());
-    let process = through(&dir, "HTTP_PROXY", &proxy.address, "http://far.invalid/mcp");
-    proxy.next().reply(308, &[("location", "https://far.invalid/mcp")], "");
-    process.finish().exits(2).says("redirects to https://");
-}
-
 /// Answers a call and keeps its connection open. The mock reads no second request from it.
 fn answer_and_keep(mut call: wire::Call) -> wire::Call {
     let body = result(call.json()["id"].clone(), json!({})).to_string();

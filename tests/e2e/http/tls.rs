@@ -21,7 +21,7 @@ impl Secure {
         let dir = Dir::new();
         dir.cassette("c.jsonl", &[("tools/call", tool("a", json!({})), text("secure"))]);
         let replay = Listening::start(&dir, "replay c.jsonl");
-        let made = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+        let made = rcgen::generate_simple_self_signed(["localhost".into(), "far.invalid".into()]).unwrap();
         dir.write("cert.pem", made.cert.pem());
         let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
         let config = builder().with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key);
@@ -85,22 +85,44 @@ fn a_bad_certificate_is_named_with_its_address() {
     server.call("wss://127.0.0.1:PORT/mcp", &TRUST, &[]).exits(2).says("not valid for name");
 }
 
+/// Plays a proxy that is asked for `target`, and finds that at `port`.
+fn tunnel(mut asked: wire::Call, target: &str, port: u16) {
+    assert_eq!(asked.head.line, format!("CONNECT {target} HTTP/1.1"));
+    asked.write("HTTP/1.1 200 OK\r\n\r\n");
+    let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    thread::scope(|scope| {
+        scope.spawn(|| std::io::copy(&mut &server, &mut &asked.stream));
+        _ = std::io::copy(&mut &asked.stream, &mut &server);
+    });
+}
+
+#[test]
+fn a_redirect_to_the_same_host_with_tls_is_followed() {
+    let (server, proxy) = (Secure::start(), Mock::start());
+    let (through, port) = (format!("http://{}", proxy.address), server.port);
+    // The listener behind TLS takes only a name of loopback.
+    let flags = [&TRUST[..], &["--header", "Host: localhost"]].concat();
+    let mut command =
+        server.dir.command(&[&["proxy", "--url", "http://far.invalid/old"], &flags[..]].concat());
+    let mut process = Process::start(command.env("ALL_PROXY", through));
+    let moved = [("location", "https://far.invalid/mcp")];
+    process.send(&initialize());
+    proxy.next().reply(308, &moved, "");
+    let asked = proxy.next();
+    thread::spawn(move || tunnel(asked, "far.invalid:443", port));
+    assert!(process.receive()["result"].is_object());
+    process.send(&call(1, "a"));
+    proxy.next().reply(308, &moved, "");
+    assert_eq!(process.receive(), result(1, text("secure")));
+}
+
 #[test]
 fn https_proxy_is_used_unless_no_proxy_says_not() {
     let (server, proxy) = (Secure::start(), Mock::start());
     let (url, port) = ("wss://localhost:PORT/mcp", server.port);
     let (_held, dead) = wire::unused_address();
     let through = format!("http://{}", proxy.address);
-    thread::spawn(move || {
-        let mut tunnel = proxy.next();
-        assert_eq!(tunnel.head.line, format!("CONNECT localhost:{port} HTTP/1.1"));
-        tunnel.write("HTTP/1.1 200 OK\r\n\r\n");
-        let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
-        thread::scope(|scope| {
-            scope.spawn(|| std::io::copy(&mut &server, &mut &tunnel.stream));
-            std::io::copy(&mut &tunnel.stream, &mut &server)
-        })
-    });
+    thread::spawn(move || tunnel(proxy.next(), &format!("localhost:{port}"), port));
     server.call(url, &TRUST, &[("HTTPS_PROXY", &through)]).exits(0).prints("secure");
     server.call(url, &TRUST, &[("HTTPS_PROXY", &dead)]).exits(2).says("through the proxy").says(&dead);
     server.call(url, &TRUST, &[("HTTPS_PROXY", &dead), ("NO_PROXY", "localhost")]).exits(0).prints("secure");

@@ -59,6 +59,14 @@ STREAMABLE = {
     "many-headers": "sends 150 headers",
     "asks-at-initialize": "pings the client before it answers the handshake",
     "asks-first": "pings the client before it answers a call",
+    "junk-event": "sends an event that is not JSON before its answer",
+    "answers-twice": "repeats its answer",
+    "bare-head": "speaks HTTP/1.0, with no reason after the status",
+    "trailers": "has chunk extensions and trailers",
+    "notification-stream": "answers notifications with a stream that never ends",
+    "notification-400": "refuses notifications",
+    "redirect-cookie": "sets a cookie with a redirect, and needs it behind that",
+    "get-401": "demands credentials for GET alone",
 }
 LEGACY = {
     "legacy": "behaves",
@@ -67,6 +75,9 @@ LEGACY = {
     "legacy-relative": "names its endpoint relative to the stream",
     "legacy-blocking": "accepts a call only once it is done, and pings the client meanwhile",
     "legacy-cookie": "sets a cookie with its stream",
+    "legacy-moved": "redirects its stream with 302, and names a whole URL as its endpoint",
+    "legacy-talks-first": "sends a comment and another event before its endpoint",
+    "legacy-answers-twice": "answers in the POST's response too",
 }
 sessions = defaultdict(lambda: {"general": asyncio.Queue(), "pong": asyncio.Event(), "tries": 0, "held": None})
 names, numbers, tasks = {}, itertools.count(1), set()
@@ -120,14 +131,15 @@ class Exchange:
         if self.quirk == "many-headers":
             self.extra |= {f"x-{number}": number for number in range(150)}
         lines = "".join(f"{name}: {value}\r\n" for name, value in (headers | self.extra).items())
-        await self.write(f"HTTP/1.1 {status} Quirky\r\n{lines}\r\n".encode())
+        line = f"HTTP/1.0 {status}" if self.quirk == "bare-head" else f"HTTP/1.1 {status} Quirky"
+        await self.write(f"{line}\r\n{lines}\r\n".encode())
 
     async def reply(self, status, body="", kind="text/plain"):
         body = body.encode()
         if body and self.quirk in ("gzip", "bare-deflate", "odd-encoding"):
             encodings = {"gzip": ("gzip", gzip.compress(body)), "bare-deflate": ("deflate", zlib.compress(body)[2:-4])}
             self.extra["content-encoding"], body = encodings.get(self.quirk, ("utf-8", body))
-        if self.quirk == "until-close":
+        if self.quirk in ("until-close", "bare-head"):
             await self.head(status, {"content-type": kind, "connection": "close"})
             await self.write(body)
             return self.writer.close()
@@ -143,7 +155,8 @@ class Exchange:
         await self.chunk("")
 
     async def chunk(self, text):
-        await self.write(b"%x\r\n%s\r\n" % (len(text.encode()), text.encode()))
+        extension, trailer = (b";a=b", b"x-done: 1\r\n") if self.quirk == "trailers" else (b"", b"")
+        await self.write(b"%x%s\r\n%s\r\n" % (len(text.encode()), extension, text.encode() or trailer))
 
     async def serve(self):
         quirk, path = self.quirk, self.url.path
@@ -155,6 +168,9 @@ class Exchange:
             return await self.reply(403, "Blocked")
         if quirk in ("slash", "relative-redirect") and not path.endswith("/"):
             self.extra["location"] = f"http://{self.headers['host']}{path}/" if quirk == "slash" else "mcp/"
+            return await self.reply(307)
+        if quirk == "redirect-cookie" and "node=sticky-7f3a9c1e" not in self.headers.get("cookie", ""):
+            self.extra = {"location": path, "set-cookie": "node=sticky-7f3a9c1e; Path=/"}
             return await self.reply(307)
         if quirk in LEGACY:
             return await self.legacy()
@@ -190,8 +206,8 @@ class Exchange:
                 return await self.stream(f"id: e{next(numbers)}\nretry: 20\ndata:\n\n")
             return await self.stream(f"id: e{next(numbers)}\n" + event(session["held"]))
         match self.quirk:
-            case "get-404":
-                return await self.reply(404, "Cannot GET")
+            case "get-401" | "get-404" | "bare-head":
+                return await self.reply(401 if self.quirk == "get-401" else 404, "Cannot GET")
             case "get-html":
                 return await self.reply(200, "<html></html>", "text/html")
             case "get-silent":
@@ -208,7 +224,9 @@ class Exchange:
         if "id" not in message or "method" not in message:
             if "result" in message:
                 session["pong"].set()
-            status = {"notification-200": 200, "notification-204": 204}.get(quirk, 202)
+            if quirk == "notification-stream":
+                return await self.stream(queue=asyncio.Queue())
+            status = {"notification-200": 200, "notification-204": 204, "notification-400": 400}.get(quirk, 202)
             return await self.reply(status, "{}" if status == 200 else "", "application/json")
         answer = answer_to(message, quirk)
         match quirk if message["method"] == ("initialize" if quirk == "asks-at-initialize" else "tools/call") else None:
@@ -233,11 +251,12 @@ class Exchange:
             return await self.reply(
                 200, body, "Application/JSON; charset=UTF-8" if quirk == "odd-type" else "application/json"
             )
-        if quirk in ("gzip", "until-close"):
+        if quirk in ("gzip", "until-close", "bare-head"):
             return await self.reply(200, event(answer), "text/event-stream")
         log = {"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": "working"}}
         events = [event(it, quirk) for it in [log] * (message["method"] == "tools/call") + [answer]]
-        events[0] = "\ufeff" * (quirk == "bom") + events[0]
+        events[0] = {"bom": "\ufeff", "junk-event": "data: working\n\n"}.get(quirk, "") + events[0]
+        events += events[-1:] * (quirk == "answers-twice")
         return await self.stream(*events, queue=asyncio.Queue() if quirk == "stays-open" else None)
 
     async def legacy(self):
@@ -253,16 +272,22 @@ class Exchange:
             if "result" in self.message:
                 session["pong"].set()
             elif "id" in self.message:
-                session["general"].put_nowait(event(answer_to(self.message, quirk)))
+                session["general"].put_nowait(event(answer := answer_to(self.message, quirk)))
+                if quirk == "legacy-answers-twice":
+                    return await self.reply(200, json.dumps(answer), "application/json")
             return await self.reply(202, "Accepted")
         if self.method != "GET" and quirk != "legacy-any-method":
             return await self.reply(500 if quirk == "legacy-post-500" else 405)
+        if quirk == "legacy-moved" and not self.url.query:
+            self.extra["location"] = "?moved"
+            return await self.reply(302)
         name = f"s{next(numbers)}"
         if quirk == "legacy-cookie":
             self.extra["set-cookie"] = "node=sticky-7f3a9c1e; Path=/"
-        folder = f"../{quirk}" if quirk == "legacy-relative" else f"/{quirk}"
+        root = {"legacy-relative": "..", "legacy-moved": f"http://{self.headers['host']}"}.get(quirk, "")
+        first = ": hello\n\nevent: ping\ndata: 1\n\n" * (quirk == "legacy-talks-first")
         return await self.stream(
-            f"event: endpoint\ndata: {folder}/messages?s={name}\n\n", queue=sessions[name]["general"]
+            f"{first}event: endpoint\ndata: {root}/{quirk}/messages?s={name}\n\n", queue=sessions[name]["general"]
         )
 
 

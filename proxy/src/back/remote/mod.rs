@@ -105,10 +105,16 @@ impl Remote {
     }
 
     /// Another server, such as this one's issuer, that is trusted by the same certificates.
-    pub(crate) fn elsewhere(&self, url: &str) -> anyhow::Result<Self> {
+    pub(crate) fn elsewhere(&self, url: &str, headers: HeaderMap) -> anyhow::Result<Self> {
         let mut other = Self::parse(url, &[], None)?;
         other.connector.extra_roots.clone_from(&self.0.connector.extra_roots);
+        other.headers.extend(headers);
         Ok(Self(Arc::new(other)))
+    }
+
+    fn with_tls(&self) -> anyhow::Result<Self> {
+        let url = format!("https://{}{}", self.0.connector.authority.host(), self.0.path);
+        self.elsewhere(&url, self.0.headers.clone())
     }
 
     /// What a login is kept under: the URL without its user and its query, and with `http` for `ws`.

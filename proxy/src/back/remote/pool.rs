@@ -1,7 +1,7 @@
 //! The connections that one client has to a remote server, and what goes with each request on them.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -28,11 +28,13 @@ pub(crate) struct Pool {
     connections: Arc<Mutex<Vec<(Sender, Instant)>>>,
     /// A reverse proxy has none, since its client keeps its own.
     cookies: Option<Arc<Mutex<Cookies>>>,
+    /// For the same host with TLS, once the server has redirected there.
+    secure: Arc<OnceLock<Self>>,
 }
 
 impl Pool {
     pub(crate) fn new(remote: &Remote) -> Self {
-        Self { remote: remote.clone(), connections: Arc::default(), cookies: None }
+        Self { remote: remote.clone(), connections: Arc::default(), cookies: None, secure: Arc::default() }
     }
 
     pub(super) fn with_cookies(self) -> Self {
@@ -97,19 +99,21 @@ impl Pool {
         body: Bytes,
     ) -> anyhow::Result<Response<Incoming>> {
         const MOST_REDIRECTS: usize = 20;
+        let mut pool = self;
         for _ in 0..=MOST_REDIRECTS {
             let response =
-                self.send_once(method.clone(), path.clone(), headers.clone(), body.clone()).await?;
+                pool.send_once(method.clone(), path.clone(), headers.clone(), body.clone()).await?;
             let status = response.status().as_u16();
             let is_moved =
                 matches!(status, 307 | 308) || (method == Method::GET && matches!(status, 301..=303));
             let Some(location) = text_of(response.headers(), LOCATION).filter(|_| is_moved) else {
                 return Ok(response);
             };
-            if self.remote.0.connector.is_upgraded_by(location) {
-                bail!("{} redirects to https://; write that in its URL", self.remote);
+            if pool.remote.0.connector.is_upgraded_by(location) {
+                let secure = Self { cookies: self.cookies.clone(), ..Self::new(&self.remote.with_tls()?) };
+                pool = self.secure.get_or_init(|| secure);
             }
-            let Some(moved) = self.remote.own_path(&path, location) else { return Ok(response) };
+            let Some(moved) = pool.remote.own_path(&path, location) else { return Ok(response) };
             path = moved;
         }
         bail!("{} redirects in a circle", self.remote)

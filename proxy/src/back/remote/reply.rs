@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::{HeaderMap, Response, StatusCode, body::Incoming};
-use mcpreel_cassettes::{Frame, Kind, json::Json, sse::Event};
+use mcpreel_cassettes::{Frame, Kind, json::Json, mcp, sse::Event};
 
 use crate::{
     Inbox,
@@ -159,8 +159,19 @@ impl Reply {
         Ok(None)
     }
 
+    /// Whether it turns a message away because its session is unknown. Some servers also give 404 for a method,
+    /// a tool or a resource that they lack, and then they name the request.
+    pub(crate) fn has_lost_session(&self, request: &Frame) -> bool {
+        let is_about_the_request = |error: Frame| {
+            error.error_code() == Some(mcp::METHOD_NOT_FOUND)
+                || (error.answers(request)
+                    && !String::from_utf8_lossy(&error.body()).to_lowercase().contains("session"))
+        };
+        self.status == StatusCode::NOT_FOUND && !self.error().is_some_and(is_about_the_request)
+    }
+
     /// An error's body, which stays to be read.
-    pub(super) fn error(&self) -> Option<Frame> {
+    fn error(&self) -> Option<Frame> {
         Some(Frame::new(self.ready.front().filter(|_| !self.status.is_success())?.data.clone()))
     }
 

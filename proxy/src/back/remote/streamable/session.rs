@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::ensure;
-use hyper::{HeaderMap, Method, StatusCode, header::HeaderValue};
+use hyper::{HeaderMap, Method, header::HeaderValue};
 use mcpreel_cassettes::{Frame, Http, Kind, json::Json, mcp};
 use serde_json::json;
 
@@ -60,8 +60,9 @@ impl Client {
     pub(super) async fn post(self: &Arc<Self>, frame: &Frame) -> anyhow::Result<Reply> {
         let sent = self.mcp_headers(frame);
         let reply = self.post_once(frame, &sent).await?;
+        let is_request = matches!(frame.kind(), Kind::Request | Kind::Batch);
         let mended = match sent.get(SESSION) {
-            Some(id) if has_expired(frame, &reply) => Box::pin(self.reopen(id)).await,
+            Some(id) if is_request && reply.has_lost_session(frame) => Box::pin(self.reopen(id)).await,
             None if reply.error_code() == Some(mcp::HEADER_MISMATCH) && frame.tool().is_some() => {
                 Box::pin(self.list_tools(frame)).await
             }
@@ -159,17 +160,4 @@ impl Client {
         }
         Ok(())
     }
-}
-
-/// Whether a reply turns a request away because its session is unknown. Some servers also give 404 for a
-/// method, a tool or a resource that they lack, and then they name the request.
-fn has_expired(request: &Frame, reply: &Reply) -> bool {
-    let is_about_the_request = |error: Frame| {
-        error.error_code() == Some(mcp::METHOD_NOT_FOUND)
-            || (error.answers(request)
-                && !String::from_utf8_lossy(&error.body()).to_lowercase().contains("session"))
-    };
-    reply.status == StatusCode::NOT_FOUND
-        && matches!(request.kind(), Kind::Request | Kind::Batch)
-        && !reply.error().is_some_and(is_about_the_request)
 }

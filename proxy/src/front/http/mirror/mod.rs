@@ -115,14 +115,15 @@ pub(super) async fn exchange(context: RequestContext, pool: Pool) -> Outcome {
     {
         return Box::pin(answer_through_faults(&tap.client, request, reply, pieces)).await;
     }
-    let is_over = match context.head.method {
+    let in_session = context.header(SESSION).is_some();
+    let is_over = match (&tap.request, &context.head.method) {
         _ if is_opening => !reply.status.is_success(),
-        Method::DELETE if reply.status.is_success() => context.header(SESSION).is_some(),
-        _ => {
-            reply.status == StatusCode::NOT_FOUND
-                && context.header(SESSION).is_some()
-                && !tap.request.as_ref().is_some_and(Frame::is_stateless)
+        (Some(request), _) => in_session && !request.is_stateless() && reply.has_lost_session(request),
+        (None, &Method::DELETE) => {
+            in_session && (reply.status.is_success() || reply.status == StatusCode::NOT_FOUND)
         }
+        // A 404 to a GET may only mean that the server has no route for it.
+        (None, _) => false,
     };
     let (status, client) = (reply.status, tap.client.clone());
     let (headers, body) = tap.pass_on(reply).await?;
