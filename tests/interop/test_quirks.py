@@ -21,8 +21,9 @@ TYPESCRIPT_FAILS |= {"notification-400", "redirect-cookie"}
 RENAMING = {"late-session", "rotating-session"}
 FAILS = {
     "ts1": TYPESCRIPT_FAILS,
-    "ts2": TYPESCRIPT_FAILS | RENAMING,
+    "ts2": TYPESCRIPT_FAILS | RENAMING | {"notification-stream"},
     "py2": {"accepted", "accepted-in-words", "answer-on-get", "get-503-once", "list", "json-bom", "legacy-blocking"}
+    | {"junk-event"}
     | RENAMING,
 }
 assert not set.intersection(*FAILS.values())

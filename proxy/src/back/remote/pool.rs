@@ -11,7 +11,7 @@ use http_body_util::Full;
 use hyper::{
     HeaderMap, Method, Request, Response, StatusCode,
     body::Incoming,
-    header::{AUTHORIZATION, HOST, HeaderValue, LOCATION, USER_AGENT},
+    header::{AUTHORIZATION, HOST, HeaderValue, LOCATION, SET_COOKIE, USER_AGENT},
     http::uri::PathAndQuery,
 };
 
@@ -100,23 +100,44 @@ impl Pool {
     ) -> anyhow::Result<Response<Incoming>> {
         const MOST_REDIRECTS: usize = 20;
         let mut pool = self;
+        // A reverse proxy's client does not see the redirects, so their cookies go on with the last response.
+        let (mut set_on_the_way, mut cookies) = (Vec::new(), Cookies::default());
         for _ in 0..=MOST_REDIRECTS {
-            let response =
-                pool.send_once(method.clone(), path.clone(), headers.clone(), body.clone()).await?;
-            let status = response.status().as_u16();
-            let is_moved =
-                matches!(status, 307 | 308) || (method == Method::GET && matches!(status, 301..=303));
-            let Some(location) = text_of(response.headers(), LOCATION).filter(|_| is_moved) else {
+            let mut headers = headers.clone();
+            cookies.add_to(&mut headers);
+            let mut response = pool.send_once(method.clone(), path.clone(), headers, body.clone()).await?;
+            let Some(next) = pool.next_hop(&method, &path, &response)? else {
+                for cookie in set_on_the_way {
+                    response.headers_mut().append(SET_COOKIE, cookie);
+                }
                 return Ok(response);
             };
-            if pool.remote.0.connector.is_upgraded_by(location) {
-                let secure = Self { cookies: self.cookies.clone(), ..Self::new(&self.remote.with_tls()?) };
-                pool = self.secure.get_or_init(|| secure);
-            }
-            let Some(moved) = pool.remote.own_path(&path, location) else { return Ok(response) };
-            path = moved;
+            cookies.learn(response.headers());
+            set_on_the_way.extend(response.headers().get_all(SET_COOKIE).iter().cloned());
+            (pool, path) = next;
         }
         bail!("{} redirects in a circle", self.remote)
+    }
+
+    /// Where a response redirects to, if the official clients would follow it.
+    fn next_hop(
+        &self,
+        method: &Method,
+        path: &PathAndQuery,
+        response: &Response<Incoming>,
+    ) -> anyhow::Result<Option<(&Self, PathAndQuery)>> {
+        let status = response.status().as_u16();
+        let keeps_method =
+            matches!(status, 307 | 308) || (method == Method::GET && matches!(status, 301..=303));
+        let Some(location) = text_of(response.headers(), LOCATION).filter(|_| keeps_method) else {
+            return Ok(None);
+        };
+        let mut pool = self;
+        if self.remote.0.connector.is_upgraded_by(location) {
+            let secure = Self { cookies: self.cookies.clone(), ..Self::new(&self.remote.with_tls()?) };
+            pool = self.secure.get_or_init(|| secure);
+        }
+        Ok(pool.remote.own_path(path, location).map(|path| (pool, path)))
     }
 
     /// Sends a request with no stored login.
