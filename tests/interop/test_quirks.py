@@ -52,7 +52,10 @@ def through(client, front, commands):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_each_quirk_is_the_same_directly_recorded_and_replayed(client):
+def test_each_quirk_is_the_same_directly_recorded_and_replayed(client, monkeypatch):
+    # Python would read these certificates for each of its hundreds of connections.
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
     with listening(QUIRKY) as server:
         paths = json.load(build_opener(ProxyHandler({})).open(server.url))
         urls = {name: server.url + path for path in paths if (name := path.split("/")[0]) not in FAILS[client]}
