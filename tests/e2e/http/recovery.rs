@@ -170,6 +170,21 @@ fn the_answer_to_another_call_is_never_taken_for_a_misnamed_one() {
 }
 
 #[test]
+fn an_id_may_be_used_again_while_the_stream_of_its_answer_is_still_open() {
+    let (dir, mock) = (Dir::new(), Mock::start());
+    let mut process = opened(&dir, &mock);
+    process.send(&call(1, "a"));
+    let mut first = mock.next().begin_stream();
+    first.write(format!("data: {}\n\n", result(1, text("first"))));
+    process.receive();
+    process.send(&call(1, "b"));
+    let second = mock.next();
+    first.closed();
+    second.answer(&[], text("second"));
+    assert_eq!(process.receive(), result(1, text("second")));
+}
+
+#[test]
 fn a_legacy_servers_late_refusal_still_answers_its_call() {
     let (dir, mock) = (Dir::new(), Mock::start());
     let mut process = bridge(&dir, &mock);

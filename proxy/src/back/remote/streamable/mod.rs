@@ -224,8 +224,8 @@ impl Client {
         let mut cursor = Cursor::default();
         let read = loop {
             let read = self.relay(&mut reply, Some(request), &mut cursor).await;
-            let has_listened = request.is_listening() && read.is_ok();
-            if !reply.status.is_success() || has_listened || self.awaited.borrow().has_settled(request) {
+            let is_done = read.as_ref().is_ok_and(|is_answered| *is_answered || request.is_listening());
+            if !reply.status.is_success() || is_done || self.awaited.borrow().has_settled(request) {
                 return Ok(());
             }
             if cursor.last_event.is_none()
@@ -250,7 +250,7 @@ impl Client {
             };
         };
         if let Some(answer) = reply.misnamed.take().and_then(|answer| answer.about(request)) {
-            self.pass_on(answer).await;
+            self.pass_on(answer, None).await;
             return Ok(());
         }
         read.with_context(|| format!("cannot read the answer from {remote}"))?;
@@ -273,13 +273,13 @@ impl Client {
         }
     }
 
-    /// Passes on a reply's messages until it ends, or `request` has had its last answer.
+    /// Passes on a reply's messages until it ends, or `request` has had its last answer. True in that case.
     async fn relay(
         &self,
         reply: &mut Reply,
         request: Option<&Frame>,
         cursor: &mut Cursor,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<bool> {
         while let Some(event) = reply.event().await? {
             if let Some(id) =
                 event.id.as_ref().filter(|id| !id.is_empty() && cursor.last_event.as_ref() != Some(id))
@@ -305,26 +305,29 @@ impl Client {
             let is_list =
                 frame.kind() == Kind::Batch && request.is_some_and(|request| request.kind() != Kind::Batch);
             let messages = if is_list { frame.messages().collect() } else { vec![frame] };
-            let mut has_answered = false;
+            let mut is_answered = false;
             for message in messages {
-                has_answered |= matches!(message.kind(), Kind::Response | Kind::Batch);
+                let is_answer = matches!(message.kind(), Kind::Response | Kind::Batch);
                 reply.misnamed.take_if(|misnamed| self.awaited.borrow().awaits(misnamed));
-                self.pass_on(message).await;
+                is_answered |= self.pass_on(message, request).await && is_answer;
             }
-            if has_answered && request.is_some_and(|request| self.awaited.borrow().has_settled(request)) {
+            if is_answered {
                 // A stream that is read to its end leaves a connection that can be used again.
                 _ = timeout(Duration::from_millis(50), reply.chunk()).await;
-                break;
+                return Ok(true);
             }
         }
-        Ok(())
+        Ok(false)
     }
 
-    async fn pass_on(&self, frame: Frame) {
+    /// Says whether `request` is settled with this frame.
+    async fn pass_on(&self, frame: Frame, request: Option<&Frame>) -> bool {
         let _passing = self.passing.read().await;
-        // First, since the client may use the id again as soon as it has the answer.
+        // Both come first, since the client may use the id again as soon as it has the answer.
         self.awaited.send_modify(|awaited| awaited.handle_server(&frame));
+        let is_settled = request.is_some_and(|request| self.awaited.borrow().has_settled(request));
         self.inbox.handle_server(frame).await;
+        is_settled
     }
 }
 
