@@ -1,7 +1,7 @@
 //! The connections that one client has to a remote server, and what goes with each request on them.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -11,7 +11,7 @@ use http_body_util::Full;
 use hyper::{
     HeaderMap, Method, Request, Response, StatusCode,
     body::Incoming,
-    header::{AUTHORIZATION, HOST, HeaderValue, LOCATION, USER_AGENT},
+    header::{AUTHORIZATION, HOST, HeaderValue, LOCATION, SET_COOKIE, USER_AGENT},
     http::uri::PathAndQuery,
 };
 
@@ -28,11 +28,13 @@ pub(crate) struct Pool {
     connections: Arc<Mutex<Vec<(Sender, Instant)>>>,
     /// A reverse proxy has none, since its client keeps its own.
     cookies: Option<Arc<Mutex<Cookies>>>,
+    /// For the same host with TLS, once the server has redirected there.
+    secure: Arc<OnceLock<Self>>,
 }
 
 impl Pool {
     pub(crate) fn new(remote: &Remote) -> Self {
-        Self { remote: remote.clone(), connections: Arc::default(), cookies: None }
+        Self { remote: remote.clone(), connections: Arc::default(), cookies: None, secure: Arc::default() }
     }
 
     pub(super) fn with_cookies(self) -> Self {
@@ -57,36 +59,35 @@ impl Pool {
         mut headers: HeaderMap,
         body: Bytes,
     ) -> anyhow::Result<Response<Incoming>> {
-        let (remote, keeper) = (&self.remote, &self.remote.0.keeper);
+        let (remote, login) = (&self.remote, &self.remote.0.login);
         if headers.contains_key(AUTHORIZATION) || remote.0.headers.contains_key(AUTHORIZATION) {
             return self.follow(method, path, &headers, body).await;
         }
-        let (mut token, mut may_renew) = (keeper.authorization(remote).await, true);
-        loop {
+        let (mut token, mut may_renew) = (login.authorization(remote).await, true);
+        let (mut response, advice) = loop {
             if let Some(token) = &token {
-                keeper.used.add(token);
+                login.used.add(token);
                 headers.insert(AUTHORIZATION, token.clone());
             }
-            let mut response = self.follow(method.clone(), path.clone(), &headers, body.clone()).await?;
-            let advice = if response.status() == StatusCode::UNAUTHORIZED && std::mem::take(&mut may_renew) {
-                match Box::pin(keeper.replace(remote, token.clone())).await {
-                    Ok(fresh) => {
-                        token = Some(fresh);
-                        continue;
-                    }
-                    Err(advice) => Some(advice),
-                }
-            } else {
-                token.as_ref().and_then(|_| Advice::on(remote, response.status(), response.headers()))
-            };
-            if token.is_some() {
-                response.extensions_mut().insert(keeper.used.clone());
+            let response = self.follow(method.clone(), path.clone(), &headers, body.clone()).await?;
+            if response.status() != StatusCode::UNAUTHORIZED || !may_renew {
+                let advice = token
+                    .as_ref()
+                    .and_then(|_| Advice::on_response(remote, response.status(), response.headers()));
+                break (response, advice);
             }
-            if let Some(advice) = advice {
-                response.extensions_mut().insert(advice);
+            match Box::pin(login.replace(remote, token.clone())).await {
+                Ok(fresh) => (token, may_renew) = (Some(fresh), false),
+                Err(advice) => break (response, Some(advice)),
             }
-            return Ok(response);
+        };
+        if token.is_some() {
+            response.extensions_mut().insert(login.used.clone());
         }
+        if let Some(advice) = advice {
+            response.extensions_mut().insert(advice);
+        }
+        Ok(response)
     }
 
     /// Sends a request, and again to wherever on this server a redirect points that keeps its method.
@@ -98,22 +99,45 @@ impl Pool {
         body: Bytes,
     ) -> anyhow::Result<Response<Incoming>> {
         const MOST_REDIRECTS: usize = 20;
+        let mut pool = self;
+        // A reverse proxy's client does not see the redirects, so their cookies go on with the last response.
+        let (mut set_on_the_way, mut cookies) = (Vec::new(), Cookies::default());
         for _ in 0..=MOST_REDIRECTS {
-            let response =
-                self.send_once(method.clone(), path.clone(), headers.clone(), body.clone()).await?;
-            let status = response.status().as_u16();
-            let is_moved =
-                matches!(status, 307 | 308) || (method == Method::GET && matches!(status, 301..=303));
-            let Some(location) = text_of(response.headers(), LOCATION).filter(|_| is_moved) else {
+            let mut headers = headers.clone();
+            cookies.add_to(&mut headers);
+            let mut response = pool.send_once(method.clone(), path.clone(), headers, body.clone()).await?;
+            let Some(next) = pool.next_hop(&method, &path, &response)? else {
+                for cookie in set_on_the_way {
+                    response.headers_mut().append(SET_COOKIE, cookie);
+                }
                 return Ok(response);
             };
-            if self.remote.0.connector.is_upgraded_by(location) {
-                bail!("{} redirects to https://; write that in its URL", self.remote);
-            }
-            let Some(moved) = self.remote.own_path(&path, location) else { return Ok(response) };
-            path = moved;
+            cookies.learn(response.headers());
+            set_on_the_way.extend(response.headers().get_all(SET_COOKIE).iter().cloned());
+            (pool, path) = next;
         }
         bail!("{} redirects in a circle", self.remote)
+    }
+
+    /// Where a response redirects to, if the official clients would follow it.
+    fn next_hop(
+        &self,
+        method: &Method,
+        path: &PathAndQuery,
+        response: &Response<Incoming>,
+    ) -> anyhow::Result<Option<(&Self, PathAndQuery)>> {
+        let status = response.status().as_u16();
+        let keeps_method =
+            matches!(status, 307 | 308) || (method == Method::GET && matches!(status, 301..=303));
+        let Some(location) = text_of(response.headers(), LOCATION).filter(|_| keeps_method) else {
+            return Ok(None);
+        };
+        let mut pool = self;
+        if self.remote.0.connector.is_upgraded_by(location) {
+            let secure = Self { cookies: self.cookies.clone(), ..Self::new(&self.remote.with_tls()?) };
+            pool = self.secure.get_or_init(|| secure);
+        }
+        Ok(pool.remote.own_path(path, location).map(|path| (pool, path)))
     }
 
     /// Sends a request with no stored login.
