@@ -76,6 +76,9 @@ pub struct Header {
     /// The start of the SHA-256 of each of the project's own scripts that the command names.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub scripts: BTreeMap<String, String>,
+    /// A short digest of each plain word that the test gave the server in a variable or a header.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub given: BTreeMap<String, String>,
     /// An earlier session, in which a secret with the same name had the same value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secrets_as: Option<String>,

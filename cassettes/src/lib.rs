@@ -43,7 +43,7 @@ pub use id::Id;
 pub use lines::Lines;
 pub use made_up::{MadeUp, Renames, made_up};
 pub use period::Period;
-pub use redact::{Needles, Redaction, Redactor, Rule, SharedNames, Var, settings_in};
+pub use redact::{Needles, Redaction, Redactor, Rule, SharedNames, Var, is_secret_name, settings_in};
 pub use secret_argument::SecretArgument;
 pub use selector::Selector;
 pub use syntax::SyntaxError;

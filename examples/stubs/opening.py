@@ -10,7 +10,7 @@ SERVER = StdioServerParameters(command="mcp-server-time", args=["--local-timezon
 
 
 async def _day_in(zone: str) -> str | None:
-    async with Client(SERVER) as client:
+    async with Client(SERVER, mode="legacy") as client:
         result = await client.call_tool("get_current_time", {"timezone": zone})
     block = result.content[0]
     return None if result.is_error or not isinstance(block, TextContent) else str(json.loads(block.text)["day_of_week"])

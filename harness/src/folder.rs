@@ -37,7 +37,7 @@ macro_rules! hooks {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("hooks/", $name)))),*] };
 }
 
-const HOOK_FILES: [(&str, &str); 15] = hooks![
+const HOOK_FILES: [(&str, &str); 16] = hooks![
     "sitecustomize.py",
     "_mcpreel_hooks/__init__.py",
     "_mcpreel_hooks/channel.py",
@@ -52,6 +52,7 @@ const HOOK_FILES: [(&str, &str); 15] = hooks![
     "node/network.cjs",
     "node/processes.cjs",
     "node/runners.cjs",
+    "node/jest.cjs",
     "node/vitest.cjs"
 ];
 

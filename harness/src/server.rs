@@ -129,7 +129,11 @@ impl Server {
         let facts = Facts { mode, contents: Contents::of(cassette), has_server, is_shared_under_faults };
         let action = mode::decide(facts).map_err(|refusal| caller.explain(refusal, cassette))?;
         let (action, length) = server.agree_with_others(action, facts)?;
-        tracing::debug!("{name}: is {action}, given {}: {facts:?}", cassette.display());
+        tracing::debug!(
+            "{name}: is {action}, given the mode {mode:?} and {} ({:?})",
+            cassette.display(),
+            facts.contents
+        );
         server.action = action;
         if matches!(action, Action::Replay | Action::RecordIfCalled | Action::Extend) {
             server.load(Store::open(cassette)?, length, caller)?;
@@ -256,7 +260,7 @@ impl Server {
             length,
             Matching {
                 how_to_record: caller.how_to_record().map(Into::into),
-                knows_every_var: matches!(caller, Caller::Scope { .. }),
+                is_of_scope: matches!(caller, Caller::Scope { .. }),
                 ..self.settings.matching()
             },
         )?;

@@ -25,8 +25,9 @@ pub struct Matching {
     pub session: Option<String>,
     /// What a miss advises in place of `mcpreel replay --record`. `MODE` stands for the mode that would help.
     pub how_to_record: Option<String>,
-    /// Every `{{var:…}}` is given or defined, so a request never shows its value.
-    pub knows_every_var: bool,
+    /// The cassette is one that `run` keeps for a scope. So every `{{var:…}}` is given or defined, the server's
+    /// environment is known, and the tests passed with what was recorded, even if they waited in vain.
+    pub is_of_scope: bool,
 }
 
 impl Matching {

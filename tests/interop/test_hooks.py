@@ -207,6 +207,81 @@ def test_a_swallowed_miss_fails_its_test_and_the_suggestion_mends_it(project):
     assert report["ok"] and len(report["scopes"]) == 8
 
 
+def test_timeouts_and_echoed_secrets_replay_as_they_were_recorded(project):
+    project.write("tests/test_own.py", HEAD + """
+async def test_gives_up():
+    async with connect(stdio()) as call:
+        with pytest.raises(TimeoutError), anyio.fail_after(0.3):
+            await call("sleep", seconds=1)
+async def test_goes_on():
+    async with connect(stdio()) as call:
+        with pytest.raises(TimeoutError), anyio.fail_after(0.3):
+            await call("sleep", seconds=1.5)
+        assert await call("count") == "0"
+async def test_secrets(monkeypatch):
+    monkeypatch.setenv("OTHER_TOKEN", "Zq9xW7vKother")
+    async with connect(stdio(env={"API_KEY": "Zq9xW7vKgiven"})) as call:
+        assert await call("setting", name="API_KEY") == "Zq9xW7vKgiven"
+        await call("add", text=os.environ["OTHER_TOKEN"])
+""")
+    for tests in [PYTEST1, PYTEST2]:
+        project.run([*tests, "tests/test_own.py"], "--record", "all")
+        assert "Zq9xW7vK" not in str(project.cassettes())
+        project.run([*tests, "tests/test_own.py"], CI="true")
+
+
+def test_a_cassette_is_out_of_date_when_what_the_test_gives_its_server_changes(project):
+    project.write("tests/test_own.py", HEAD + """
+async def test_flavours():
+    for flavour in ["mint", "lime"]:
+        async with connect(stdio(env={"FLAVOUR": flavour, "RUN": uuid.uuid4().hex})) as call:
+            assert await call("flavour") == flavour
+async def test_script(tmp_path):
+    (tmp_path / "own.py").write_text(os.environ["NOTES_SOURCE"] + f"{str(tmp_path)!r}, 'first'")
+    assert await round_trip(stdio(str(tmp_path / "own.py")), "a")
+""")
+    project.run(PYTEST2)
+    project.edit("tests/test_own.py", '"mint", "lime"', '"lime", "mint"')
+    project.run(PYTEST2, CI="true")
+    project.edit("tests/test_own.py", "lime", "plum")
+    project.edit("tests/test_own.py", "first", "second")
+    output = project.run(PYTEST2, status=1, CI="true")
+    assert "FLAVOUR has changed since" in output and "TMP/own.py has changed since" in output
+    project.run(PYTEST2)
+
+    project.edit("tests/test_shared.py", 'text="first"', 'text="changed"')
+    output = project.run([*PYTEST2, "tests/test_shared.py"], "--record", "new", status=1)
+    assert "'changed' == 'first'" in project.follow(output, status=1)
+
+
+def test_under_jest_each_test_has_its_own_answers(tmp_path):
+    project = Project(tmp_path, "vitest")
+    project.write("own.spec.cjs", """
+const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
+const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio.js");
+const client = new Client({ name: "test", version: "1" });
+const call = async (name, given) => (await client.callTool({ name, arguments: given })).content[0].text;
+let first;
+beforeAll(async () => {
+  await client.connect(new StdioClientTransport({ command: "python3", args: ["notes.py"] }));
+  first = await call("add", { text: "first" });
+});
+afterAll(() => client.close());
+describe.each(["a", "b"])("%s", (text) => {
+  test("reads", async () => {
+    await call("add", { text: process.env.TEXT ?? text }).catch(() => {});
+    expect(await call("get", { id: first })).toBe("first");
+  });
+});
+""")
+    jest = [NODE_BIN / "jest", "--no-watchman", "--testMatch", "**/*.spec.cjs"]
+    project.run([*jest, "-t", "b reads"])
+    project.run(jest)
+    assert project.cassettes().keys() == {f"cassettes/own.spec/{at}notes.jsonl" for at in ["", "a.reads/", "b.reads/"]}
+    project.run([*jest, "-t", "b reads"], "--strict", CI="true")
+    assert "2 failed" in project.run(jest, status=1, CI="true", TEXT="other")
+
+
 def test_a_live_server_has_no_cassette_and_still_gets_faults(project):
     assert "live in" in project.run(PYTEST2, "--live", "not*", CI="true")
     output = project.run([*PYTEST2, "-k", "test_one"], "--live", "notes", "--fault", "error,tool=get", status=1)
@@ -303,7 +378,7 @@ def test_other_runners_have_a_scope_for_a_file_a_name_or_the_suite(tmp_path):
     ]
     for command in commands:
         project.run(command)
-    places = ["test/cassettes/a.test", "test/cassettes/b.test", "test/cassettes/c.spec", "cassettes/first", "cassettes"]
+    places = ["test/cassettes/a.test", "test/cassettes/b.test", "test/cassettes/c.spec/c", "cassettes/first", "cassettes"]
     assert project.cassettes().keys() == {f"{place}/notes.jsonl" for place in places}
     assert project.take_starts() == 5
     for command in commands:

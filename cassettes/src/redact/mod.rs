@@ -29,7 +29,7 @@ use std::{
 
 pub use arguments::settings_in;
 use known::Known;
-pub(crate) use names::is_secret_name;
+pub use names::is_secret_name;
 use naming::Names;
 pub use naming::SharedNames;
 pub use needles::Needles;

@@ -112,7 +112,7 @@ fn main_words(name: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Whether an environment variable, a flag or a header holds a secret.
-pub(crate) fn is_secret_name(name: &str) -> bool {
+pub fn is_secret_name(name: &str) -> bool {
     kind(name).is_some()
 }
 

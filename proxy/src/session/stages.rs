@@ -125,7 +125,7 @@ impl Stages {
             && step.ledger.stubs().is_empty()
         {
             for request in frame.messages().filter(|message| message.kind() == Kind::Request) {
-                note_request(&request, None, step);
+                note_request(&request, &Match::default(), step);
             }
             self.forward(frame, step);
             return Ok(());
@@ -156,10 +156,7 @@ impl Stages {
         } else {
             self.responders.match_for(message, step.ledger)?
         };
-        note_request(message, matched.line, step);
-        if let Some(stub) = &matched.stub {
-            step.ledger.note_stubbed(stub, message);
-        }
+        note_request(message, &matched, step);
         let mut actions = Vec::new();
         let disposition =
             self.injector.handle_request(message, &matched, &faults, step.now, step.ledger, &mut actions);
@@ -275,9 +272,9 @@ impl Stages {
     }
 }
 
-fn note_request(request: &Frame, line: Option<u32>, step: &mut Step) {
+fn note_request(request: &Frame, matched: &Match, step: &mut Step) {
     if step.pipeline.backend.tape().is_none() || request.method() != "ping" {
         step.pipeline.state.was_used.store(true, Relaxed);
     }
-    step.ledger.requested(request, line, step.now);
+    step.ledger.requested(request, matched, step.now);
 }

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use stubs::StubState;
 
 use crate::{
-    Call, Fired, Miss, Nearest, Note, Tape, Time,
+    Call, Fired, Match, Miss, Nearest, Note, Tape, Time,
     variables::{Bindings, Value, Variable, VariableKind, Words},
 };
 
@@ -87,6 +87,8 @@ pub(crate) struct Counts {
 pub struct Ledger {
     words: Words,
     pub(crate) secrets: Secrets,
+    /// What the server was last started with, by name.
+    pub(crate) settings: HashMap<String, String>,
     /// How many notes of each kind to keep.
     most: usize,
     keeps_calls: bool,
@@ -122,6 +124,7 @@ impl Ledger {
     /// Takes note of what one start of the server is given, which may hold secrets.
     pub fn learn_settings(&mut self, settings: &[(String, String)]) {
         self.secrets.learn_settings(settings);
+        self.settings.extend(settings.iter().rev().cloned());
     }
 
     /// Gives a `{{var:…}}` its value in one lane.
@@ -229,16 +232,17 @@ impl Ledger {
         self.position(lane).played.first_among(tape.writes())
     }
 
-    /// Takes note of a request that has come in, and of the line of the recording that it matches.
-    pub fn requested(&mut self, request: &Frame, line: Option<u32>, now: Time) {
+    /// Takes note of a request that has come in, and of what it matches.
+    pub fn requested(&mut self, request: &Frame, matched: &Match, now: Time) {
         let method = request.method();
         *(if method == "server/discover" { &mut self.was_probed } else { &mut self.was_used }) = true;
         if self.keeps_calls && !mcp::is_housekeeping(&method) {
             let mut request = request.detached();
             request.http.take_if(|http| http.private.is_empty());
             self.requests
-                .push(Request { frame: request, has_params: true, line, stub: None, time: now }, self.most);
+                .push(Request { frame: request, has_params: true, line: matched.line, stub: None, time: now }, self.most);
         }
+ if let Some(stub) = &matched.stub { self.note_stubbed(stub, request); }
     }
 
     /// Learns the secrets in a live session, which may recur in its later calls.

@@ -70,7 +70,7 @@ impl Ledger {
     }
 
     /// The newest request has met this stub, whether or not a fault lets it answer.
-    pub fn note_stubbed(&mut self, stub: &Stub, request: &Frame) {
+    pub(crate) fn note_stubbed(&mut self, stub: &Stub, request: &Frame) {
         if !self.stubs.used.contains(stub.name()) {
             self.enter(Entry::StubUsed(stub.name().into()));
         }

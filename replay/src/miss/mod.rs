@@ -160,6 +160,8 @@ impl Explainer<'_> {
         let tape = self.tape;
         let at =
             |index: u32| format!("{}, line {}", text::printable(&tape.name()), tape.get(index).request.line);
+        // `new` cannot take a call to a live server that lacks the effect of a replayed one.
+        let adding = if self.ledger.replayed_write(self.lane, tape).is_some() { "all" } else { "new" };
         let again = |mode: &str| match &tape.matching.how_to_record {
             Some(advice) => advice.replace("MODE", mode),
             None => format!("`mcpreel replay {} --record {mode} -- SERVER`", shell_word(&tape.name())),
@@ -191,14 +193,14 @@ impl Explainer<'_> {
                         reason: "different_params",
                         nearest: Some(index),
                         what: format!("the nearest recording ({}) differs", at(index)),
-                        remedy: format!("{advice}If the change is meant, record it: {}.", again("new")),
+                        remedy: format!("{advice}If the change is meant, record it: {}.", again(adding)),
                         differences,
                         setting,
                     }
                 }
                 None => {
                     let (reason, what) = self.unknown(shown);
-                    plain(reason, None, what, format!("If the name is right, record it: {}.", again("new")))
+                    plain(reason, None, what, format!("If the name is right, record it: {}.", again(adding)))
                 }
             },
             Cause::UsedUp(index) => plain(

@@ -220,7 +220,7 @@ impl<'a> Chooser<'a> {
             });
             equals.nth(1).is_some()
         };
-        if *ending(index) == Ending::Lost {
+        if *ending(index) == Ending::Lost && !self.tape.was_given_up(index) {
             Err(Cause::Unanswered(index))
         } else if !self.position.played.has(index) || self.position.spare.contains(&index) {
             Ok(Choice { index, fresh, is_repeat: false })

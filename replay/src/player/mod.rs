@@ -221,6 +221,10 @@ impl Player {
         };
         let again = if is_repeat { ", again" } else { "" };
         tracing::debug!("{}: plays {}{again}", self.tape.name(), Note::of(&self.tape, index));
+        if self.tape.was_given_up(index) {
+            env.actions
+                .push(Action::Tell(format!("{} gets no answer, as in the recording", request.title())));
+        }
         env.ledger.secrets.add(&fresh);
         if is_call {
             self.warn_if_stale(request, env);

@@ -1,6 +1,6 @@
 //! Plays one recording, step by step, to the request that it answers.
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use mcpreel_cassettes::{
     Error, Frame, Http, Id, Kind,
@@ -10,10 +10,10 @@ use mcpreel_cassettes::{
 
 use super::Player;
 use crate::{
-    Action, Delivery, Env, Tape, Time, era,
+    Action, Delivery, Env, Ledger, Tape, Time, era,
     miss::{self, Cause},
     tape::{Context, Ending, Role, Step},
-    variables::{Fresh, Place},
+    variables::{Fresh, Place, Value},
 };
 
 /// The TypeScript 1.x client drops progress that it reads together with the response.
@@ -127,7 +127,7 @@ impl Player {
                     _ => playback.anchor = (env.now, step.ms),
                 }
             } else {
-                let due = playback.time_of(step, tape.matching.pace);
+                let due = playback.time_of(step, tape.pace(playback.index));
                 if due > env.now {
                     return self.wait(playback, Some(due));
                 }
@@ -150,15 +150,34 @@ impl Player {
     /// A recorded message, with today's values in it.
     fn fill(&self, playback: &Playback, step: &Step, env: &mut Env) -> Result<Frame, Error> {
         let frame = self.tape.load(step.source)?;
+        let mut fresh = Cow::Borrowed(&playback.fresh);
+        if self.tape.matching.is_of_scope {
+            fresh.to_mut().extend(self.settings_in(&frame, playback, env.ledger));
+        }
         let (session, bindings) =
             (self.tape.get(playback.index).session, &env.ledger.position(&self.lane).bindings);
-        let fill = |json: Json| self.tape.variables.fill(json, session, bindings, &playback.fresh);
+        let fill = |json: Json| self.tape.variables.fill(json, session, bindings, &fresh);
         Ok(match (frame.json().and_then(fill), frame.id()) {
             // An id is no variable, even if it looks like one.
             (Some(filled), Some(id)) => frame.with_bytes(filled).with_id(id),
             (Some(filled), None) => frame.with_bytes(filled),
             (None, _) => frame,
         })
+    }
+
+    /// For each secret in a message that no request has given a value, the server's setting of that name.
+    fn settings_in(&self, frame: &Frame, playback: &Playback, ledger: &mut Ledger) -> Fresh {
+        let mut secrets =
+            self.tape.variables.secrets_in(frame.bytes(), self.tape.get(playback.index).session);
+        let bindings = &ledger.position(&self.lane).bindings;
+        secrets.retain(|secret| {
+            bindings.get(secret).is_none() && playback.fresh.iter().all(|(own, _)| own != secret)
+        });
+        let value = |text: &String| Value { text: text.clone(), is_string: true, is_guess: false };
+        secrets
+            .into_iter()
+            .filter_map(|secret| Some((secret.clone(), value(ledger.settings.get(&*secret.name)?))))
+            .collect()
     }
 
     fn load(&mut self, playback: &Playback, step: &Step, env: &mut Env) -> Result<Frame, Error> {

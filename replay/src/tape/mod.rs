@@ -289,6 +289,29 @@ impl Tape {
         step.map(|step| self.load(step.source)).transpose()
     }
 
+    /// Whether a call got no answer, and its test passed all the same. Its client will give up again.
+    pub(crate) fn was_given_up(&self, index: u32) -> bool {
+        let recording = self.get(index);
+        self.matching.is_of_scope
+            && recording.ending == Ending::Lost
+            && recording.steps.iter().all(|step| step.role != Role::Response)
+    }
+
+    /// How many times as long as its recording a call takes. If the client waited for it and then went on
+    /// without the answer, that may have been a timeout, which only the recorded time brings about again.
+    pub(crate) fn pace(&self, index: u32) -> Option<f64> {
+        const SHORTEST_TIMEOUT_MS: f64 = 50.0;
+        let own = self.get(index);
+        let meanwhile = (index + 1..own.precedes.min(self.indices().end)).take(100);
+        let mut calls = meanwhile
+            .filter(|&other| self.get(other).session == own.session && self.subject(other).method != "ping");
+        let mut went_on =
+            || calls.next().is_some_and(|next| self.get(next).ms - own.ms >= SHORTEST_TIMEOUT_MS);
+        self.matching.pace.or_else(|| {
+            (self.matching.is_of_scope && own.ending == Ending::Answered && went_on()).then_some(1.0)
+        })
+    }
+
     /// Whether the request changes nothing, so that a live server need never have seen it.
     pub(crate) fn is_read_only(&self, index: u32) -> bool {
         let Subject { method, tool } = self.subject(index);

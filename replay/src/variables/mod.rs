@@ -106,7 +106,7 @@ impl Variables {
         let search = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(long).ok();
         Self {
             given: matching.vars.clone(),
-            knows_every_var: matching.knows_every_var,
+            knows_every_var: matching.is_of_scope,
             bind: matching.bind.clone(),
             redact: matching.redact.clone(),
             recurring: (!selected.is_empty()).then(search).flatten(),
@@ -119,6 +119,17 @@ impl Variables {
         !self.selected.is_empty()
             || placeholder::marks(json).next().is_some()
             || !placeholder::in_base64(json).is_empty()
+    }
+
+    /// The `{{secret:…}}` in a message.
+    pub(crate) fn secrets_in(&self, json: &[u8], session: u32) -> Vec<Variable> {
+        let secret = |(_, part)| match part {
+            Part::Variable(variable) if matches!(variable.kind, VariableKind::Secret { .. }) => {
+                Some(variable)
+            }
+            _ => None,
+        };
+        self.placeholders(json, session).into_iter().filter_map(secret).collect()
     }
 
     /// What stands for something else in the text of one scalar, apart from base64.

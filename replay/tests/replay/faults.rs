@@ -210,7 +210,7 @@ fn a_fault_hits_its_own_request_among_those_that_share_an_id() {
     for (name, exchange) in [("a", 1), ("b", 2), ("a", 3)] {
         let request =
             frame(&format!(r#"> 0 {name} with {{"_meta":{{MODERN}}}} | {{"exchange":{exchange}}}"#));
-        injector.handle_request(&request, None, &faults, Time::ZERO, &mut ledger, &mut actions);
+        injector.handle_request(&request, &<_>::default(), &faults, Time::ZERO, &mut ledger, &mut actions);
     }
     injector.handle_notification(&frame(r#"> - notifications/cancelled {"requestId":0} | {"exchange":1}"#));
     for exchange in [2, 3, 1] {

@@ -177,7 +177,7 @@ impl Replay {
             let (mut actions, mut disposition) = (Vec::new(), Disposition::Untouched);
             if message.kind() == Kind::Request {
                 let matched = self.player.match_for(&message, &mut self.ledger).unwrap();
-                self.ledger.requested(&message, matched.line, self.now);
+                self.ledger.requested(&message, &matched, self.now);
                 disposition = self.injector.handle_request(
                     &message,
                     &matched,

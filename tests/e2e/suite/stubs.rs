@@ -1,7 +1,6 @@
 //! Stubs under `run` and `sweep` with a configuration.
 
 use super::project::*;
-use crate::support::*;
 
 #[test]
 fn a_stub_is_for_any_server_or_for_one_and_must_be_used() {

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -21,6 +22,8 @@ TOOLS = {
     "count": lambda: str(len(notes)),
     "read": lambda path: f"{path}: {Path(path).read_text()}",
     "flavour": lambda: os.environ.get("FLAVOUR", "plain"),
+    "setting": lambda name: os.environ[name],
+    "sleep": lambda seconds: str(time.sleep(seconds)),
     "exit": lambda: sys.exit(3),
 }
 

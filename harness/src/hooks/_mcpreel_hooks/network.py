@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from typing import Any
 
 from . import channel
@@ -19,7 +20,8 @@ def _reroute(module: Any, request: Any) -> Any:
         channel.tell("signs_in")
     if not (message or b"mcp-session-id" in headers or b"text/event-stream" in headers.get(b"accept", b"")):
         return None
-    other = channel.ask("dial", url=url, method=method, message=message, is_sdk=channel.is_called_from("mcp.client."))
+    is_sdk, own_env = channel.is_called_from("mcp.client."), {} if b"mcp-session-id" in headers else dict(os.environ)
+    other = channel.ask("dial", url=url, method=method, message=message, is_sdk=is_sdk, own_env=own_env)
     if not other["url"]:
         return None
     kept = [(name, value) for name, value in request.headers if name.lower() not in (b"host", b"origin", b"connection")]
@@ -52,7 +54,7 @@ def patch_websockets(module: Any) -> None:
     @functools.wraps(init)
     def asking_first(self: Any, uri: str, *positional: Any, **options: Any) -> None:
         is_mcp = "mcp" in (options.get("subprotocols") or ())
-        other = is_mcp and channel.ask("dial", url=uri, method="WS", is_sdk=True)["url"]
+        other = is_mcp and channel.ask("dial", url=uri, method="WS", is_sdk=True, own_env=dict(os.environ))["url"]
         if other:
             options = {name: it for name, it in options.items() if name not in ("ssl", "origin", "server_hostname")}
         init(self, other or uri, *positional, **options)

@@ -36,7 +36,7 @@ def _reroute(argv: list[Any], executable: Any, cwd: Any, env: Any, reads_stderr:
             command=[os.fsdecode(word) for word in [program, *argv[1:]]],
             cwd=os.path.abspath(os.fsdecode(cwd or ".")),
             env=given,
-            changes={name: value for name, value in given.items() if os.environ.get(name) != value},
+            own_env=dict(os.environ),
             is_sdk=is_sdk,
             message=message and message.partition(b"\n")[0].decode(errors="replace"),
             reads_stderr=reads_stderr,

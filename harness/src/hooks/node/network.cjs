@@ -19,7 +19,8 @@ function patchFetch() {
     const message = typeof body === "string" && body.includes('"jsonrpc"') ? body : undefined;
     if (url.includes("/.well-known/oauth-")) channel.tell("signs_in");
     const mayBeMcp = message || headers.has("mcp-session-id") || headers.get("accept")?.includes("text/event-stream");
-    const other = mayBeMcp && channel.ask("dial", { url, method, message, is_sdk }).url;
+    const own_env = headers.has("mcp-session-id") ? {} : process.env;
+    const other = mayBeMcp && channel.ask("dial", { url, method, message, is_sdk, own_env }).url;
     if (!other) return real(input, init);
     headers.delete("origin");
     const response = await real(other, { method, headers, body, signal: init?.signal ?? request?.signal });
@@ -35,7 +36,7 @@ function patchWebSocket() {
       ? Real
       : new Proxy(Real, {
           construct(_, [url, protocols, ...rest], target) {
-            const other = [protocols].flat().includes("mcp") && channel.ask("dial", { url: String(url), method: "WS", is_sdk: true }).url;
+            const other = [protocols].flat().includes("mcp") && channel.ask("dial", { url: String(url), method: "WS", is_sdk: true, own_env: process.env }).url;
             const socket = Reflect.construct(Real, [other || url, protocols, ...rest], target);
             return other ? Object.defineProperty(socket, "url", { value: String(url) }) : socket;
           },

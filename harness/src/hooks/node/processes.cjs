@@ -14,8 +14,7 @@ const firstLine = (data) => {
 };
 
 function describe(command, cwd, env) {
-  const changes = Object.entries(env).filter(([name, value]) => process.env[name] !== value && name !== "MCPREEL_TRACK");
-  return { command, cwd: resolve(String(cwd ?? ".")), env, changes: Object.fromEntries(changes), origin: channel.origin() };
+  return { command, cwd: resolve(String(cwd ?? ".")), env, own_env: { ...process.env }, origin: channel.origin() };
 }
 
 /** Tests often pass on an old copy of their environment, or one with NODE_OPTIONS of their own. */

@@ -1,7 +1,7 @@
 //! Decides where a request to a URL goes: to its server as without us, or to a listener of ours.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     net::{IpAddr, Ipv4Addr},
     sync::{Arc, LazyLock},
 };
@@ -38,6 +38,8 @@ pub(super) struct Dial {
     message: Option<String>,
     /// An MCP library is sending it.
     is_sdk: bool,
+    /// The client's environment, whose secrets it may send.
+    own_env: BTreeMap<String, String>,
 }
 
 pub(super) struct Ports {
@@ -116,7 +118,8 @@ impl Run {
                 || matches!(&server.spec, Spec::Remote(remote) if remote.url == dial.url)
         };
         let configured = self.suite.servers().iter().find(is_it);
-        let (target, live) = self.remote(&dial.url, configured, is_legacy);
+        let (mut target, live) = self.remote(&dial.url, configured, is_legacy);
+        target.settings.extend(dial.own_env.clone());
         let scope = self.current(&origin);
         let choice = self.choose(&scope, &target);
         if configured.is_none() {
@@ -128,6 +131,12 @@ impl Run {
                     "{}: port {port} was closed when the run began, so it is the tests' own",
                     scope.title()
                 );
+                if choice.cassette.exists() {
+                    let hint = format!(
+                        "nothing listened on port {port} when the run began, so it was taken for the tests' own"
+                    );
+                    scope.state().hints.insert(hint);
+                }
                 return Ok(None);
             }
             let was_unreachable = choice.replays() && was_unreachable(&choice.cassette);

@@ -134,6 +134,10 @@ impl Live {
         request.id().is_some_and(|id| self.state().seen.contains(id.bytes()))
     }
 
+    pub(super) fn has_calls_under_way(&self) -> bool {
+        !self.state().under_way.is_empty()
+    }
+
     pub(super) fn note_replayed(&self, request: Frame, answer: Frame) {
         self.state().replayed.push_back((request, answer));
     }

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::anyhow;
 use mcpreel_cassettes::{
-    Var, lock,
+    Header, Var, lock,
     text::{printable, shell_word},
 };
 
@@ -107,8 +107,11 @@ impl Run {
         let mut vars =
             [options.var.clone(), self.suite.settings(Some(&target.name)).var, self.project.vars()].concat();
         vars.extend(target.temporary.iter().enumerate().map(|(index, path)| temporary_var(index, path)));
-        let fits = |name: &String| {
-            header_of(&cassette_in(&scope.folder, name)).is_some_and(|header| target.fits(&header, &vars))
+        // Of those that fit, one with the very same port and variables is the likeliest to be its own.
+        let distance = |name: &String| {
+            let fits = |header: &Header| target.fits(header, &vars) && target.changed_value(header).is_none();
+            let header = header_of(&cassette_in(&scope.folder, name)).filter(fits)?;
+            Some((header.given != target.header.given, header.url != target.header.url))
         };
         let numbered = || {
             (1..).map(
@@ -119,7 +122,8 @@ impl Run {
             true => None,
             false => {
                 let recorded = numbered().take(fs::read_dir(&scope.folder).map_or(0, Iterator::count));
-                recorded.filter(is_free).find(fits).or_else(|| {
+                let fitting = recorded.filter(is_free).filter_map(|name| Some((distance(&name)?, name)));
+                fitting.min_by_key(|(distance, _)| *distance).map(|(_, name)| name).or_else(|| {
                     // Not every test of a wider scope need run, so another's cassette may only seem unused.
                     let is_spare = |name: &String| {
                         scope.kind.is_replaced_whole()
@@ -132,17 +136,19 @@ impl Run {
         };
         let name = name.unwrap_or_else(|| target.name.clone());
         let cassette = from_here(&cassette_in(&scope.folder, &name));
-        let outdated = header_of(&cassette).and_then(|header| match target.changed_script(&header) {
-            _ if !target.is_configured && !target.fits(&header, &vars) => {
-                let words: Vec<_> =
-                    header.command.iter().chain(&header.url).map(|word| shell_word(word)).collect();
-                Some(format!(
-                    "it was recorded from another command or URL, `{}`",
-                    mcpreel_cassettes::text::excerpt(&words.join(" "), 200)
-                ))
+        let outdated = header_of(&cassette).and_then(|header| {
+            match target.changed_script(&header).or(target.changed_value(&header)) {
+                _ if !target.is_configured && !target.fits(&header, &vars) => {
+                    let words: Vec<_> =
+                        header.command.iter().chain(&header.url).map(|word| shell_word(word)).collect();
+                    Some(format!(
+                        "it was recorded from another command or URL, `{}`",
+                        mcpreel_cassettes::text::excerpt(&words.join(" "), 200)
+                    ))
+                }
+                Some(script) => Some(format!("{} has changed since it was recorded", printable(script))),
+                None => None,
             }
-            Some(script) => Some(format!("{} has changed since it was recorded", printable(script))),
-            None => None,
         });
         let own = self.suite.file.resolve(
             Some(if self.suite.file.servers.contains_key(&name) { &name } else { &target.name }),
@@ -151,6 +157,10 @@ impl Run {
         let mut settings = Settings { var: self.project.vars(), ..Settings::default() }
             .resolve(None, &own)
             .resolve(None, &options);
+        // A change to a group's calls may change what its tests get, so nothing is merely added to it.
+        if scope.kind == Kind::Group && settings.record == Some(Mode::New) {
+            settings.record = Some(Mode::Once);
+        }
         if settings.verifies {
             settings.record = Some(Mode::All);
         }
@@ -167,7 +177,10 @@ impl Run {
         let Choice { name, cassette, mut settings, outdated } = choice;
         settings.fault.retain(|fault| target.header.transport == "http" || !fault.needs_http());
         settings.environment.clone_from(&target.settings);
-        let how_to_record = self.how_to_record(scope);
+        let mut how_to_record = self.how_to_record(scope);
+        if scope.kind == Kind::Group && cassette.exists() {
+            how_to_record = how_to_record.replace("MODE", "all");
+        }
         let draft =
             self.folder.root().join(DRAFTS).join(format!("{}.jsonl", self.counter.fetch_add(1, Relaxed)));
         let caller = Caller::Scope { how_to_record: &how_to_record, draft: &draft };

@@ -5,6 +5,7 @@
 //! stands for that server in the current [`scope`]. All recordings are committed at the end ([`summary`]).
 
 mod dial;
+mod given;
 mod live;
 mod member;
 mod name;

@@ -43,6 +43,8 @@ pub(super) struct Router {
 /// One client's connection.
 struct Connection {
     router: Arc<Router>,
+    /// The router's, as this connection's first message has shown it.
+    target: Option<Target>,
     client: Arc<dyn Inbox>,
     live: Arc<Live>,
     input: Input,
@@ -117,6 +119,7 @@ impl Transport for Router {
             let mut connection = Connection {
                 live: Live::new(self.live.clone().ok(), inbox.clone(), death.clone()),
                 router: self,
+                target: None,
                 client: inbox,
                 input: Input::new(frames),
                 segments: Vec::new(),
@@ -158,6 +161,10 @@ impl Connection {
             }
         }
         self.live.expect_end();
+        // The client has given those calls up, so their answers must not be recorded.
+        if self.router.target.stops_reading_at_close && self.live.has_calls_under_way() {
+            return;
+        }
         for segment in &self.segments {
             segment.session.end_input().await;
         }
@@ -195,7 +202,7 @@ impl Connection {
         }
         let segment = match own {
             Some(index) => self.segments.remove(index),
-            None => self.open(scope).await?,
+            None => self.open(scope, &frame).await?,
         };
         self.segments.push(segment.clone());
         if !segment.is_open.load(Relaxed)
@@ -244,8 +251,9 @@ impl Connection {
         }
     }
 
-    async fn open(&mut self, scope: Arc<Scope>) -> anyhow::Result<Arc<Segment>> {
+    async fn open(&mut self, scope: Arc<Scope>, first: &Frame) -> anyhow::Result<Arc<Segment>> {
         let Router { run, target, live, stderr, .. } = &*self.router;
+        let target = &*self.target.get_or_insert_with(|| target.clone().opened_by(first));
         let member = run.member(&scope, target).inspect_err(|error| _ = run.note_trouble(error))?;
         let server = &member.server;
         if let Some(obstacle) = &server.obstacle {

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::{Origin, Run, name, router::Router, target::Target};
 use crate::{
     channel::{Adopted, Called, Host, Invocation, Plan, Relay, SERVE, WATCH},
-    folder::{self, HOOKED, SERVERS},
+    folder::{self, HOOKED, SERVERS, TRACK},
     platform::program_name,
     run::identify::{Use, ambiguity, identify},
     spec::Program,
@@ -27,8 +27,8 @@ pub(super) struct Spawn {
     command: Vec<String>,
     cwd: String,
     env: BTreeMap<String, String>,
-    /// Those of `env` that its parent does not have so.
-    changes: BTreeMap<String, String>,
+    /// Its parent's.
+    own_env: BTreeMap<String, String>,
     /// An MCP library is starting it.
     is_sdk: bool,
     /// The first thing that its parent writes, if that is known.
@@ -64,7 +64,11 @@ impl Run {
             name => Called::Command(name),
         };
         let invocation = Invocation { called, args: args.to_vec(), cwd: spawn.cwd.into(), env: spawn.env };
-        let (target, program) = self.target(&origin, command, &invocation, &spawn.changes, false)?;
+        let mut changes = invocation.env.clone();
+        changes.retain(|name, value| spawn.own_env.get(name) != Some(value) && name != TRACK);
+        let (mut target, program) = self.target(&origin, command, &invocation, &changes, false)?;
+        target.settings.extend(spawn.own_env);
+        target.stops_reading_at_close = spawn.is_sdk;
         let scope = self.current(&origin);
         let choice = self.choose(&scope, &target);
         let is_server = spawn.is_sdk || target.is_configured || speaks_mcp == Some(true);

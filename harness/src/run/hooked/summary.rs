@@ -8,10 +8,10 @@ use std::{
 
 use anyhow::Context;
 use mcpreel_cassettes::{
-    Commit, Event, Reader, Side, lock,
+    Commit, Event, Reader, Side, lock, mcp,
     text::{count, printable},
 };
-use mcpreel_replay::{Fault, never_fired};
+use mcpreel_replay::{Fault, fits_glob, never_fired};
 
 use super::{
     Run,
@@ -28,6 +28,7 @@ use crate::{
 
 /// How many entries of a list the summary shows.
 const MOST_SHOWN: usize = 10;
+const MOST_TOLD_IN_FULL: usize = 2;
 
 impl Run {
     pub(super) fn report(&self, ending: Ending) -> Report {
@@ -46,11 +47,12 @@ impl Run {
             .collect();
         let mut report = Report::new(ending, lock(&self.troubles).iter().cloned().collect());
         report.seed = faults.iter().any(Fault::is_random).then(|| self.settings.seed.unwrap_or(0));
-        report.accounts = accounts(&outcomes);
+        report.accounts = accounts(&outcomes, self.settings.verifies);
         report.scopes = outcomes.iter().map(|outcome| scoped(outcome, &outcomes)).collect();
+        let failed = outcomes.iter().filter(|outcome| !outcome.failures.is_empty()).count();
         for outcome in &outcomes {
-            // A runner has shown each in full.
-            let is_told = matches!(outcome.kind, Kind::Test);
+            // A runner has shown each in full, unless it was told to be brief.
+            let is_told = outcome.kind == Kind::Test && failed > MOST_TOLD_IN_FULL;
             let told = outcome.failures.iter().map(|failure| {
                 if is_told {
                     failure.lines().next().unwrap_or_default().to_owned()
@@ -74,7 +76,7 @@ impl Run {
         report.failures.extend(unfired);
         self.judge_reach(&mut report);
         self.settle(&outcomes, !faults.is_empty(), &mut report);
-        report.notes.extend(suggestions(&outcomes));
+        report.notes.extend(suggestions(&outcomes).into_iter().chain(self.warnings(&outcomes)));
         if matches!(ending, Ending::Exited(_)) && self.settings.only.is_empty() && !self.settings.verifies {
             report.stale = self.stale(&outcomes);
             stale::save(&self.project, &report.stale);
@@ -90,6 +92,29 @@ impl Run {
         }
         report.judge();
         report
+    }
+
+    /// What may have made the run pass for the wrong reason.
+    fn warnings(&self, outcomes: &[Outcome]) -> Vec<String> {
+        let all = || {
+            outcomes.iter().flat_map(|outcome| outcome.servers.iter().map(move |served| (outcome, served)))
+        };
+        let idle = self
+            .suite
+            .flags
+            .live
+            .iter()
+            .filter(|glob| !all().any(|(_, served)| fits_glob(glob, &served.name)));
+        let idle = idle.map(|glob| format!("--live {} names no server that the tests used", printable(glob)));
+        let left_calls =
+            |served: &Served| served.played.verdict.unused.iter().any(|note| !mcp::is_listing(&note.method));
+        let partial = all().filter(|(outcome, served)| {
+            outcome.failures.is_empty() && self.settings.fault.is_empty() && left_calls(served)
+        });
+        let partial: Vec<_> = partial.map(|(_, served)| served.cassette.display().to_string()).collect();
+        let heading = "some recorded calls were not made, so later answers may be those of another state or another test; \
+                       --strict fails on this, and --record all records them again";
+        idle.chain(list(heading, partial.into_iter())).collect()
     }
 
     fn judge_reach(&self, report: &mut Report) {
@@ -158,10 +183,11 @@ impl Run {
                     Err(why) => _ = lost.insert(format!("{}: {why}", title(&outcome.id))),
                     Ok(Err(error)) => report.failures.push(format!("{error:#}")),
                     Ok(Ok(commit @ Commit::Replaced { .. })) => {
-                        if !outcome.kind.is_replaced_whole()
-                            && commit != (Commit::Replaced { dropped: Vec::new() })
-                        {
+                        let has_lost_calls = commit != (Commit::Replaced { dropped: Vec::new() });
+                        if has_lost_calls && !outcome.kind.is_replaced_whole() {
                             report.notes.push(format!("{} {commit}", served.cassette.display()));
+                        } else if has_lost_calls && outcome.kind == Kind::Group {
+                            report.notes.push(format!("the calls of {} have changed; if you left out tests that use it, record them again too", title(&outcome.id)));
                         }
                         written.push(served.cassette.display().to_string());
                     }
@@ -208,7 +234,7 @@ fn scoped(outcome: &Outcome, all: &[Outcome]) -> Scoped {
 }
 
 /// For each server, in how many scopes it was used in which way.
-fn accounts(outcomes: &[Outcome]) -> Vec<(String, String)> {
+fn accounts(outcomes: &[Outcome], verifies: bool) -> Vec<(String, String)> {
     let mut by_name = BTreeMap::<&str, Vec<(&Outcome, &Served)>>::new();
     for outcome in outcomes {
         for served in &outcome.servers {
@@ -221,6 +247,7 @@ fn accounts(outcomes: &[Outcome]) -> Vec<(String, String)> {
             let way = match served.action {
                 None => "refused".into(),
                 Some(Action::Proxy) => "live".into(),
+                Some(_) if verifies => "live".into(),
                 Some(_) if served.is_outdated => "recorded again, since it has changed,".into(),
                 Some(action) => action.to_string(),
             };

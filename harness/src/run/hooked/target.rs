@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, path::Path, sync::LazyLock};
 
 use mcpreel_cassettes::{
-    Header, Var,
+    Frame, Header, Var,
     placeholder::{self, Mark},
     text::hex,
 };
@@ -11,6 +11,7 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 
 use super::{
+    given::{self, Values},
     name,
     project::{INSTALLED, Project},
 };
@@ -24,6 +25,10 @@ static LOOPBACK_PORT: LazyLock<Regex> = LazyLock::new(|| {
 static INTERPRETER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(^|[\s'"])/[^\s'"]*/bin/(python|node)[0-9.]*t?($|[\s'"])"#).expect("the pattern is valid")
 });
+
+/// An absolute path, or a number as long as a port.
+static CHANGING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"['"](/|\w:\\)[^'"\n]*|#!.*|[0-9]{4,}"#).expect("the pattern is valid"));
 
 /// Stands for any text in a recorded word. No argument can hold it.
 const ANY: &str = "\0";
@@ -40,6 +45,10 @@ pub(super) struct Target {
     pub(super) settings: Vec<(String, String)>,
     /// The temporary folders that it is given, in order.
     pub(super) temporary: Vec<String>,
+    /// All its variables or its own headers, once they are known.
+    values: Option<Values>,
+    /// Its client reads no answer once it has closed the connection.
+    pub(super) stops_reading_at_close: bool,
 }
 
 impl Target {
@@ -51,7 +60,7 @@ impl Target {
         temporary: &[String],
     ) -> Self {
         let (mut command, cwd) = (program.words(), program.cwd.clone().unwrap_or_default());
-        let scripts = scripts(&command, Path::new(&cwd), project);
+        let scripts = scripts(&command, Path::new(&cwd), project, temporary);
         // Where a program is installed differs between machines.
         command[0] = name::program(&command[0]).to_owned();
         for word in &mut command {
@@ -74,9 +83,17 @@ impl Target {
             name: name::of_command(&command.iter().map(portable).collect::<Vec<_>>()),
             is_configured: false,
             settings: crate::spec::Spec::Program(program.clone()).settings(),
-            header: Header { transport: "stdio".into(), command, scripts, ..Header::default() },
+            header: Header {
+                transport: "stdio".into(),
+                command,
+                scripts,
+                given: given::digests(changes),
+                ..Header::default()
+            },
             manner: changes.iter().map(|(name, value)| format!("{name}={value}")).chain([cwd]).collect(),
             temporary,
+            values: Some(program.env.clone()),
+            stops_reading_at_close: false,
         }
     }
 
@@ -88,7 +105,24 @@ impl Target {
             manner: Vec::new(),
             settings,
             temporary: Vec::new(),
+            values: None,
+            stops_reading_at_close: true,
         }
+    }
+
+    /// For a connection to a URL, with the `X-` headers of its first message.
+    pub(super) fn opened_by(mut self, first: &Frame) -> Self {
+        if self.values.is_none() {
+            let headers = first.http.iter().flat_map(|http| http.private.iter().cloned());
+            let values = self.values.insert(headers.filter(|(name, _)| name.starts_with("x-")).collect());
+            self.header.given = given::digests(values);
+        }
+        self
+    }
+
+    /// A variable or header that had another value when a cassette was recorded.
+    pub(super) fn changed_value<'a>(&self, recorded: &'a Header) -> Option<&'a str> {
+        given::changed(&recorded.given, self.values.as_ref().filter(|_| !self.is_configured)?)
     }
 
     pub(super) fn named_by(self, configured: &Configured) -> Self {
@@ -161,8 +195,13 @@ fn comparable(word: &str) -> String {
     in_package.filter(|(before, _)| !before.contains('\n')).map_or(&*word, |(_, rest)| rest).to_owned()
 }
 
-/// The digest of each of the project's own scripts that a command names, by its path from the project's root.
-fn scripts(command: &[String], cwd: &Path, project: &Project) -> BTreeMap<String, String> {
+/// The digest of each script that a command names, if it is the project's own or a test has written it.
+fn scripts(
+    command: &[String],
+    cwd: &Path,
+    project: &Project,
+    temporary: &[String],
+) -> BTreeMap<String, String> {
     const EXTENSIONS: [&str; 9] = ["py", "js", "mjs", "cjs", "ts", "mts", "cts", "sh", "rb"];
     let directory = command.windows(2).find(|pair| pair[0] == "--directory").map(|pair| cwd.join(&pair[1]));
     let cwd = directory.as_deref().unwrap_or(cwd);
@@ -184,11 +223,17 @@ fn scripts(command: &[String], cwd: &Path, project: &Project) -> BTreeMap<String
     let digest = |path: &Path| {
         let path = path.canonicalize().ok()?;
         let is_installed = path.iter().any(|part| INSTALLED.iter().any(|it| part == *it));
-        // Git may convert line ends.
-        let text = fs::read_to_string(&path)
-            .ok()
-            .filter(|_| path.starts_with(&project.repository) && !is_installed)?;
-        Some((project.relative(&path), hex(&Sha256::digest(text.replace("\r\n", "\n"))[..8])))
+        let name = match temporary.iter().find_map(|folder| path.strip_prefix(folder).ok()) {
+            Some(below) => format!("TMP/{}", below.display()).replace('\\', "/"),
+            None if path.starts_with(&project.repository) && !is_installed => project.relative(&path),
+            None => return None,
+        };
+        // Git may convert line ends, and a script that a test writes may name this run's folders and ports.
+        let mut text = fs::read_to_string(&path).ok()?.replace("\r\n", "\n");
+        if name.starts_with("TMP/") {
+            text = CHANGING.replace_all(&text, "").into_owned();
+        }
+        Some((name, hex(&Sha256::digest(text)[..8])))
     };
     paths.iter().filter_map(|path| digest(path)).collect()
 }

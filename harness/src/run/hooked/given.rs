@@ -1,0 +1,30 @@
+//! The variables and headers that tell one start of a server from another, as `MODE=readonly` does.
+//!
+//! Only a plain word counts. A secret may be a dummy in CI, and a path, a port or an id differs on every run.
+
+use std::collections::BTreeMap;
+
+use mcpreel_cassettes::{is_secret_name, text::hex};
+use sha2::{Digest, Sha256};
+
+pub(super) type Values = BTreeMap<String, String>;
+
+/// What a cassette keeps of them. A digest is so short that it gives no value away.
+pub(super) fn digests(values: &Values) -> Values {
+    values.iter().filter_map(|(name, value)| Some((name.clone(), digest(name, value)?))).collect()
+}
+
+/// The first of the recorded ones that is gone, or is another plain word now.
+pub(super) fn changed<'a>(recorded: &'a Values, now: &Values) -> Option<&'a str> {
+    let has_changed = |(name, recorded): &(&String, &String)| {
+        now.get(*name).is_none_or(|value| digest(name, value).is_some_and(|own| own != **recorded))
+    };
+    recorded.iter().find(has_changed).map(|(name, _)| &**name)
+}
+
+fn digest(name: &str, value: &str) -> Option<String> {
+    let is_word = value.len() <= 40 && value.chars().all(|c| c.is_alphabetic() || " _-.,".contains(c));
+    let is_plain = is_word || value.parse::<u8>().is_ok();
+    (is_plain && !is_secret_name(name) && !name.starts_with("MCPREEL_"))
+        .then(|| hex(&Sha256::digest(value)[..2]))
+}
