@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for line in lines.iter().chain(&lines) {
         let Event::Message(Side::Client, frame) = &line.event else { continue };
         for message in frame.messages() {
-            ledger.requested(&message, None, now);
+            ledger.requested(&message, &Default::default(), now);
             player
                 .handle(message, Play::Use, &mut Env { now, ledger: &mut ledger, actions: &mut actions })
                 .unwrap();

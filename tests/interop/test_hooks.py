@@ -212,7 +212,7 @@ def test_timeouts_and_echoed_secrets_replay_as_they_were_recorded(project):
 async def test_gives_up():
     async with connect(stdio()) as call:
         with pytest.raises(TimeoutError), anyio.fail_after(0.3):
-            await call("sleep", seconds=1)
+            await call("sleep", seconds=30)
 async def test_goes_on():
     async with connect(stdio()) as call:
         with pytest.raises(TimeoutError), anyio.fail_after(0.3):
@@ -343,7 +343,8 @@ def test_a_configuration_adds_names_and_stand_ins(project):
     entry = {"command": "python3", "args": ["notes.py"]}
     project.write(".mcp.json", json.dumps({"mcpServers": {"diary": entry}}))
     line = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"count"}}'
-    script = f"import subprocess\ndef test_shell():\n    subprocess.run(r'''echo '{line}' | python3 notes.py''', shell=True)"
+    script = "import subprocess\ndef test_shell():\n"
+    script += f"    subprocess.run(r'''echo '{line}' | python3 notes.py''', shell=True)"
     project.write("tests/test_own.py", script)
     project.run([*PYTEST2, "tests/test_own.py"], "--config", ".mcp.json", "--scope", "test")
     assert list(project.cassettes()) == ["tests/cassettes/test_own/test_shell/diary.jsonl"]
@@ -353,7 +354,7 @@ def test_one_scope_for_the_suite_leaves_a_closed_port_alone(project):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}/mcp"
-        down = f"def test_down():\n    with pytest.raises(httpx.ConnectError):\n        httpx.post({url!r}, json=LIST)\n"
+        down = f"def test_down():\n    pytest.raises(httpx.ConnectError, httpx.post, {url!r}, json=LIST)\n"
         head = "import httpx, pytest\nLIST = {'jsonrpc': '2.0', 'id': 1, 'method': 'tools/list'}\n"
         project.write("tests/test_down.py", head + down)
         project.run(PYTEST1, "--scope", "suite")
@@ -378,7 +379,7 @@ def test_other_runners_have_a_scope_for_a_file_a_name_or_the_suite(tmp_path):
     ]
     for command in commands:
         project.run(command)
-    places = ["test/cassettes/a.test", "test/cassettes/b.test", "test/cassettes/c.spec/c", "cassettes/first", "cassettes"]
+    places = [*(f"test/cassettes/{name}" for name in ["a.test", "b.test", "c.spec/c"]), "cassettes/first", "cassettes"]
     assert project.cassettes().keys() == {f"{place}/notes.jsonl" for place in places}
     assert project.take_starts() == 5
     for command in commands:

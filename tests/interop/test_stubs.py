@@ -25,7 +25,8 @@ def test_json_is_structured_for_a_reference_server_and_faults_apply_on_top():
     Path("stubs.yaml").write_text(f"- {{tool: read_graph, sequence: [{{json: {graph}}}, {{tool-error: locked}}]}}")
     steps = [LIST_TOOLS, *[call("read_graph")] * 3]
     flags = [*STUB, "--fault", "error=-32099,tool=read_graph,first=1"]
-    _, failed, found, locked = through(["proxy", *flags, "--", NODE, NODE_BIN / "mcp-server-memory"], "ts1", steps)["steps"]
+    proxy = ["proxy", *flags, "--", NODE, NODE_BIN / "mcp-server-memory"]
+    _, failed, found, locked = through(proxy, "ts1", steps)["steps"]
     assert failed["error"]["code"] == -32099
     assert found["result"]["structuredContent"]["entities"][0]["name"] == "Ada"
     assert (text(locked), locked["result"]["isError"]) == ("locked", True)

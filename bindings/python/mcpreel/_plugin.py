@@ -36,7 +36,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "mcpreel(**options): cassette, faults, stubs and matching for this test's servers")
+    config.addinivalue_line("markers", "mcpreel(**options): faults, stubs and matching for this test's servers")
     if mode := config.getoption("mcp_record"):
         # Through the environment it also reaches the context managers.
         patch = pytest.MonkeyPatch()

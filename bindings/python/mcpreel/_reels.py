@@ -221,7 +221,11 @@ def _ask_the_run(operation: str, **fields: object) -> Any:
 
 @contextlib.contextmanager
 def server(
-    server: Server | None = None, *, cassette: StrPath | None = None, name: str | None = None, **options: Unpack[Options]
+    server: Server | None = None,
+    *,
+    cassette: StrPath | None = None,
+    name: str | None = None,
+    **options: Unpack[Options],
 ) -> Iterator[Reel]:
     """Records or replays one server for a block. Raises `Failure` at its end if there was a miss.
 

@@ -350,7 +350,7 @@ fn a_long_session_keeps_every_call_and_the_params_of_the_newest() {
     ledger.keep_calls();
     let request = frame(&format!(r#"> 1 save {{"text":"{}"}}"#, "a ".repeat(3 << 20)));
     let mut calls_after = |count| {
-        (0..count).for_each(|_| ledger.requested(&request, None, <_>::default()));
+        (0..count).for_each(|_| ledger.requested(&request, &<_>::default(), <_>::default()));
         let verdict = mcpreel_replay::Verdict::new(&mut ledger, None, &<_>::default(), false);
         assert!(verdict.calls.iter().all(|call| call.tool.as_deref() == Some("save")));
         verdict.calls.iter().map(|call| call.params.get() != "null").collect::<Vec<_>>()

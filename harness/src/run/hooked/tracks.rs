@@ -56,6 +56,11 @@ impl Tracks {
         self.claims.get_mut(&*message.body())?.pop_front()
     }
 
+    /// The ids of the scopes that a runner has entered.
+    pub(super) fn entered_ids(&self) -> Vec<String> {
+        self.owners.values().cloned().collect()
+    }
+
     /// The innermost first.
     pub(super) fn take_all(&mut self) -> Vec<Arc<Scope>> {
         self.entered.clear();
