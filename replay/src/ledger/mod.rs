@@ -239,10 +239,14 @@ impl Ledger {
         if self.keeps_calls && !mcp::is_housekeeping(&method) {
             let mut request = request.detached();
             request.http.take_if(|http| http.private.is_empty());
-            self.requests
-                .push(Request { frame: request, has_params: true, line: matched.line, stub: None, time: now }, self.most);
+            self.requests.push(
+                Request { frame: request, has_params: true, line: matched.line, stub: None, time: now },
+                self.most,
+            );
         }
- if let Some(stub) = &matched.stub { self.note_stubbed(stub, request); }
+        if let Some(stub) = &matched.stub {
+            self.note_stubbed(stub, request);
+        }
     }
 
     /// Learns the secrets in a live session, which may recur in its later calls.

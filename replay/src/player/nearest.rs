@@ -1,6 +1,6 @@
 //! For `recorded: nearest`: the recording whose arguments are most like a request's.
 
-use std::{cell::RefCell, cmp::Reverse};
+use std::{cell::RefCell, cmp::Reverse, collections::hash_map::Entry};
 
 use foldhash::HashMap;
 use mcpreel_cassettes::{
@@ -33,10 +33,10 @@ impl Likeness {
             return Ok(Vec::new());
         };
         let mut known = self.0.borrow_mut();
-        if !known.contains_key(&subject) {
+        if let Entry::Vacant(entry) = known.entry(subject) {
             let answered = alike.iter().filter(|&&index| tape.get(index).ending == Ending::Answered);
             let own = answered.map(|&index| Ok((index, pieces(tape, &tape.load(tape.get(index).request)?))));
-            known.insert(subject, own.collect::<Result<_, Error>>()?);
+            entry.insert(own.collect::<Result<_, Error>>()?);
         }
         let own = pieces(tape, request);
         let rank = |(index, recorded): &(u32, Pieces)| {

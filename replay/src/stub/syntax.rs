@@ -142,9 +142,12 @@ fn whole_error(written: &Value) -> Result<Value, String> {
         _ => Map::from_iter([("message".into(), written.clone())]),
     };
     for (key, value) in parts {
-        if !matches!((&*key, &value), ("message", Value::String(_)) | ("data", _))
-            && !(key == "code" && value.is_i64())
-        {
+        let is_right = match &*key {
+            "code" => value.is_i64(),
+            "message" => value.is_string(),
+            key => key == "data",
+        };
+        if !is_right {
             return Err(
                 "an `error` is a message, a code, or {code: -32602, message: TEXT, data: ANYTHING}".into()
             );

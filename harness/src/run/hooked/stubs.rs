@@ -147,7 +147,11 @@ impl Run {
 
     /// Whether no test was left out that might have used a stub.
     fn is_whole_run(&self, outcomes: &[Outcome], report: &Report) -> bool {
-        let tests: BTreeSet<_> = outcomes.iter().map(|outcome| outcome.id.clone()).chain(lock(&self.tracks).entered_ids()).collect();
+        let tests: BTreeSet<_> = outcomes
+            .iter()
+            .map(|outcome| outcome.id.clone())
+            .chain(lock(&self.tracks).entered_ids())
+            .collect();
         let was_left_out = |path: &PathBuf| {
             header_of(path).and_then(|header| header.test).is_some_and(|test| !tests.contains(&test))
                 && !report.stale.contains(&from_here(path))
