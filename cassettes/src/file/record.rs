@@ -150,8 +150,11 @@ impl Recorder {
         };
         // A staging file is cleaned before it takes a cassette's place.
         if !notes.is_empty() && !self.sink.is_staging() {
-            let earlier = self.sink.lines_before(self.start).map_err(|cause| Error::Read { path: path.clone(), cause })?;
-let numbers: Vec<_> = notes.iter().map(|(number, _)| (earlier + number).to_string()).collect();
+            let earlier = self
+                .sink
+                .lines_before(self.start)
+                .map_err(|cause| Error::Read { path: path.clone(), cause })?;
+            let numbers: Vec<_> = notes.iter().map(|(number, _)| (earlier + number).to_string()).collect();
             let plural = if numbers.len() == 1 { "" } else { "s" };
             let numbers = text::excerpt(&numbers.join(", "), 200);
             self.warnings.push(format!(

@@ -40,7 +40,14 @@ impl Sink {
             file.try_clone().and_then(Handle::from_file).map_err(failed)?,
             std::path::absolute(path).map_err(failed)?,
         );
-        Ok(Self { path: path.to_owned(), file, had_content, identity, failure: OnceLock::new(), counted: Mutex::default() })
+        Ok(Self {
+            path: path.to_owned(),
+            file,
+            had_content,
+            identity,
+            failure: OnceLock::new(),
+            counted: Mutex::default(),
+        })
     }
 
     pub(crate) fn is_staging(&self) -> bool {

@@ -74,7 +74,14 @@ impl Cassette {
             index.add(line);
         })?;
         index.entries.shrink_to_fit();
-        Ok(Self { path: path.to_owned(), store, length, entries: index.entries, torn, has_changed: false.into() })
+        Ok(Self {
+            path: path.to_owned(),
+            store,
+            length,
+            entries: index.entries,
+            torn,
+            has_changed: false.into(),
+        })
     }
 
     /// Fails if something could not be read again as it was at first.
@@ -174,12 +181,21 @@ impl Index {
         for (message, item) in frame.messages().zip(0..) {
             let place = Place { span: line.span.clone(), checksum: line.checksum, item };
             if message.kind() == Kind::Request {
-                let subject = Subject { method: message.method().into(), tool: message.tool().map(Into::into) };
+                let subject =
+                    Subject { method: message.method().into(), tool: message.tool().map(Into::into) };
                 let subject = self.subjects.get(&subject).cloned().unwrap_or_else(|| subject.into());
                 self.subjects.insert(subject.clone());
                 pending[side as usize].open(&message, self.entries.len());
                 let (session, ms) = (line.session.clone(), line.ms);
-                self.entries.push(Entry { session, side, line: line.number, ms, subject, request: place, response: None });
+                self.entries.push(Entry {
+                    session,
+                    side,
+                    line: line.number,
+                    ms,
+                    subject,
+                    request: place,
+                    response: None,
+                });
             } else if message.kind() == Kind::Response
                 && let Some(index) = pending[side.other() as usize].close(&message)
             {

@@ -1,6 +1,9 @@
 //! What a comparison finds, for people and as JSON.
 
-use std::{collections::{HashMap, HashSet}, fmt};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+};
 
 use mcpreel_cassettes::text::{count, printable};
 use serde::Serialize;

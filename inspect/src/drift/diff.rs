@@ -38,7 +38,11 @@ pub fn diff(old: &Cassette, new: &Cassette, options: Options) -> Changes {
         let request = old.request(call);
         let message = format!("asked only in {}{}", old.path.display(), arguments(&request));
         let impact = if call.side == Side::Client { Impact::Breaking } else { Impact::Compatible };
-        comparison.changes.add(&request.title(), Some(call.line), Change::new(Kind::Removed, impact, message));
+        comparison.changes.add(
+            &request.title(),
+            Some(call.line),
+            Change::new(Kind::Removed, impact, message),
+        );
     }
     for call in partners.groups.iter().filter_map(|group| group.first()) {
         let request = new.request(call);
@@ -99,7 +103,9 @@ impl<'a> Partners<'a> {
             let by_likeness = by_likeness.get_or_insert_with(|| {
                 let mut all = HashMap::<_, Vec<_>>::new();
                 for index in (0..groups.len()).rev().filter(|index| !is_reserved[*index] && is_left(index)) {
-                    all.entry(likeness(&cassette.request(groups[index][0]), options)).or_default().push(index);
+                    all.entry(likeness(&cassette.request(groups[index][0]), options))
+                        .or_default()
+                        .push(index);
                 }
                 all
             });
@@ -115,7 +121,11 @@ fn likeness(request: &Frame, options: &Options) -> u128 {
     digest(without_placeholders(&if options.exact { key } else { without_ids_and_times(&key) }))
 }
 
-fn compare(comparison: &mut Comparison, (before, old): (&Cassette, &[&Entry]), (after, new): (&Cassette, &[&Entry])) {
+fn compare(
+    comparison: &mut Comparison,
+    (before, old): (&Cassette, &[&Entry]),
+    (after, new): (&Cassette, &[&Entry]),
+) {
     // The answer to a server's request is the client's own.
     let is_answered = |call: &&Entry| call.duration().is_some() && call.side == Side::Client;
     let [olds, news] = [old, new].map(|group| group.iter().copied().filter(is_answered).collect::<Vec<_>>());

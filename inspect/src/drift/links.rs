@@ -44,7 +44,8 @@ impl Links {
         // Tools and resources are matched by name, so their names are never followed.
         for (call, number) in calls().filter(|(call, _)| Kind::listed_by(call.method()).is_none()) {
             let offered = ids(cassette.response(call).as_ref().and_then(payload), false);
-            let is_made = |value: &String| links.sent.get(&digest(value)).is_some_and(|&first| first > number);
+            let is_made =
+                |value: &String| links.sent.get(&digest(value)).is_some_and(|&first| first > number);
             links.made.extend(offered.into_iter().filter(is_made));
         }
         links
@@ -183,7 +184,7 @@ impl Dictionary {
         let is_phrase = from.len() >= SHORTEST_ANYWHERE && !from.chars().all(is_word_letter);
         if self.all.insert(from.to_owned(), to.to_owned()).is_none() && is_phrase {
             self.phrases.add(from.as_bytes(), 0);
-self.phrases.prepare();
+            self.phrases.prepare();
         }
     }
 

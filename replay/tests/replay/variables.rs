@@ -332,7 +332,9 @@ fn a_secret_with_spaces_matches_as_far_as_its_field_goes() {
 
 #[test]
 fn bound_values_find_their_own_answers_in_any_order() {
-    let calls = |tool: &'static str| (1..=3).map(move |n| format!("> {n} {tool} {{\"id\":\"recorded-{n}\"}}\n< {n} = {n}\n"));
+    let calls = |tool: &'static str| {
+        (1..=3).map(move |n| format!("> {n} {tool} {{\"id\":\"recorded-{n}\"}}\n< {n} = {n}\n"))
+    };
     let cassette: String = calls("make").chain(calls("poll")).chain(calls("poll")).collect();
     bound(&cassette, "$.params.arguments.id").play(
         r#"
@@ -359,7 +361,9 @@ fn bound_values_find_their_own_answers_in_any_order() {
 
 #[test]
 fn secrets_are_told_apart_by_order_only_if_all_their_answers_are_alike() {
-    let login = |n, echoed| format!("> {n} login {{\"key\":\"{{{{secret:K{n}}}}}\"}}\n< {n} = \"{{{{secret:K{echoed}}}}}\"\n");
+    let login = |n, echoed| {
+        format!("> {n} login {{\"key\":\"{{{{secret:K{n}}}}}\"}}\n< {n} = \"{{{{secret:K{echoed}}}}}\"\n")
+    };
     play(
         &[login(1, 1), login(2, 2), login(3, 3)].concat(),
         r#"

@@ -49,3 +49,14 @@ fn a_secret_that_differs_between_runs_is_caught_and_not_shown() {
     repeat("7").exits(0);
     repeat("$$").exits(1).prints("a is not deterministic: a redacted value in token").omits("made-up");
 }
+
+#[test]
+fn variables_that_multiply_are_refused_and_one_anchor_may_serve_many_steps() {
+    let dir = Dir::new();
+    let var = |n: usize| format!("  v{}: '{}'\n", n + 1, format!("${{v{n}}}").repeat(9));
+    let scenario = format!("vars:\n  v0: word\n{}steps: []", (0..12).map(var).collect::<String>());
+    drive(&dir, &scenario, &DEMO).exits(2).says("line 10: the variables come to over 64 MiB");
+
+    let steps = "  - {call: enqueue, with: *task}\n".repeat(120);
+    drive(&dir, &format!("steps:\n  - {{call: enqueue, with: &task {{title: a}}}}\n{steps}"), &DEMO).exits(0);
+}

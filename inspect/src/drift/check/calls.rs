@@ -8,8 +8,13 @@ use serde_json::Value;
 use crate::drift::{Cassette, Entry, catalog::Catalog};
 
 /// The tools that the server has: those that it lists, and those that it answered for.
-pub(super) fn tools_seen(catalog: &Catalog, cassette: &Cassette, error_when: &[Selector]) -> BTreeSet<String> {
-    let mut seen: BTreeSet<_> = catalog.tools().into_iter().flat_map(|listing| listing.items.keys().cloned()).collect();
+pub(super) fn tools_seen(
+    catalog: &Catalog,
+    cassette: &Cassette,
+    error_when: &[Selector],
+) -> BTreeSet<String> {
+    let mut seen: BTreeSet<_> =
+        catalog.tools().into_iter().flat_map(|listing| listing.items.keys().cloned()).collect();
     for entry in cassette.client_entries() {
         if let Some(tool) = entry.tool().filter(|tool| !seen.contains(*tool))
             && final_result(&cassette.response(entry), error_when).is_some()
@@ -34,7 +39,8 @@ pub(super) fn calls_of<'a>(tool: &str, cassette: &'a Cassette) -> Vec<&'a Entry>
 
 /// A call that goes on after a question is still one call.
 pub(super) fn times_called(cassette: &Cassette, calls: &[&Entry]) -> usize {
-    let goes_on = |request: Frame| ["inputResponses", "requestState"].iter().any(|key| request.param(key).is_some());
+    let goes_on =
+        |request: Frame| ["inputResponses", "requestState"].iter().any(|key| request.param(key).is_some());
     calls.iter().filter(|call| !goes_on(cassette.request(call))).count()
 }
 

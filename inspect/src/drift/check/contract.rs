@@ -86,7 +86,9 @@ impl Contract {
         for (name, tool) in tools.iter().filter_map(|(name, tool)| Some((name, tool.as_ref()?))) {
             let calls = calls_of(name, cassette);
             findings.extend(
-                tool.check(cassette, &calls, error_when).into_iter().map(|found| found.about(format!("tool {name}"))),
+                tool.check(cassette, &calls, error_when)
+                    .into_iter()
+                    .map(|found| found.about(format!("tool {name}"))),
             );
         }
         findings
@@ -108,7 +110,9 @@ impl Contract {
                 notes.push(format!("the budget of tool {name} was not checked: it has no timed call"));
             }
             let has_schema = tool.result.is_some() || tool.structured.is_some() || tool.text.is_some();
-            if has_schema && calls.iter().all(|call| final_result(&cassette.response(call), error_when).is_none()) {
+            if has_schema
+                && calls.iter().all(|call| final_result(&cassette.response(call), error_when).is_none())
+            {
                 notes.push(format!("the schema of tool {name} was not checked: no call of it succeeded"));
             }
         }
@@ -133,8 +137,8 @@ impl Tool {
             ));
         }
         for call in calls {
-let response = cassette.response(call);
-let Some(result) = final_result(&response, error_when) else { continue };
+            let response = cassette.response(call);
+            let Some(result) = final_result(&response, error_when) else { continue };
             let (index, text) = json_text(result);
             let parts = [
                 (&self.result, "$.result".to_owned(), Some(result.to_value())),

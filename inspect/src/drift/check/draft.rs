@@ -1,6 +1,9 @@
 //! A first contract, which the recording that it comes from fulfils.
 
-use std::{collections::{HashMap, HashSet}, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use mcpreel_cassettes::{Frame, Period, Selector, json::Json};
 use serde_json::{Map, Value, json};
@@ -39,10 +42,12 @@ fn tool(cassette: &Cassette, calls: &[&Entry], error_when: &[Selector]) -> Value
     if calls.is_empty() {
         return Value::Null;
     }
-    let is_polled = calls.iter().map(|call| cassette.request(call).key()).collect::<HashSet<_>>().len() < calls.len();
-    let mut tool = json!({"calls": if is_polled { json!({"min": 1}) } else { times_called(cassette, calls).into() }});
+    let is_polled =
+        calls.iter().map(|call| cassette.request(call).key()).collect::<HashSet<_>>().len() < calls.len();
+    let mut tool =
+        json!({"calls": if is_polled { json!({"min": 1}) } else { times_called(cassette, calls).into() }});
     let responses: Vec<_> = calls.iter().map(|call| cassette.response(call)).collect();
-let results: Vec<_> = responses.iter().filter_map(|it| final_result(it, error_when)).collect();
+    let results: Vec<_> = responses.iter().filter_map(|it| final_result(it, error_when)).collect();
     let structured =
         results.iter().map(|result| result.get("structuredContent").map(Json::to_value)).collect();
     let texts = results.iter().map(|result| json_text(*result).1).collect();

@@ -22,7 +22,8 @@ pub(super) fn arguments(cassette: &Cassette) -> Vec<Finding> {
 pub(super) fn results(cassette: &Cassette, error_when: &[Selector]) -> Vec<Finding> {
     const PATH: &str = "$.result.structuredContent";
     each_call(cassette, Check::Results, "outputSchema", |call, schema| {
-        match final_result(&cassette.response(call), error_when).map(|result| result.get("structuredContent")) {
+        match final_result(&cassette.response(call), error_when).map(|result| result.get("structuredContent"))
+        {
             Some(Some(structured)) => schema.violations(&structured.to_value(), PATH),
             Some(None) => vec![(PATH.into(), "missing, though the tool has an output schema".into())],
             None => Vec::new(),
@@ -46,7 +47,8 @@ fn each_call(
             so_far.add(Kind::TOOLS, &page);
         }
         let Some(name) = call.tool() else { continue };
-        let finding = |message: String| Finding::new(check, call.line, message).about(cassette.request(call).title());
+        let finding =
+            |message: String| Finding::new(check, call.line, message).about(cassette.request(call).title());
         let Some(tool) = so_far.tool(name).or(whole.tool(name)) else {
             if check == Check::Arguments && whole.has_all_tools() {
                 findings.push(finding("the server does not list this tool".into()));

@@ -13,7 +13,9 @@ pub(super) fn check(cassette: &Cassette, rules: &Redaction, flags: &str) -> (Vec
         format!("hide it with `mcpreel tidy {}{flags}`", shell_word(&cassette.path.to_string_lossy()));
     let mut findings = Vec::new();
     let outcome = rescan(&cassette.store, &mut redactor, |row| {
-if row.redacted.is_none() { return; }
+        if row.redacted.is_none() {
+            return;
+        }
         let mut secrets: Vec<_> = row.secrets().iter().map(|name| format!("the value of {name}")).collect();
         if secrets.is_empty() {
             secrets.push("a secret".into());

@@ -9,7 +9,10 @@ mod session;
 mod update;
 mod wire;
 
-use std::{collections::{HashMap, HashSet}, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use mcpreel_cassettes::{Call, Frame, Redaction, Side, json::Json, mcp, placeholder::Origin, text::excerpt};
 use polls::Polls;
@@ -89,7 +92,9 @@ impl Verification {
         Self {
             comparison: Comparison::new(&cassette, options),
             wire: Wire::new(&bytes, redaction),
-            cassette, bytes, questions,
+            cassette,
+            bytes,
+            questions,
             reach,
             marks: Catalog::default(),
             catalogs: Default::default(),
@@ -114,7 +119,8 @@ impl Verification {
 
     /// Takes the live server's answer to the opening, and the pages of its tools.
     pub fn begin(&mut self, session: &Session, live_opening: &Frame, tools: &[Frame]) {
-        if self.sent + self.skipped.len() == 0 && let Some(recorded) = self.cassette.opening()
+        if self.sent + self.skipped.len() == 0
+            && let Some(recorded) = self.cassette.opening()
         {
             let before = self.comparison.changes.changes.len();
             self.comparison.capabilities(&recorded, live_opening);
@@ -327,7 +333,12 @@ impl Verification {
         if changes.changes.len() == before {
             self.update.keep_listings();
         }
-        let tools: Vec<_> = self.cassette.real_entries().filter(|it| it.tool().is_some()).map(|it| self.cassette.call(it)).collect();
+        let tools: Vec<_> = self
+            .cassette
+            .real_entries()
+            .filter(|it| it.tool().is_some())
+            .map(|it| self.cassette.call(it))
+            .collect();
         if self.catalogs[0].tools().is_none() && !tools.is_empty() {
             changes.note("new tools and changed schemas cannot be seen: the cassette has no tools/list");
             // A server need not list all its tools.

@@ -107,8 +107,7 @@ impl Update {
                         edits.extend(at.map(|at| (span.start + at..span.start + at + old.len(), new)));
                     }
                     (Some(None), _) if frame.kind() != Kind::Batch => {
-                        let rest =
-                            bytes[span.end..].iter().take_while(|byte| byte.is_ascii_whitespace());
+                        let rest = bytes[span.end..].iter().take_while(|byte| byte.is_ascii_whitespace());
                         edits.push((span.start..span.end + rest.count(), Vec::new()));
                     }
                     _ => {}
