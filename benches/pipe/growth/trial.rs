@@ -61,7 +61,7 @@ impl Trial<'_> {
     /// Checks that a file has this text so many times.
     pub(super) fn holds(&self, name: &str, text: &str, times: usize) -> Result<()> {
         let found = self.read(name)?.matches(text).count();
-        ensure!(found == times, "{name} has `{text}` {found} times, and not {times}");
+        ensure!(found == times, "{name} has `{text:.40}` {found} times, and not {times}");
         Ok(())
     }
 

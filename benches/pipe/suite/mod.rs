@@ -61,12 +61,13 @@ pub(crate) fn figures(arena: &Arena, shrink: usize) -> Result<Vec<Figure>> {
     };
 
     let live = time(pytest(&real, &[])?, tests)?;
-    let recorded = time(pytest(&real, &["run"])?, tests)?;
+    // A replay starts no server, so the cassettes need not take as long again to record.
+    time(pytest(&bare, &["run"])?, tests)?;
     let mut times = [Vec::new(), Vec::new(), Vec::new()];
     for _ in 0..ROUNDS {
-        times[0].push(time(pytest(&real, &["run", "--record", "none"])?, tests)?);
+        times[0].push(time(pytest(&bare, &["run", "--record", "none"])?, tests)?);
         times[1].push(time(pytest(&bare, &[])?, tests)?);
-        let mut one = pytest(&real, &["run", "--record", "none"])?;
+        let mut one = pytest(&bare, &["run", "--record", "none"])?;
         one.arg("test_calls.py::test_echo[0]");
         times[2].push(time(one, 1)?);
     }
@@ -74,7 +75,7 @@ pub(crate) fn figures(arena: &Arena, shrink: usize) -> Result<Vec<Figure>> {
 
     let shard = format!("1/{}", tests.div_ceil(CELLS));
     let swept =
-        output(&mut pytest(&real, &["sweep", "--fault", "tool-error", "--shard", &shard, "--json"])?)?;
+        output(&mut pytest(&bare, &["sweep", "--fault", "tool-error", "--shard", &shard, "--json"])?)?;
     let swept: Value = serde_json::from_str(&swept)?;
     let cells = swept["cells"].as_array().filter(|cells| !cells.is_empty()).context("no cell ran")?;
     ensure!(cells.iter().all(|cell| cell["status"] == "failed"), "a fault did not fail its test");
@@ -83,7 +84,6 @@ pub(crate) fn figures(arena: &Arena, shrink: usize) -> Result<Vec<Figure>> {
     Ok(vec![
         (format!("Replay of {tests} tests, each with its own Python server"), replayed, live, "live"),
         ("The same".into(), replayed, floor, "live, with the bare server"),
-        ("Recording them".into(), recorded, live, "live"),
         ("One cell of their `sweep`".into(), cell, one, "replay of one test"),
     ])
 }

@@ -67,7 +67,7 @@ proptest! {
 proptest! {
     #![proptest_config(seeded(300))]
 
-    /// White space between its segments keeps a path from being followed without a tree.
+    /// A list in brackets keeps a path from being followed without a tree.
     #[test]
     fn a_simple_path_selects_what_the_library_does(
         value in value(pieces(&["a", "b"], 1)),
@@ -77,8 +77,8 @@ proptest! {
     ) {
         let value = json!({"a": value});
         let message = if is_respelt { respelt(&value) } else { value.to_string() };
-        let [simple, spaced] = ["", " "].map(|space| selector(&format!("${space}{}", segments.concat())));
-        prop_assert_eq!(simple.select(json(&message)), spaced.select(json(&message)));
+        let [simple, listed] = ["$.a", "$['a','a']"].map(|root| selector(&[root, &segments.concat()].concat()));
+        prop_assert_eq!(simple.select(json(&message)), listed.select(json(&message)));
     }
 
     #[test]

@@ -1,9 +1,11 @@
-//! Changes one entry of a file, and leaves its comments and layout alone.
+//! Changes entries of a file, and leaves its comments and layout alone.
+
+use std::collections::HashMap;
 
 use anyhow::Context;
-use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::{Map, Value};
-use toml_edit::{DocumentMut, Item, Table};
+use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use super::document::{BOM, Document, JSONC};
 
@@ -22,12 +24,17 @@ pub(super) enum Change<'a> {
     DropFirst(&'a str, usize),
 }
 
+/// The keys that lead to an object or table, and the changes to it.
+pub(super) type Edit = (Vec<String>, Vec<Change<'static>>);
+
 impl Document {
-    pub(super) fn edit(&self, place: &[String], changes: Vec<Change>) -> anyhow::Result<Self> {
+    /// The text is parsed and written once for all of them.
+    pub(super) fn edit(&self, edits: Vec<Edit>) -> anyhow::Result<Self> {
+        if edits.is_empty() {
+            return Ok(self.clone());
+        }
         let body = self.text().trim_start_matches(BOM);
-        let edited =
-            if self.is_toml() { edit_toml(body, place, changes) } else { edit_json(body, place, changes) };
-        let edited = edited.with_context(|| format!("cannot edit `{}`", place.join(".")))?;
+        let edited = if self.is_toml() { edit_toml(body, edits)? } else { edit_json(body, edits)? };
         let mark = &self.text()[..self.text().len() - body.len()];
         Self::parse([mark, &edited].concat(), self.is_toml())
     }
@@ -41,9 +48,35 @@ impl Document {
     }
 }
 
-fn edit_json(text: &str, place: &[String], changes: Vec<Change>) -> Option<String> {
-    let root = CstRootNode::parse(text, &JSONC).ok()?;
-    let entry = place.iter().try_fold(root.object_value()?, |object, key| object.object_value(key))?;
+fn cannot_edit(place: &[String]) -> String {
+    format!("cannot edit `{}`", place.join("."))
+}
+
+fn edit_json(text: &str, edits: Vec<Edit>) -> anyhow::Result<String> {
+    let root = CstRootNode::parse(text, &JSONC)?;
+    // The library finds a member by going through all of them.
+    let mut objects = HashMap::<Vec<String>, HashMap<String, CstObject>>::new();
+    for (place, changes) in edits {
+        let entry = root.object_value().and_then(|top| {
+            place.iter().enumerate().try_fold(top, |object, (depth, key)| {
+                objects
+                    .entry(place[..depth].to_vec())
+                    .or_insert_with(|| objects_in(&object))
+                    .get(key)
+                    .cloned()
+            })
+        });
+        entry.and_then(|entry| change_json(&entry, changes)).with_context(|| cannot_edit(&place))?;
+    }
+    Ok(root.to_string())
+}
+
+fn objects_in(object: &CstObject) -> HashMap<String, CstObject> {
+    let members = object.properties().into_iter().rev();
+    members.filter_map(|it| Some((it.name()?.decoded_value().ok()?, it.object_value()?))).collect()
+}
+
+fn change_json(entry: &CstObject, changes: Vec<Change>) -> Option<()> {
     for change in changes {
         match change {
             Change::Set { key, value, after } => match (entry.get(key), entry.get(after)) {
@@ -69,7 +102,7 @@ fn edit_json(text: &str, place: &[String], changes: Vec<Change>) -> Option<Strin
             }
         }
     }
-    Some(root.to_string())
+    Some(())
 }
 
 fn to_json(value: &Value) -> CstInputValue {
@@ -85,10 +118,22 @@ fn to_json(value: &Value) -> CstInputValue {
     }
 }
 
-fn edit_toml(text: &str, place: &[String], changes: Vec<Change>) -> Option<String> {
-    let mut root: DocumentMut = text.parse().ok()?;
-    let entry = place.iter().try_fold(root.as_item_mut(), |item, key| item.get_mut(key))?;
-    let entry = entry.as_table_like_mut()?;
+fn edit_toml(text: &str, edits: Vec<Edit>) -> anyhow::Result<String> {
+    let mut root: DocumentMut = text.parse()?;
+    for (place, changes) in edits {
+        let entry = place.iter().try_fold(root.as_item_mut(), |item, key| item.get_mut(key));
+        let entry = entry.and_then(Item::as_table_like_mut);
+        entry.and_then(|entry| change_toml(entry, changes)).with_context(|| cannot_edit(&place))?;
+    }
+    // The library writes LF, and always one at the end.
+    let mut edited = root.to_string();
+    if !text.ends_with('\n') && edited.ends_with('\n') {
+        edited.pop();
+    }
+    Ok(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+}
+
+fn change_toml(entry: &mut dyn TableLike, changes: Vec<Change>) -> Option<()> {
     for change in changes {
         match change {
             Change::Set { key, value, .. } => match entry.get_mut(key).and_then(Item::as_value_mut) {
@@ -114,12 +159,7 @@ fn edit_toml(text: &str, place: &[String], changes: Vec<Change>) -> Option<Strin
             }
         }
     }
-    // The library writes LF, and always one at the end.
-    let mut edited = root.to_string();
-    if !text.ends_with('\n') && edited.ends_with('\n') {
-        edited.pop();
-    }
-    Some(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+    Some(())
 }
 
 fn to_toml(value: &Value) -> toml_edit::Value {

@@ -11,7 +11,10 @@ mod oauth;
 mod recorder;
 mod wrapping;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+};
 
 use anyhow::{anyhow, bail};
 use mcpreel_cassettes::text::printable;
@@ -74,7 +77,8 @@ impl Config {
     fn of(path: &Path, document: Document) -> anyhow::Result<Self> {
         let dialect = Dialect::of(path, &document);
         let variables = Variables { syntax: dialect.variables(), workspace: project(path) };
-        let (mut servers, mut disabled) = (Vec::<Configured>::new(), Vec::new());
+        let (mut servers, mut disabled) = (Vec::new(), Vec::new());
+        let mut names = HashSet::new();
         for root in ROOTS {
             let root: Vec<_> = root.iter().map(ToString::to_string).collect();
             let wrong = |place: &[String], why: &str| {
@@ -96,9 +100,10 @@ impl Config {
                     }
                     _ => continue,
                 };
-                if servers.iter().any(|server| server.name == *name) {
+                if names.contains(name) {
                     return Err(wrong(&place, &format!("there are two servers named `{name}`; rename one")));
                 }
+                names.extend(is_enabled.then(|| name.clone()));
                 let (recorder, inner) = Recorder::of(&written).unzip();
                 let written = inner.unwrap_or(written);
                 let (spec, unset) = variables.expand(&written, entry);
@@ -132,9 +137,9 @@ impl Config {
 
     /// Refuses two servers that would share a cassette, on any file system.
     pub fn check_cassette_names(&self) -> anyhow::Result<()> {
-        for (at, server) in self.servers.iter().enumerate() {
-            let is_alike = |other: &&Configured| other.stem().to_lowercase() == server.stem().to_lowercase();
-            if let Some(other) = self.servers[..at].iter().find(is_alike) {
+        let mut by_stem = HashMap::new();
+        for server in &self.servers {
+            if let Some(other) = by_stem.insert(server.stem().to_lowercase(), server) {
                 bail!(
                     "{}, line {}: the servers `{}` and `{}` would share the cassette {}.jsonl; rename one",
                     self.path.display(),

@@ -7,7 +7,10 @@ use serde_json::{Map, Value};
 
 use super::{
     Configured, Dialect, Document,
-    edit::Change::{self, DropFirst, Prepend, Remove, Set},
+    edit::{
+        Change::{self, DropFirst, Prepend, Remove, Set},
+        Edit,
+    },
 };
 use crate::spec::{HEADER_KEYS, Program, Remote, Spec, URL_KEYS};
 
@@ -88,7 +91,7 @@ impl Recorder {
     }
 
     /// Puts this recorder in front of a server that has none. Variables are left to the client.
-    pub(super) fn wrap(&self, document: &Document, server: &Configured) -> anyhow::Result<Document> {
+    pub(super) fn wrap(&self, document: &Document, server: &Configured) -> Edit {
         let entry = entry(document, server);
         let (place, command) = command_place(document, server);
         let mut args = self.args.clone();
@@ -135,7 +138,7 @@ impl Recorder {
                 changes
             }
         };
-        document.edit(&place, changes)
+        (place, changes)
     }
 
     /// Takes this recorder away from its server. `before` is the entry as it once was, or null; it
@@ -146,7 +149,7 @@ impl Recorder {
         server: &Configured,
         dialect: Dialect,
         before: &Value,
-    ) -> anyhow::Result<Document> {
+    ) -> Edit {
         let (place, command) = command_place(document, server);
         let changes = match &server.written {
             Spec::Program(program) => {
@@ -192,7 +195,7 @@ impl Recorder {
                 changes
             }
         };
-        document.edit(&place, changes)
+        (place, changes)
     }
 }
 

@@ -50,17 +50,16 @@ impl Config {
     }
 
     pub(super) fn with(&self, wanted: &Recorders, before: Option<&Document>) -> anyhow::Result<Document> {
-        let mut document = self.document.clone();
-        for server in self.entries().filter(|server| server.recorder.as_ref() != wanted.get(&server.name)) {
-            if let Some(recorder) = &server.recorder {
-                let before = before.and_then(|before| before.get(&server.place)).unwrap_or(&Value::Null);
-                document = recorder.unwrap(&document, server, self.dialect, before)?;
-            }
-            if let Some(recorder) = wanted.get(&server.name) {
-                document = recorder.wrap(&document, server)?;
-            }
-        }
-        Ok(document)
+        let changing =
+            || self.entries().filter(|server| server.recorder.as_ref() != wanted.get(&server.name));
+        let unwrap = |server: &Configured| {
+            let before = before.and_then(|before| before.get(&server.place)).unwrap_or(&Value::Null);
+            Some(server.recorder.as_ref()?.unwrap(&self.document, server, self.dialect, before))
+        };
+        let bare = self.document.edit(changing().filter_map(unwrap).collect())?;
+        bare.edit(
+            changing().filter_map(|server| Some(wanted.get(&server.name)?.wrap(&bare, server))).collect(),
+        )
     }
 }
 

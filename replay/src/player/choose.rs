@@ -268,7 +268,13 @@ impl<'a> Chooser<'a> {
 
     /// Whether every recording that the request may fit is known to give the same answer.
     fn has_one_answer(&self) -> Result<bool, Error> {
-        let answer = |open: &Open| open.template.as_ref().map_or(Ok(None), |(it, _)| it.answer(self.tape));
+        let answer = |open: &Open| match &open.template {
+            // One variable may put a number into an answer in quotes, and another without.
+            Some((template, texts)) if texts.iter().all(|text| Json::parse(text.as_bytes()).is_none()) => {
+                template.answer(self.tape)
+            }
+            _ => Ok(None),
+        };
         let answers = self.queues.iter().map(answer).collect::<Result<Vec<_>, _>>()?;
         Ok(answers.iter().all(|answer| answer.is_some() && *answer == answers[0]))
     }
