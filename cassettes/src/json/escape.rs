@@ -18,10 +18,24 @@ pub(super) fn has_escape(text: &[u8]) -> bool {
     }
 }
 
+/// Where there is one escape the next is often near, too near to pay for a call.
+#[inline]
+fn next_backslash(text: &[u8]) -> Option<usize> {
+    let (near, far) = text.split_at(text.len().min(16));
+    near.iter().position(|&byte| byte == b'\\').or_else(|| Some(near.len() + memchr::memchr(b'\\', far)?))
+}
+
 fn decode(mut escaped: &[u8]) -> Vec<u8> {
     let mut text = Vec::with_capacity(escaped.len());
-    while let Some(at) = memchr::memchr(b'\\', escaped) {
-        text.extend_from_slice(&escaped[..at]);
+    while let Some(at) = next_backslash(escaped) {
+        // A copy of a fixed length needs no call either.
+        match escaped.first_chunk::<16>().filter(|_| at <= 16) {
+            Some(block) => {
+                text.extend_from_slice(block);
+                text.truncate(text.len() - 16 + at);
+            }
+            None => text.extend_from_slice(&escaped[..at]),
+        }
         escaped = &escaped[at + decode_escape(&escaped[at..], &mut text)..];
     }
     text.extend_from_slice(escaped);
@@ -32,7 +46,7 @@ fn decode(mut escaped: &[u8]) -> Vec<u8> {
 pub(crate) fn source_offset(escaped: &[u8], offset: usize) -> usize {
     let (mut at, mut decoded, mut scratch) = (0, 0, Vec::new());
     while let Some(plain) =
-        memchr::memchr(b'\\', &escaped[at..escaped.len().min(at + offset.saturating_sub(decoded))])
+        next_backslash(&escaped[at..escaped.len().min(at + offset.saturating_sub(decoded))])
     {
         scratch.clear();
         at += plain + decode_escape(&escaped[at + plain..], &mut scratch);
@@ -42,30 +56,36 @@ pub(crate) fn source_offset(escaped: &[u8], offset: usize) -> usize {
 }
 
 /// Decodes the escape at the start of `escaped` and returns its length.
+#[inline]
 pub(crate) fn decode_escape(escaped: &[u8], text: &mut Vec<u8>) -> usize {
+    let byte = match escaped.get(1) {
+        Some(b'b') => 8,
+        Some(b'f') => 12,
+        Some(b'n') => b'\n',
+        Some(b'r') => b'\r',
+        Some(b't') => b'\t',
+        Some(b'u') if let Some(length) = decode_unit(escaped, text) => return length,
+        other => *other.unwrap_or(&b'\\'),
+    };
+    text.push(byte);
+    escaped.len().min(2)
+}
+
+/// The same for `\u`, if four digits follow.
+fn decode_unit(escaped: &[u8], text: &mut Vec<u8>) -> Option<usize> {
     let unit = |at: usize| {
         let digits = escaped.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
-    let Some(first) = unit(0) else {
-        text.push(match escaped.get(1) {
-            Some(b'b') => 8,
-            Some(b'f') => 12,
-            Some(b'n') => b'\n',
-            Some(b'r') => b'\r',
-            Some(b't') => b'\t',
-            other => *other.unwrap_or(&b'\\'),
-        });
-        return escaped.len().min(2);
-    };
+    let first = unit(0)?;
     match char::decode_utf16([first].into_iter().chain(unit(6))).next() {
         Some(Ok(letter)) => {
             text.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
-            6 * letter.len_utf16()
+            Some(6 * letter.len_utf16())
         }
         _ => {
             text.extend([0xED, 0x80 | (first >> 6 & 0x3F) as u8, 0x80 | (first & 0x3F) as u8]);
-            6
+            Some(6)
         }
     }
 }

@@ -133,13 +133,24 @@ impl Search {
         let (inner, before) = (string.plain(), self.found.len());
         let Some(embedded) = Json::parse_embedded(&inner) else { return };
         self.visit(&inner, embedded, wanted, taken);
+        Found::lift(
+            self.found[before..].iter_mut().map(|(_, found)| found),
+            text,
+            string.span_in(text).start,
+        );
+    }
+}
+
+impl Found {
+    /// Makes values that were found in the content of the string at `start` speak of `text`, which holds it.
+    pub(crate) fn lift<'a>(all: impl Iterator<Item = &'a mut Self>, text: &[u8], start: usize) {
         let mut offsets = Vec::new();
-        for (_, Found { span, depth, .. }) in &mut self.found[before..] {
+        for Self { span, depth, .. } in all {
             *depth += 1;
             offsets.extend([&mut span.start, &mut span.end]);
         }
         offsets.sort_unstable();
-        let (mut source, mut decoded) = (string.span_in(text).start + 1, 0);
+        let (mut source, mut decoded) = (start + 1, 0);
         for offset in offsets {
             source += source_offset(&text[source..], *offset - decoded);
             decoded = std::mem::replace(offset, source);

@@ -128,12 +128,58 @@ pub(crate) fn string(bytes: &[u8], at: usize) -> Scanned {
 }
 
 fn escaped_string(bytes: &[u8], mut at: usize) -> Scanned {
+    // Blocks pay only in a long string, and after one that had a rarer escape the next may well have too.
+    let mut next_try = at + BLOCK;
     loop {
+        if at >= next_try {
+            at = plain_run(bytes, common_blocks(bytes, at));
+            next_try = at + 2 * BLOCK;
+        }
         at = match peek(bytes, at)? {
             b'"' => return Ok(at + 1),
             b'\\' => plain_run(bytes, escape(bytes, at + 1)?),
             _ => return Err(Invalid::At(at)),
         };
+    }
+}
+
+const BLOCK: usize = 32;
+
+/// Skips blocks of a string that have no other escapes than `\"`, `\n` and `\t`, of which source code and
+/// JSON text are full. It starts and ends outside an escape.
+fn common_blocks(bytes: &[u8], start: usize) -> usize {
+    if bytes.get(start) != Some(&b'\\') {
+        return start;
+    }
+    let mut at = start;
+    while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 1 }>() {
+        // Free of branches, so that the compiler does many bytes at once.
+        let is_common = |(&before, &byte): (&u8, &u8)| {
+            let is_escaped = before == b'\\';
+            (is_escaped & ((byte == b'"') | (byte == b'n') | (byte == b't')))
+                | (!is_escaped & (byte ^ 2 > b' '))
+        };
+        if !block[..BLOCK].iter().zip(&block[1..]).fold(true, |all, pair| all & is_common(pair)) {
+            break;
+        }
+        at += BLOCK;
+    }
+    // The byte at `at` has been checked, unless it begins an escape.
+    at + usize::from(bytes[at] != b'\\')
+}
+
+/// Scans the array that starts at `at`, leaving each item to `item`, which gets its index and its offset.
+pub(crate) fn array(bytes: &[u8], at: usize, mut item: impl FnMut(usize, usize) -> Scanned) -> Scanned {
+    let (mut at, mut index) = (skip_space(bytes, expect(bytes, at, b'[')?), 0);
+    if peek(bytes, at)? == b']' {
+        return Ok(at + 1);
+    }
+    loop {
+        at = skip_space(bytes, item(index, at)?);
+        if peek(bytes, at)? != b',' {
+            return expect(bytes, at, b']');
+        }
+        (at, index) = (skip_space(bytes, at + 1), index + 1);
     }
 }
 

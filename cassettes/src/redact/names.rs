@@ -152,7 +152,15 @@ fn is_position(word: &str) -> bool {
 
 /// Whether a word is in a list that spaces separate, in any case.
 pub(super) fn is_among(word: impl AsRef<[u8]>, list: &str) -> bool {
-    list.as_bytes().split(|&byte| byte == b' ').any(|listed| word.as_ref().eq_ignore_ascii_case(listed))
+    let (word, list) = (word.as_ref(), list.as_bytes());
+    let Some(first) = word.first() else { return false };
+    memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), list).any(|at| {
+        (at == 0 || list[at - 1] == b' ')
+            && list[at..]
+                .split(|&byte| byte == b' ')
+                .next()
+                .is_some_and(|listed| listed.eq_ignore_ascii_case(word))
+    })
 }
 
 fn strip_suffix<'a>(word: &'a str, ending: &str) -> Option<&'a str> {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Side,
-    json::{self, Found, Json, Location, Token, unescape},
+    json::{self, Found, Json, Token, unescape},
     placeholder::ANY_JSON,
 };
 
@@ -69,12 +69,9 @@ fn selected(rules: &[Rule], json: Json) -> Vec<Sighting> {
         return sightings;
     }
     for message in json.is_object().then_some(json).into_iter().chain(json.items()) {
-        let locations: Vec<_> = paths().flat_map(|path| path.select(message)).collect();
-        let mut found = Location::find_each(message, &locations);
-        found.sort_by_key(|(number, _)| *number);
         let offset = message.span_in(json.0).start;
-        let all = found.iter().filter_map(|(number, found)| {
-            Some(at_value(json.0, offset, found, locations[*number].last_key()?.to_owned()))
+        let all = paths().flat_map(|path| path.find(message)).filter_map(|(location, found)| {
+            Some(at_value(json.0, offset, &found, location.last_key()?.to_owned()))
         });
         sightings.extend(all.filter(|sighting| !sighting.span.is_empty()));
     }

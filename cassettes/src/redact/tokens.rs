@@ -77,8 +77,13 @@ fn long_runs(json: &[u8]) -> Vec<Range<usize>> {
         for (other, &byte) in others.iter_mut().zip(block) {
             *other = u8::from(is_other(byte));
         }
-        for (word, offset) in others.as_chunks::<8>().0.iter().zip((offset..).step_by(8)) {
-            let word = u64::from_le_bytes(*word);
+        let words: [u64; 4] = std::array::from_fn(|at| u64::from_le_bytes(others.as_chunks().0[at]));
+        // A long run covers a whole word, so most blocks neither hold one nor end one.
+        if words.iter().fold(offset - start < 8, |all, &word| all & (word != 0)) {
+            start = offset + 32 - words[3].leading_zeros() as usize / 8;
+            continue;
+        }
+        for (word, offset) in words.into_iter().zip((offset..).step_by(8)) {
             let end = offset + word.trailing_zeros() as usize / 8;
             if end - start >= SHORTEST && word != 0 {
                 runs.push(start..end);

@@ -9,7 +9,7 @@ use simple::Simple;
 
 use crate::{
     SyntaxError,
-    json::{Edit, Json, Location, Step},
+    json::{Edit, Found, Json, Location, Step},
 };
 
 #[derive(Clone, Debug)]
@@ -52,11 +52,27 @@ impl Selector {
     /// Every place that the path selects, in order of their steps.
     pub fn select(&self, message: Json) -> Vec<Location> {
         let mut found = match &*self.path {
-            Path::Simple(path) => path.select(message),
+            Path::Simple(path) => path.find(message).into_iter().map(|(location, _)| location).collect(),
             Path::Other(path) => select_in_trees(path, message),
         };
         found.sort();
         found.dedup();
+        found
+    }
+
+    /// The same with the value at each place. Where an object has a key twice, there are two.
+    pub(crate) fn find(&self, message: Json) -> Vec<(Location, Found)> {
+        let mut found = match &*self.path {
+            Path::Simple(path) => path.find(message),
+            Path::Other(_) => {
+                let all = self.select(message);
+                Location::find_each(message, &all)
+                    .into_iter()
+                    .map(|(at, found)| (all[at].clone(), found))
+                    .collect()
+            }
+        };
+        found.sort_by(|left, right| left.0.cmp(&right.0));
         found
     }
 

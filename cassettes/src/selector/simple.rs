@@ -2,7 +2,10 @@
 
 use memchr::memmem;
 
-use crate::json::{Json, Location, MAX_DEPTH, Step};
+use crate::json::{
+    Found, Json, Location, MAX_DEPTH, Step,
+    scan::{self, Scanned},
+};
 
 #[derive(Debug)]
 pub(super) struct Simple(Vec<Segment>);
@@ -45,39 +48,68 @@ impl Simple {
         (1..u64::BITS as usize).contains(&segments.len()).then_some(Self(segments))
     }
 
-    pub(super) fn select(&self, message: Json) -> Vec<Location> {
-        let mut found = Vec::new();
+    /// Each value that it selects, after those inside that value.
+    pub(super) fn find(&self, message: Json) -> Vec<(Location, Found)> {
+        let mut walk = Walk { segments: &self.0, found: Vec::new() };
         if !self.0.iter().rev().any(|it| matches!(&it.step, Some(Step::Key(name)) if lacks(message, name))) {
-            self.visit(message, 1, None, 0, &mut found);
+            _ = walk.value(message.bytes(), 0, Place { trail: None, depth: 0, due: 1 });
         }
-        found
+        walk.found
+    }
+}
+
+/// It scans each byte once, and once more for each string that holds it.
+struct Walk<'a> {
+    segments: &'a [Segment],
+    found: Vec<(Location, Found)>,
+}
+
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    trail: Option<&'a Trail<'a>>,
+    depth: usize,
+    /// A bit for each segment that may select a child of the value here.
+    due: u64,
+}
+
+impl Walk<'_> {
+    fn value(&mut self, text: &[u8], at: usize, place: Place) -> Scanned {
+        match text[at..] {
+            _ if place.due == 0 || place.depth >= MAX_DEPTH => scan::value(text, at),
+            [b'{', ..] => scan::object(text, at, |key, at| self.child(text, at, Some(Json(key)), 0, place)),
+            [b'[', ..] => scan::array(text, at, |index, at| self.child(text, at, None, index, place)),
+            [b'"', b'{' | b'[' | b' ' | b'\\', ..] => self.string(text, at, place),
+            _ => scan::value(text, at),
+        }
     }
 
-    /// `due` has a bit for each segment that may select a child of `json`.
-    fn visit(&self, json: Json, due: u64, trail: Option<&Trail>, depth: usize, found: &mut Vec<Location>) {
-        if matches!(json.bytes(), [b'"', b'{' | b'[' | b' ' | b'\\', ..]) {
-            if let Some(embedded) = Json::parse_embedded(&json.plain()) {
-                self.visit(embedded, due, trail, depth + 1, found);
-            }
-            return;
+    fn child(&mut self, text: &[u8], at: usize, key: Option<Json>, index: usize, parent: Place) -> Scanned {
+        let (trail, mut due) = (Trail { parent: parent.trail, key, index }, 0);
+        for (bit, segment) in self.segments.iter().enumerate().filter(|(bit, _)| parent.due >> bit & 1 == 1) {
+            due |= u64::from(segment.descends) << bit | u64::from(segment.selects(&trail)) << (bit + 1);
         }
-        if !(json.is_object() || json.is_array()) || depth >= MAX_DEPTH {
-            return;
+        let whole = 1 << self.segments.len();
+        let end =
+            self.value(text, at, Place { trail: Some(&trail), depth: parent.depth + 1, due: due & !whole })?;
+        if due & whole != 0 {
+            self.found
+                .push((trail.location(), Found { json: text[at..end].to_vec(), span: at..end, depth: 0 }));
         }
-        let members = json.members().map(|(key, value)| (Some(key), value));
-        for (index, (key, child)) in members.chain(json.items().map(|item| (None, item))).enumerate() {
-            let (trail, mut next) = (Trail { parent: trail, key, index }, 0);
-            for (at, segment) in self.0.iter().enumerate().filter(|(at, _)| due >> at & 1 == 1) {
-                next |= u64::from(segment.descends) << at | u64::from(segment.selects(&trail)) << (at + 1);
-            }
-            if next >> self.0.len() == 1 {
-                found.push(trail.location());
-                next ^= 1 << self.0.len();
-            }
-            if next != 0 {
-                self.visit(child, next, Some(&trail), depth + 1, found);
-            }
+        Ok(end)
+    }
+
+    fn string(&mut self, text: &[u8], at: usize, place: Place) -> Scanned {
+        let (end, before) = (scan::string(text, at)?, self.found.len());
+        let inner = Json(&text[at..end]).plain();
+        let start = scan::skip_space(&inner, 0);
+        let is_json = matches!(inner.get(start), Some(b'{' | b'['))
+            && (self.value(&inner, start, Place { depth: place.depth + 1, ..place }))
+                .is_ok_and(|end| scan::skip_space(&inner, end) == inner.len());
+        if !is_json {
+            self.found.truncate(before);
         }
+        Found::lift(self.found[before..].iter_mut().map(|(_, found)| found), text, at);
+        Ok(end)
     }
 }
 

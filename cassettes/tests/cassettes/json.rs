@@ -139,3 +139,17 @@ fn keys_that_are_not_unicode_are_told_apart() {
     assert_eq!(differences(old, json(r#"{"\ud801":2,"\ud800":1}"#)), []);
     assert_eq!(differences(old, json(r#"{"\ud800":3,"\ud801":2}"#)).len(), 1);
 }
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn a_long_string_ends_where_a_parser_says_and_has_the_same_content(
+        common in pieces(&["\\\"", "\\n", "\\t", "a", "n", "é", "text of some length"], 60),
+        rare in pieces(&["\\\\", "\\", "\"", "\\u0041", "\\x", "\n", "\\r"], 2),
+    ) {
+        let text = format!("\"{common}{rare}{common}\"");
+        let content = Json::parse(text.as_bytes()).map(Json::plain_string);
+        prop_assert_eq!(content, serde_json::from_str::<String>(&text).ok());
+    }
+}
