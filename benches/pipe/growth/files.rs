@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::Shape;
-use super::trial::{CASSETTE, Call, Trial, call, listing};
+use super::trial::{CASSETTE, Call, Trial, call, listing, messages};
 use crate::arena::SERVER;
 use crate::payload::Payload;
 use crate::tools::uuid;
@@ -22,6 +22,8 @@ pub(super) const SHAPES: &[Shape] = &[
         read(trial, size, &["export", "--format", "csv"], "tools/call", size)
     }),
     ("growth-verify", "`verify` of calls", 1_000, verify),
+    ("growth-drive", "`drive` of steps", 500, drive),
+    ("growth-import", "`import` of calls", 2_000, import),
     ("growth-diff-ids", "`diff` of calls that each use a path that the server made", 1_000, diff_of_made_up),
     ("growth-diff-resources", "`diff` of resources that have all changed", 3_000, diff_of_resources),
     ("growth-tidy-rows", "`tidy` of the rows of one answer, half of them hidden already", 2_000, tidy_rows),
@@ -66,6 +68,25 @@ fn verify(trial: &Trial, size: usize) -> Result<()> {
     trial.cassette(CASSETTE, [[listing()].into_iter().chain(calls)])?;
     trial.run(&[&["verify", CASSETTE, "--"], &SERVER[..]].concat(), 0)?;
     trial.holds("out", "no changes", 1)
+}
+
+fn drive(trial: &Trial, size: usize) -> Result<()> {
+    let step = |n| format!("  - {{call: echo, with: {{n: {n}}}, expect: {{n: {n}}}}}\n");
+    trial.write("s.yaml", format!("steps:\n{}", (0..size).map(step).collect::<String>()))?;
+    trial.run(&[&["drive", "s.yaml", "--"], &SERVER[..]].concat(), 0)
+}
+
+fn import(trial: &Trial, size: usize) -> Result<()> {
+    let lines = (0..size).flat_map(|n| {
+        let line = move |(way, message)| format!("{{\"ts\":{n},\"dir\":\"{way}\",\"msg\":{message}}}\n");
+        ["client->server", "server->client"]
+            .into_iter()
+            .zip(messages(&call("echo", json!({"n": n})), n))
+            .map(line)
+    });
+    trial.write("other.jsonl", lines.collect::<String>())?;
+    trial.run(&["import", "other.jsonl", CASSETTE], 0)?;
+    trial.holds(CASSETTE, "tools/call", size)
 }
 
 fn diff_of_made_up(trial: &Trial, size: usize) -> Result<()> {

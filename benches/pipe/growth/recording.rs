@@ -7,17 +7,20 @@ use super::Shape;
 use super::trial::{CASSETTE, Trial, call, listing};
 use crate::arena::{RUN, SERVER};
 use crate::client::Client;
+use crate::suite::python;
 use crate::tools::secret;
 
 pub(super) const SHAPES: &[Shape] = &[
     ("growth-run-record", "`run` records a process for each call, and each lists 12 tools", 100, run),
     ("growth-state", "The same without `run`, under `--state`", 30, state),
+    ("growth-tests", "pytest under `run`, recorded and replayed, with a cassette for each test", 40, tests),
     ("growth-issued", "Recording calls that are each issued a secret", 2_000, issued),
     ("growth-redact", "`--redact '$..email'` on the rows of one answer", 500, redact),
     ("growth-assignments", "Recording `token=` so many times in one text", 50_000, assignments),
     ("growth-sessions", "A listener's sessions, each issued a secret", 300, sessions),
     ("growth-late", "A listener's sessions, each with a value that proves to be a secret later", 300, late),
     ("growth-listener", "A listener's calls of 112 KB", 500, large_calls),
+    ("growth-audit", "Recording calls with `--audit`, and `audit verify`", 2_000, audit),
     ("growth-extend", "`--record new` adds a tenth to so many calls", 10_000, extend),
 ];
 
@@ -31,6 +34,20 @@ fn run(trial: &Trial, size: usize) -> Result<()> {
         0,
     )?;
     trial.holds(CASSETTE, "tools/call", size)
+}
+
+/// The tests do without the SDK, which would cost far more than mcpreel does.
+fn tests(trial: &Trial, size: usize) -> Result<()> {
+    trial.write(
+        "test_plain.py",
+        include_str!("test_plain.py").replace("range(1)", &format!("range({size})")),
+    )?;
+    trial.write("pytest.ini", "[pytest]\n")?;
+    for mode in ["once", "none"] {
+        trial.run(&["run", "--record", mode, "--", &python()?.to_string_lossy(), "-m", "pytest", "-q"], 0)?;
+        trial.holds("out", &format!("{size} passed"), 1)?;
+    }
+    Ok(())
 }
 
 fn state(trial: &Trial, size: usize) -> Result<()> {
@@ -78,6 +95,11 @@ fn large_calls(trial: &Trial, size: usize) -> Result<()> {
     })?;
     ensure!(trial.path(CASSETTE).metadata()?.len() > (size * BYTES) as u64, "calls are missing");
     Ok(())
+}
+
+fn audit(trial: &Trial, size: usize) -> Result<()> {
+    record(trial, &["--audit"], |client| (0..size).try_for_each(|n| client.ask("echo", &json!({"n": n}))))?;
+    trial.run(&["audit", "verify", CASSETTE], 0)
 }
 
 fn extend(trial: &Trial, size: usize) -> Result<()> {

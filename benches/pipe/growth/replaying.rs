@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::Shape;
-use super::trial::{CASSETTE, Trial, call, listing};
+use super::trial::{CASSETTE, Trial, call, listing, messages};
 use crate::arena::RUN;
 use crate::client::Client;
 use crate::tools::{secret, uuid};
@@ -18,6 +18,12 @@ pub(super) const SHAPES: &[Shape] = &[
     ("growth-patch", "A `patch` fault on the rows of one answer", 500, patched_rows),
     ("growth-secrets", "Replay of calls that each send another secret", 300, secrets),
     ("growth-logins", "Replay of sessions that each send their own secret", 300, logins),
+    ("growth-delayed", "Calls in flight at once, under a `delay` fault", 1_000, |trial, size| {
+        at_once(trial, size, &["--fault", "delay=1s"])
+    }),
+    ("growth-paced", "Calls in flight at once, under `--pace`", 1_000, |trial, size| {
+        at_once(trial, size, &["--pace", "1000"])
+    }),
     ("growth-misses", "A miss for every tenth of so many calls", 10_000, misses),
 ];
 
@@ -100,6 +106,20 @@ fn logins(trial: &Trial, size: usize) -> Result<()> {
     replay(trial, &[], |client| {
         (0..size).try_for_each(|_| client.ask("login", &json!({"password": secret(0)})))
     })
+}
+
+fn at_once(trial: &Trial, size: usize, flags: &[&str]) -> Result<()> {
+    let calls = || (0..size).map(|n| call("echo", json!({"n": n})));
+    trial.cassette(CASSETTE, [calls()])?;
+    let (requests, mut answers): (Vec<_>, Vec<_>) =
+        calls().zip(1..).map(|(it, id)| messages(&it, id).into()).unzip();
+    trial.write("in", requests.join("\n") + "\n")?;
+    trial.run(&[&["replay", CASSETTE], flags].concat(), 0)?;
+    let mut got: Vec<_> = trial.read("out")?.lines().map(str::to_owned).collect();
+    got.sort();
+    answers.sort();
+    ensure!(got == answers, "wrong answers");
+    Ok(())
 }
 
 fn misses(trial: &Trial, size: usize) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -25,6 +25,12 @@ pub(super) type Call = (&'static str, Value, Value);
 /// A call of one of the [`tools`], with the live server's result.
 pub(super) fn call(tool: &str, arguments: Value) -> Call {
     ("tools/call", json!({"name": tool, "arguments": arguments}), tools::result(tool, &arguments))
+}
+
+/// A call as its two messages.
+pub(super) fn messages((method, params, result): &Call, id: usize) -> [String; 2] {
+    let start = format!(r#"{{"jsonrpc":"2.0","id":{id}"#);
+    [format!(r#"{start},"method":"{method}","params":{params}}}"#), format!(r#"{start},"result":{result}}}"#)]
 }
 
 pub(super) fn listing() -> Call {
@@ -80,10 +86,10 @@ impl Trial<'_> {
             line("client", 0, INITIALIZE)?;
             line("server", 0, &format!(r#"{{"jsonrpc":"2.0","id":0,"result":{}}}"#, server::GREETING))?;
             line("client", 0, INITIALIZED)?;
-            for ((method, params, result), id) in calls.into_iter().zip(1..) {
-                let start = format!(r#"{{"jsonrpc":"2.0","id":{id}"#);
-                line("client", id, &format!(r#"{start},"method":"{method}","params":{params}}}"#))?;
-                line("server", id, &format!(r#"{start},"result":{result}}}"#))?;
+            for (call, id) in calls.into_iter().zip(1..) {
+                let [request, response] = messages(&call, id);
+                line("client", id, &request)?;
+                line("server", id, &response)?;
             }
         }
         Ok(file.flush()?)
@@ -101,10 +107,11 @@ impl Trial<'_> {
         Ok(())
     }
 
-    /// Runs a command to its end. What it prints is in the files `out` and `log`.
+    /// Runs a command to its end. It reads the file `in`, if there is one, and prints to `out` and `log`.
     pub(super) fn run(&self, args: &[&str], status: i32) -> Result<()> {
         let (out, log) = (File::create(self.path("out"))?, File::create(self.path("log"))?);
-        self.metered(args)?.stdin(std::process::Stdio::null()).stdout(out).stderr(log).status()?;
+        let input = File::open(self.path("in")).map_or(Stdio::null(), Stdio::from);
+        self.metered(args)?.stdin(input).stdout(out).stderr(log).status()?;
         self.ended_with(status)
     }
 
