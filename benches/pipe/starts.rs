@@ -42,8 +42,8 @@ pub(crate) fn start_programs(program: &[String], rounds: usize) -> Result<()> {
         if turn % 2 == 1 {
             command.env_remove("PYTHONPATH").env_remove("NODE_OPTIONS");
         }
-        // Node would spend most of its start on reading these.
-        command.env_remove("NODE_EXTRA_CA_CERTS");
+        // Containers often set these, and either makes a start far slower than the default.
+        command.env_remove("NODE_EXTRA_CA_CERTS").env_remove("PYTHONDONTWRITEBYTECODE");
         let clock = Instant::now();
         ensure!(command.args(&program[1..]).status()?.success(), "{} failed", program[0]);
         times[turn % 2].push(clock.elapsed().as_secs_f64());

@@ -89,7 +89,7 @@ impl Trial<'_> {
             for (call, id) in calls.into_iter().zip(1..) {
                 let [request, response] = messages(&call, id);
                 line("client", id, &request)?;
-                line("server", id, &response)?;
+                line("server", id + 1, &response)?;
             }
         }
         Ok(file.flush()?)

@@ -38,7 +38,15 @@ impl Char {
 }
 
 impl<'a> Cursor<'a> {
+    #[inline]
     pub(super) fn peek(self) -> Option<Char> {
+        match *self.json.get(self.at)? {
+            b'\\' | b'\n' | b'\r' | b'\t' => self.peek_special(),
+            byte => Some(Char { byte, backslashes: 0, length: 1 }),
+        }
+    }
+
+    fn peek_special(self) -> Option<Char> {
         let rest = self.rest();
         let backslashes = rest.iter().take(64).take_while(|&&byte| byte == b'\\').count();
         let is_escape = backslashes.is_power_of_two();
@@ -52,7 +60,6 @@ impl<'a> Cursor<'a> {
                 (code.min(0x80) as u8, 5)
             }
             [byte @ (b'"' | b'/'), ..] => (byte, 1),
-            [byte, ..] if backslashes == 0 => (byte, 1),
             _ => (b'\\', backslashes % 2),
         };
         Some(Char { byte, backslashes, length: backslashes + length })

@@ -3,7 +3,6 @@
 Python imports this at its start, from a temporary folder that `mcpreel run` adds to PYTHONPATH.
 """
 
-import importlib
 import os
 import sys
 
@@ -13,7 +12,7 @@ def _run_the_hidden_one(here: str) -> None:
     sys.path[:] = [folder for folder in sys.path if folder != here]
     this = sys.modules.pop(__name__)
     try:
-        importlib.import_module(__name__)
+        __import__(__name__)
     except ImportError as error:
         if error.name != __name__:
             raise
@@ -30,7 +29,7 @@ def _lead_the_path(stand_ins: str) -> None:
 
 _here = os.path.dirname(__file__)
 if os.environ.get("MCPREEL_RUN") == os.path.dirname(_here):
-    importlib.import_module("_mcpreel_hooks").install()
+    __import__("_mcpreel_hooks").install()
 try:
     _run_the_hidden_one(_here)
 finally:

@@ -7,7 +7,7 @@ use mcpreel_cassettes::{Frame, json::Json};
 use crate::{Call, Fired, Miss, Note, Time};
 
 /// How many bytes of params are kept, unless all notes are. Older calls keep their method and their tool.
-const MOST_BYTES: usize = 16 << 20;
+const MOST_BYTES: usize = 8 << 20;
 
 /// A note that may hold a request's params.
 pub(crate) trait Noted {

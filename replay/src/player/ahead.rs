@@ -13,13 +13,17 @@ const LARGEST: u32 = 2 << 20;
 #[derive(Default)]
 pub(super) struct Ahead {
     expected: Option<u32>,
+    /// What was expected last, read or not.
+    last_expected: Option<u32>,
     /// It has no variables, and is a line already.
     ready: Option<(Source, Frame)>,
 }
 
 impl Ahead {
+    /// A client that has just skipped ahead or back will likely do so again, and would only wait for the read.
     pub(super) fn expect(&mut self, recording: u32) {
-        self.expected = Some(recording);
+        let is_in_order = self.last_expected.replace(recording).is_none_or(|last| last + 1 == recording);
+        self.expected = is_in_order.then_some(recording);
     }
 
     /// An error waits until the answer is needed.

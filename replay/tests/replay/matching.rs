@@ -348,7 +348,7 @@ fn a_refusal_that_is_all_there_is_crosses_or_is_named() {
 fn a_long_session_keeps_every_call_and_the_params_of_the_newest() {
     let mut ledger = mcpreel_replay::Ledger::new(<_>::default());
     ledger.keep_calls();
-    let request = frame(&format!(r#"> 1 save {{"text":"{}"}}"#, "a ".repeat(3 << 20)));
+    let request = frame(&format!(r#"> 1 save {{"text":"{}"}}"#, "a ".repeat(3 << 19)));
     let mut calls_after = |count| {
         (0..count).for_each(|_| ledger.requested(&request, None, <_>::default()));
         let verdict = mcpreel_replay::Verdict::new(&mut ledger, None, &<_>::default(), false);

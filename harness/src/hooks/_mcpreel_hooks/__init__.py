@@ -5,7 +5,6 @@ Every Python process of a run imports this, so a module is patched only when the
 
 from __future__ import annotations
 
-import importlib
 import sys
 
 TYPE_CHECKING = False
@@ -39,6 +38,8 @@ def install() -> None:
 
 
 def _patch(module: ModuleType) -> None:
+    import importlib
+
     file, function = PATCHES[module.__name__].split(".")
     try:
         getattr(importlib.import_module(f"{__name__}.{file}"), function)(module)

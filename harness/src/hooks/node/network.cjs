@@ -27,9 +27,19 @@ function patchFetch() {
   };
 }
 
+/** Gives the global WebSocket as it is now. Touching Node's own loads its HTTP client, which would double each start. */
+function takeWebSocket() {
+  const [major, minor] = process.versions.node.split(".").map(Number);
+  const isInHttp = major > 22 || (major === 22 && minor >= 5);
+  const isNodesOwn = Object.keys(require.cache).every((file) => file.startsWith(channel.root));
+  if (isInHttp && isNodesOwn && "WebSocket" in globalThis && delete globalThis.WebSocket) return () => require("http").WebSocket;
+  const original = Object.getOwnPropertyDescriptor(globalThis, "WebSocket");
+  return () => (original?.get ? original.get.call(globalThis) : original?.value);
+}
+
 /** Also wraps the class that a test puts there, as it must before Node 22. */
 function patchWebSocket() {
-  const original = Object.getOwnPropertyDescriptor(globalThis, "WebSocket");
+  const original = takeWebSocket();
   const wrap = (Real) =>
     typeof Real !== "function"
       ? Real
@@ -45,9 +55,7 @@ function patchWebSocket() {
     Object.defineProperty(globalThis, "WebSocket", { configurable: true, get: () => value, set });
     return value;
   };
-  // Node loads its own only when it is first asked for.
-  const get = () => set(original?.get ? original.get.call(globalThis) : original?.value);
-  Object.defineProperty(globalThis, "WebSocket", { configurable: true, get, set });
+  Object.defineProperty(globalThis, "WebSocket", { configurable: true, get: () => set(original()), set });
 }
 
 module.exports = function patchNetwork() {
