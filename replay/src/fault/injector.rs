@@ -1,7 +1,7 @@
 //! Stands between one client and whatever answers it, and fires the faults.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{BTreeMap, HashMap, VecDeque},
     time::Duration,
 };
 
@@ -42,7 +42,8 @@ impl Disposition {
 pub struct Injector {
     /// Requests that have gone on, until their answers come. Stateless HTTP clients may share an id.
     watched: HashMap<Id, Vec<Hit>>,
-    running: Vec<Running>,
+    /// By when each is due, and by its number.
+    running: BTreeMap<(Time, u64), Running>,
     /// While a message goes out in parts, the index of its script and all that must wait for it.
     dripping: Option<(u64, VecDeque<Delivery>)>,
     started: u64,
@@ -59,9 +60,7 @@ struct Hit {
 }
 
 struct Running {
-    number: u64,
     request: Frame,
-    due: Time,
     next: Delivery,
     rest: Script,
     /// The answer is whole but late, so its recording counts as used only once it has gone out.
@@ -129,7 +128,7 @@ impl Injector {
             hit.is_cancelled |= is_named(&hit.request);
         }
         let dripping = self.dripping.as_ref().map(|(number, _)| *number);
-        self.running.retain(|running| !is_named(&running.request) || Some(running.number) == dripping);
+        self.running.retain(|(_, number), running| !is_named(&running.request) || Some(*number) == dripping);
     }
 
     /// Takes out the oldest request that has this message's id and is `wanted`.
@@ -172,12 +171,13 @@ impl Injector {
     }
 
     pub fn deadline(&self) -> Option<Time> {
-        self.next().map(|place| self.running[place].due)
+        self.next().map(|(due, _)| due)
     }
 
     pub fn handle_time(&mut self, now: Time, actions: &mut Vec<Action>) {
-        while let Some(place) = self.next().filter(|&place| self.running[place].due <= now) {
-            let Running { number, request, next, mut rest, confirms, .. } = self.running.remove(place);
+        while let Some((due, number)) = self.next().filter(|(due, _)| *due <= now)
+            && let Some(Running { request, next, mut rest, confirms }) = self.running.remove(&(due, number))
+        {
             let following = rest.next();
             let is_unfinished = following.is_some() && matches!(next, Delivery::Part { is_last: false, .. });
             if confirms
@@ -193,23 +193,16 @@ impl Injector {
             } else if let Some((_, held)) = self.dripping.take() {
                 actions.extend(held.into_iter().map(Action::Deliver));
             }
-            self.running.extend(following.map(|(pause, next)| Running {
-                number,
-                request,
-                due: now + pause,
-                next,
-                rest,
-                confirms,
-            }));
+            if let Some((pause, next)) = following {
+                self.running.insert((now + pause, number), Running { request, next, rest, confirms });
+            }
         }
     }
 
     /// The script that is due first, among those that may speak.
-    fn next(&self) -> Option<usize> {
-        let may_speak =
-            |running: &Running| self.dripping.as_ref().is_none_or(|(number, _)| *number == running.number);
-        let running = self.running.iter().enumerate().filter(|(_, running)| may_speak(running));
-        running.min_by_key(|(_, running)| (running.due, running.number)).map(|(place, _)| place)
+    fn next(&self) -> Option<(Time, u64)> {
+        let may_speak = |own: u64| self.dripping.as_ref().is_none_or(|(number, _)| *number == own);
+        self.running.keys().copied().find(|(_, number)| may_speak(*number))
     }
 
     fn start(
@@ -243,14 +236,7 @@ impl Injector {
             let due = now.max(hit.since + hit.delay()) + pause;
             let confirms = hit.delivers_the_answer();
             self.started += 1;
-            self.running.push(Running {
-                number: self.started,
-                request: hit.request,
-                due,
-                next,
-                rest,
-                confirms,
-            });
+            self.running.insert((due, self.started), Running { request: hit.request, next, rest, confirms });
         }
         self.handle_time(now, actions);
     }

@@ -6,7 +6,7 @@ mod nearest;
 mod playback;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -31,8 +31,11 @@ pub(crate) struct Player {
     own_starts: OwnStarts,
     client: Handshake,
     has_warned: bool,
-    /// The answers that are waiting for their time or for the client.
+    /// The answers that are waiting for the client.
     waiting: Vec<Playback>,
+    /// Those that are waiting for their time, by that and by how many waited before them.
+    timed: BTreeMap<(Time, u64), Playback>,
+    ever_timed: u64,
     /// The live requests that later answers may name, by recording: subscriptions and tasks.
     named: HashMap<u32, Frame>,
     /// The ids of the server's requests so far. A repeated answer must not use one twice.
@@ -52,6 +55,8 @@ impl Player {
             client: Handshake::default(),
             has_warned: false,
             waiting: Vec::new(),
+            timed: BTreeMap::new(),
+            ever_timed: 0,
             named: HashMap::new(),
             asked: HashSet::new(),
             tentative: HashMap::new(),
@@ -93,14 +98,12 @@ impl Player {
 
     /// When [`Self::handle_time`] has something to do.
     pub(crate) fn deadline(&self) -> Option<Time> {
-        self.waiting.iter().filter_map(Playback::due).min()
+        self.timed.keys().next().map(|(due, _)| *due)
     }
 
     pub(crate) fn handle_time(&mut self, env: &mut Env) -> Result<(), Error> {
-        let mut due: Vec<_> =
-            self.waiting.extract_if(.., |it| it.due().is_some_and(|due| due <= env.now)).collect();
-        due.sort_by_key(Playback::due);
-        for playback in due {
+        while let Some(due) = self.timed.first_entry().filter(|first| first.key().0 <= env.now) {
+            let playback = due.remove();
             self.play(playback, env)?;
         }
         Ok(())
@@ -108,7 +111,7 @@ impl Player {
 
     /// Whether a response is still to come with time alone, so that the session should not end yet.
     pub(crate) fn is_busy(&self) -> bool {
-        self.waiting.iter().any(|playback| playback.due().is_some() && !playback.is_answered)
+        self.timed.values().any(|playback| !playback.is_answered)
     }
 
     /// The answer to a request that was played tentatively has reached the client after all.
@@ -136,6 +139,7 @@ impl Player {
         if let Some(id) = notification.cancels().map(Id::from) {
             let is_cancelled = |request: &Frame| request.id().is_some_and(|own| Id::from(own) == id);
             self.waiting.retain(|playback| playback.is_answered || !is_cancelled(&playback.request));
+            self.timed.retain(|_, playback| playback.is_answered || !is_cancelled(&playback.request));
             self.named.retain(|_, request| !is_cancelled(request));
             self.tentative.remove(&id);
         } else if let (context, Ok(Choice { index, fresh, .. })) = self.choose(notification, env.ledger)? {

@@ -30,8 +30,6 @@ pub(super) struct Playback {
     anchor: (Time, f64),
     /// The response goes no sooner than this.
     respond_after: Time,
-    /// When the next step is due; `None` while it waits for the client.
-    due: Option<Time>,
     asks: Vec<Ask>,
     pub(super) is_answered: bool,
 }
@@ -63,14 +61,9 @@ impl Playback {
             next: 0,
             anchor,
             respond_after: now,
-            due: None,
             asks: Vec::new(),
             is_answered,
         }
-    }
-
-    pub(super) fn due(&self) -> Option<Time> {
-        self.due
     }
 
     fn time_of(&self, step: &Step, pace: Option<f64>) -> Time {
@@ -86,10 +79,13 @@ impl Player {
     pub(crate) fn handle_reply(&mut self, reply: &Frame, env: &mut Env) -> Result<bool, Error> {
         let id = reply.id().map(Id::from);
         let is_it = |ask: &Ask| ask.reply.is_none() && Json::parse(&ask.id).map(Id::from) == id;
-        let Some(place) = self.waiting.iter().position(|playback| playback.asks.iter().any(is_it)) else {
+        let has_asked = |playback: &Playback| playback.asks.iter().any(is_it);
+        let waiting = self.waiting.extract_if(.., |it| has_asked(it)).next();
+        let Some(mut playback) =
+            waiting.or_else(|| Some(self.timed.extract_if(.., |_, it| has_asked(it)).next()?.1))
+        else {
             return Ok(false);
         };
-        let mut playback = self.waiting.remove(place);
         if let Some(ask) = playback.asks.iter_mut().find(|ask| is_it(ask)) {
             ask.reply = Some(reply.clone());
         }
@@ -143,7 +139,14 @@ impl Player {
     }
 
     fn wait(&mut self, playback: Playback, due: Option<Time>) -> Result<(), Error> {
-        self.waiting.push(Playback { due, request: playback.request.detached(), ..playback });
+        let playback = Playback { request: playback.request.detached(), ..playback };
+        match due {
+            Some(due) => {
+                self.ever_timed += 1;
+                self.timed.insert((due, self.ever_timed), playback);
+            }
+            None => self.waiting.push(playback),
+        }
         Ok(())
     }
 
