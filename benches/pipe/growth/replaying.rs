@@ -24,6 +24,7 @@ pub(super) const SHAPES: &[Shape] = &[
     ("growth-paced", "Calls in flight at once, under `--pace`", 1_000, |trial, size| {
         at_once(trial, size, &["--pace", "1000"])
     }),
+    ("growth-stubs", "Stubs, each with a call", 300, stubs),
     ("growth-misses", "A miss for every tenth of so many calls", 10_000, misses),
 ];
 
@@ -120,6 +121,15 @@ fn at_once(trial: &Trial, size: usize, flags: &[&str]) -> Result<()> {
     answers.sort();
     ensure!(got == answers, "wrong answers");
     Ok(())
+}
+
+fn stubs(trial: &Trial, size: usize) -> Result<()> {
+    trial.cassette(CASSETTE, [[listing(), call("echo", json!({"n": size}))]])?;
+    let stub = |n| format!("- {{tool: echo, arguments: {{n: {n}}}, text: '{}'}}\n", json!({"n": n}));
+    trial.write("stubs.yaml", (0..size).map(stub).collect::<String>())?;
+    replay(trial, &["--stub", "stubs.yaml"], |client| {
+        (0..size).try_for_each(|n| client.ask("echo", &json!({"n": n})))
+    })
 }
 
 fn misses(trial: &Trial, size: usize) -> Result<()> {

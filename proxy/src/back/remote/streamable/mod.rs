@@ -16,7 +16,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use general::Cursor;
 use hyper::Method;
 use mcpreel_cassettes::{Frame, Id, Kind, mcp};
-use session::Standing;
+use session::SessionState;
 use tokio::{
     sync::{Notify, RwLock, watch},
     task::{AbortHandle, JoinSet},
@@ -24,9 +24,8 @@ use tokio::{
 };
 
 use super::{
-    Pool, Reply,
-    bridge::{Bridge, fail, heed, post_headers},
-    duplex::Owed,
+    Owed, Pool, Reply,
+    bridge::{Bridge, fail},
     legacy,
 };
 use crate::{
@@ -41,7 +40,7 @@ const MOST_IN_FLIGHT: usize = 256;
 struct Client {
     pool: Pool,
     inbox: Arc<dyn Inbox>,
-    standing: Mutex<Standing>,
+    session: Mutex<SessionState>,
     reopening: tokio::sync::Mutex<()>,
     /// Changes when a new session takes the place of one that has expired.
     reopened: watch::Sender<()>,
@@ -68,7 +67,7 @@ pub(super) async fn run(bridge: &mut Bridge, stop: impl Future) -> anyhow::Resul
     let client = Arc::new(Client {
         pool: bridge.pool.clone(),
         inbox: bridge.inbox.clone(),
-        standing: Mutex::default(),
+        session: Mutex::default(),
         param_headers: Mutex::default(),
         reopening: <_>::default(),
         reopened: <_>::default(),
@@ -81,10 +80,10 @@ pub(super) async fn run(bridge: &mut Bridge, stop: impl Future) -> anyhow::Resul
         outcome = client.serve(bridge) => outcome,
         _ = stop => Ok(()),
     };
-    let standing = lock(&client.standing).headers.clone();
-    if standing.contains_key(SESSION) {
-        let goodbye = client.pool.send(Method::DELETE, client.pool.remote.path(), standing, Bytes::new());
-        _ = timeout(Duration::from_millis(800), goodbye).await;
+    let headers = lock(&client.session).all_headers();
+    if headers.contains_key(SESSION) {
+        let ending = client.pool.send(Method::DELETE, client.pool.remote.path(), headers, Bytes::new());
+        _ = timeout(Duration::from_millis(800), ending).await;
     }
     outcome
 }
@@ -101,7 +100,7 @@ impl Client {
             stateless.retain(|_, call| !call.is_finished());
             while calls.try_join_next().or(streams.try_join_next()).is_some() {}
             self.awaited.send_modify(|awaited| awaited.handle_client(&frame));
-            lock(&self.standing).handle_client(&frame);
+            lock(&self.session).handle_client(&frame);
             // With no session, closing the response is the only way to cancel.
             if let Some(call) = frame.cancels().and_then(|id| stateless.remove(&id.into())) {
                 call.abort();
@@ -118,11 +117,10 @@ impl Client {
             let (id, method) = (frame.id().map(Id::from), frame.method().into_owned());
             let (is_stateless, is_listening) = (frame.is_stateless(), frame.is_listening());
             let is_request = matches!(frame.kind(), Kind::Request | Kind::Batch);
-            let credentials = (method == "notifications/initialized").then(|| post_headers(&frame));
             let exchange = self.clone().exchange(frame, reply);
             // What comes after a handshake or a notification may depend on it, so they keep their order.
             if method == "initialize" {
-                self.shake_hands(exchange, bridge, &mut held).await;
+                self.await_handshake(exchange, bridge, &mut held).await;
             } else if !is_request {
                 exchange.await;
             } else {
@@ -132,9 +130,9 @@ impl Client {
                 let call = if is_listening { streams.spawn(exchange) } else { calls.spawn(exchange) };
                 stateless.extend(id.filter(|_| is_stateless).map(|id| (id, call)));
             }
-            if let Some(credentials) = credentials {
+            if method == "notifications/initialized" {
                 self.has_general.send_replace(true);
-                if let Some(earlier) = general.replace(streams.spawn(self.clone().listen(credentials))) {
+                if let Some(earlier) = general.replace(streams.spawn(self.clone().listen())) {
                     earlier.abort();
                 }
             }
@@ -147,7 +145,7 @@ impl Client {
 
     /// Waits for the answer to `initialize`. A server may ping first, so the client's responses go on, and its
     /// other frames are `held`.
-    async fn shake_hands(
+    async fn await_handshake(
         self: &Arc<Self>,
         opening: impl Future<Output = ()>,
         bridge: &mut Bridge,
@@ -215,7 +213,7 @@ impl Client {
     async fn try_exchange(&self, request: &Frame, reply: Posting) -> anyhow::Result<()> {
         const MOST_FRUITLESS: u32 = 4;
         let (remote, mut reply) = (&self.pool.remote, reply.await?);
-        heed(&reply, &*self.inbox);
+        reply.tell_advice(&*self.inbox);
         if !request.messages().any(|message| message.kind() == Kind::Request) {
             // Nothing waits for an answer, and a client could do nothing with an error that has no id.
             if !reply.status.is_success() {
@@ -226,13 +224,13 @@ impl Client {
         let mut cursor = Cursor::default();
         let read = loop {
             let read = self.relay(&mut reply, Some(request), &mut cursor).await;
-            let has_listened = request.is_listening() && read.is_ok();
-            if !reply.status.is_success() || has_listened || self.awaited.borrow().has_settled(request) {
+            let is_done = read.as_ref().is_ok_and(|is_answered| *is_answered || request.is_listening());
+            if !reply.status.is_success() || is_done || self.awaited.borrow().has_settled(request) {
                 return Ok(());
             }
             if cursor.last_event.is_none()
                 || request.is_stateless()
-                || read.as_ref().is_err_and(is_our_refusal)
+                || read.as_ref().is_err_and(is_unreadable)
             {
                 break read;
             }
@@ -245,14 +243,14 @@ impl Client {
                     );
                 }
                 sleep(cursor.pause()).await;
-                match self.get(post_headers(request), &mut cursor).await {
-                    Ok(resumed) if !resumed.may_pass() => break resumed,
+                match self.get(&mut cursor).await {
+                    Ok(resumed) if !resumed.is_temporary_refusal() => break resumed,
                     _ => {}
                 }
             };
         };
         if let Some(answer) = reply.misnamed.take().and_then(|answer| answer.about(request)) {
-            self.pass_on(answer).await;
+            self.pass_on(answer, None).await;
             return Ok(());
         }
         read.with_context(|| format!("cannot read the answer from {remote}"))?;
@@ -275,13 +273,13 @@ impl Client {
         }
     }
 
-    /// Passes on a reply's messages until it ends, or `request` has had its last answer.
+    /// Passes on a reply's messages until it ends, or `request` has had its last answer. True in that case.
     async fn relay(
         &self,
         reply: &mut Reply,
         request: Option<&Frame>,
         cursor: &mut Cursor,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<bool> {
         while let Some(event) = reply.event().await? {
             if let Some(id) =
                 event.id.as_ref().filter(|id| !id.is_empty() && cursor.last_event.as_ref() != Some(id))
@@ -300,37 +298,40 @@ impl Client {
             cursor.fruitless = 0;
             match &*request.map(Frame::method).unwrap_or_default() {
                 "tools/list" => lock(&self.param_headers).learn(&frame),
-                "initialize" => lock(&self.standing).learn_version(&frame),
+                "initialize" => lock(&self.session).learn_version(&frame),
                 _ => {}
             }
             // Over HTTP, the TypeScript client takes a list in answer to one request. On stdio no client does.
             let is_list =
                 frame.kind() == Kind::Batch && request.is_some_and(|request| request.kind() != Kind::Batch);
             let messages = if is_list { frame.messages().collect() } else { vec![frame] };
-            let mut has_answered = false;
+            let mut is_answered = false;
             for message in messages {
-                has_answered |= matches!(message.kind(), Kind::Response | Kind::Batch);
+                let is_answer = matches!(message.kind(), Kind::Response | Kind::Batch);
                 reply.misnamed.take_if(|misnamed| self.awaited.borrow().awaits(misnamed));
-                self.pass_on(message).await;
+                is_answered |= self.pass_on(message, request).await && is_answer;
             }
-            if has_answered && request.is_some_and(|request| self.awaited.borrow().has_settled(request)) {
+            if is_answered {
                 // A stream that is read to its end leaves a connection that can be used again.
                 _ = timeout(Duration::from_millis(50), reply.chunk()).await;
-                break;
+                return Ok(true);
             }
         }
-        Ok(())
+        Ok(false)
     }
 
-    async fn pass_on(&self, frame: Frame) {
+    /// Says whether `request` is settled with this frame.
+    async fn pass_on(&self, frame: Frame, request: Option<&Frame>) -> bool {
         let _passing = self.passing.read().await;
-        // First, since the client may use the id again as soon as it has the answer.
+        // Both come first, since the client may use the id again as soon as it has the answer.
         self.awaited.send_modify(|awaited| awaited.handle_server(&frame));
+        let is_settled = request.is_some_and(|request| self.awaited.borrow().has_settled(request));
         self.inbox.handle_server(frame).await;
+        is_settled
     }
 }
 
 /// Whether we would not take the body, as opposed to the connection breaking.
-fn is_our_refusal(error: &anyhow::Error) -> bool {
+fn is_unreadable(error: &anyhow::Error) -> bool {
     !error.is::<hyper::Error>()
 }
