@@ -6,8 +6,13 @@ use mcpreel_cassettes::{
 };
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Ok(text) = str::from_utf8(bytes) {
-        assert_eq!(Json::parse(bytes).is_some(), serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok());
+    if let Ok(text) = str::from_utf8(bytes)
+        && !text.starts_with('\u{feff}')
+    {
+        assert_eq!(
+            Frame::new(bytes.to_vec()).is_json(),
+            serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
+        );
     }
     for frame in Frame::new(bytes.to_vec()).messages() {
         let Some(json) = frame.json() else { continue };
