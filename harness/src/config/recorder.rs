@@ -7,7 +7,10 @@ use serde_json::{Map, Value};
 
 use super::{
     Configured, Dialect, Document,
-    edit::Change::{self, DropFirst, Prepend, Remove, Set},
+    edit::{
+        Change::{self, DropFirst, Prepend, Remove, Set},
+        Edit,
+    },
 };
 use crate::spec::{HEADER_KEYS, Program, Remote, Spec, URL_KEYS};
 
@@ -88,7 +91,7 @@ impl Recorder {
     }
 
     /// Puts this recorder in front of a server that has none. Variables are left to the client.
-    pub(super) fn wrap(&self, document: &Document, server: &Configured) -> anyhow::Result<Document> {
+    pub(super) fn wrap(&self, document: &Document, server: &Configured) -> Edit {
         let (place, command) = command_place(document, server);
         let changes = match &server.written {
             Spec::Program(program) => {
@@ -101,7 +104,7 @@ impl Recorder {
             }
             Spec::Remote(remote) => self.wrap_remote(entry(document, server), remote, document.is_toml()),
         };
-        document.edit(&place, changes)
+        (place, changes)
     }
 
     fn wrap_remote(
@@ -146,7 +149,7 @@ impl Recorder {
         server: &Configured,
         dialect: Dialect,
         before: &Value,
-    ) -> anyhow::Result<Document> {
+    ) -> Edit {
         let (place, command) = command_place(document, server);
         let changes = match &server.written {
             Spec::Program(program) => {
@@ -159,7 +162,7 @@ impl Recorder {
             }
             Spec::Remote(remote) => unwrap_remote(entry(document, server), remote, dialect, before),
         };
-        document.edit(&place, changes)
+        (place, changes)
     }
 }
 
