@@ -1,11 +1,14 @@
 //! Finds and reads the cassettes that a command is given.
 
 use std::{
+    collections::{BTreeSet, HashMap},
     fs, io,
+    ops::RangeInclusive,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, bail, ensure};
+use mcpreel_cassettes::audit::{Opened, Segment};
 use mcpreel_harness::files::{cassettes_below, is_cassette};
 use mcpreel_inspect::drift::Cassette;
 
@@ -43,6 +46,56 @@ impl FolderArgs {
             all.extend(found);
         }
         Ok(all)
+    }
+
+    /// The trails that the paths name, each by its current file, with the segments that were named.
+    /// A folder names all segments, which is `None`.
+    pub(crate) fn trails(
+        self,
+        paths: &[PathBuf],
+    ) -> anyhow::Result<Vec<(PathBuf, Option<RangeInclusive<u64>>)>> {
+        let (mut order, mut named) = (Vec::new(), HashMap::<PathBuf, Option<BTreeSet<(u64, u64)>>>::new());
+        for path in paths {
+            let is_folder = path.is_dir();
+            for file in self.cassettes(path)? {
+                let closed = Segment::named(&file);
+                let trail = closed.as_ref().map_or(&file, |closed| &closed.trail);
+                if !named.contains_key(trail) {
+                    order.push(trail.clone());
+                }
+                let numbers = named.entry(trail.clone()).or_insert(Some(BTreeSet::new()));
+                match numbers {
+                    Some(numbers) if !is_folder => {
+                        _ = numbers
+                            .insert(closed.map_or_else(|| from_now(&file), |it| (it.number, it.number)))
+                    }
+                    _ => *numbers = None,
+                }
+            }
+        }
+        let mut trails = Vec::new();
+        for path in order {
+            let Some(numbers) = named.remove(&path).flatten() else {
+                trails.push((path, None));
+                continue;
+            };
+            let numbers = Vec::from_iter(numbers);
+            for run in numbers.chunk_by(|before, after| after.0 <= before.1.saturating_add(1)) {
+                let last = run.iter().map(|(_, last)| *last).max().unwrap_or_default();
+                trails.push((path.clone(), Some(run[0].0..=last)));
+            }
+        }
+        Ok(trails)
+    }
+}
+
+/// The first and last segment that a current file stands for: itself, and those that follow while it is read.
+fn from_now(path: &Path) -> (u64, u64) {
+    // A pipe can be opened only once.
+    if path.exists() && !path.is_file() {
+        (1, 1)
+    } else {
+        (Opened::new(path).map_or(1, |it| it.number), u64::MAX)
     }
 }
 

@@ -9,6 +9,7 @@ mod output;
 mod process;
 mod report;
 mod scenario;
+mod ship;
 mod sweep;
 mod tidy;
 mod viewer;

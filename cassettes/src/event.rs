@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Frame;
+use crate::{Caller, Frame};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Side {
@@ -42,6 +42,17 @@ pub struct Line {
     /// Since the session started. A line that gives no time has that of the line before it.
     pub ms: f64,
     pub event: Event,
+    pub repeat: Option<Repeat>,
+}
+
+/// Why a segment of an audit trail has a copy of a line of an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repeat {
+    /// The header of a session that goes on.
+    Header,
+    Handshake,
+    /// A request from the segment with this number, whose response comes next.
+    Request(u64),
 }
 
 #[derive(Clone, Debug)]
@@ -70,6 +81,8 @@ pub struct Header {
     pub command: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<Caller>,
     /// The test, or the group of tests, that the cassette is named after.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test: Option<String>,

@@ -6,6 +6,7 @@
 //! sent, [`json::Json`] looks into them, and every change is a splice.
 
 pub mod audit;
+mod caller;
 mod calls;
 mod encoded;
 mod envelope;
@@ -31,13 +32,14 @@ mod syntax;
 pub mod text;
 pub mod volatile;
 
+pub use caller::{Caller, Label};
 pub use calls::{Call, Calls, Pending};
 pub use encoded::Encoded;
 pub use envelope::Kind;
 pub use error::{Error, TooLong};
-pub use event::{End, Event, FaultNote, Header, Line, Side};
+pub use event::{End, Event, FaultNote, Header, Line, Repeat, Side};
 pub use file::{Appender, Commit, Recorder, Row, Staging, rescan};
-pub use format::{Reader, Store, Torn, open};
+pub use format::{Reader, Store, Torn, Unpacked, is_packed, open, open_unpacked};
 pub use frame::{Frame, Http};
 pub use id::Id;
 pub use lines::Lines;

@@ -40,7 +40,12 @@ impl Lines {
                 self.buffer.resize(self.filled + BLOCK, 0);
             }
             match source.read(&mut self.buffer[self.filled..]) {
-                Ok(0) => return Ok(self.rest()),
+                Ok(0) => {
+                    let rest = self.rest();
+                    // The viewer waits at the end of thousands of files.
+                    self.buffer = BytesMut::new();
+                    return Ok(rest);
+                }
                 Ok(count) => self.filled += count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),

@@ -17,6 +17,14 @@ impl Period {
     pub fn from_ms(ms: f64) -> Self {
         Self(Duration::try_from_secs_f64(ms / 1000.0).unwrap_or_default().min(Self::LONGEST))
     }
+
+    /// Its whole seconds, in the largest unit that needs no rounding.
+    pub fn exactly(self) -> String {
+        let (seconds, units) = (self.0.as_secs(), [("d", 86_400), ("h", 3600), ("m", 60)]);
+        let (unit, size) =
+            units.into_iter().find(|(_, size)| seconds.is_multiple_of(*size)).unwrap_or(("s", 1));
+        format!("{}{unit}", seconds / size)
+    }
 }
 
 impl FromStr for Period {

@@ -8,6 +8,8 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 
+use mcpreel_cassettes::audit::Segment;
+
 use crate::platform;
 
 /// A file with one of these names in `folder`, or in the nearest folder above it.
@@ -49,8 +51,10 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
     }
 }
 
+/// By its name. A closed segment counts even if it has just been renamed, as readers find it by its number.
 pub fn is_cassette(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "jsonl") && path.is_file()
+    (path.extension().is_some_and(|extension| extension == "jsonl") && path.is_file())
+        || Segment::named(path).is_some()
 }
 
 /// The cassettes in a folder and in every folder below it, in order.
@@ -74,6 +78,13 @@ pub fn cassettes_below(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
 
 /// The name of the server that a cassette is for: `git` for `cassettes/git.jsonl`.
 pub fn server_name(cassette: &Path) -> String {
+    let cassette = match Segment::named(cassette) {
+        Some(segment) => segment.trail,
+        None if cassette.extension().is_some_and(|extension| extension == "gz") => {
+            cassette.with_extension("")
+        }
+        None => cassette.to_owned(),
+    };
     cassette.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 

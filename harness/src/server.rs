@@ -11,7 +11,7 @@ use std::{
 };
 
 use anyhow::{anyhow, ensure};
-use mcpreel_cassettes::{Appender, Redaction, Staging, Store, lock};
+use mcpreel_cassettes::{Appender, Redaction, Staging, Store, is_packed, lock};
 use mcpreel_proxy::{Backend, Pipeline, Sharing, State, Tell, Upstream, tell};
 use mcpreel_replay::{Faults, Ledger, Matching, Tape, Verdict};
 
@@ -218,9 +218,9 @@ impl Server {
 
     /// Under `--state` the first process decides for all whether to record, and how many bytes to play.
     fn agree_with_others(&self, own: Action, facts: Facts) -> anyhow::Result<(Action, u64)> {
-        // A pipe has no length, and is played to its end.
-        let length =
-            fs::metadata(&self.cassette).map_or(0, |it| if it.is_file() { it.len() } else { u64::MAX });
+        // A pipe or a compressed file does not tell its length, and is played to its end.
+        let length = fs::metadata(&self.cassette)
+            .map_or(0, |it| if it.is_file() && !is_packed(&self.cassette) { it.len() } else { u64::MAX });
         if self.settings.state.is_none() {
             return Ok((own, length));
         }
@@ -296,7 +296,8 @@ impl Server {
                 }
             }
         };
-        Ok(Pipeline::new(self.state.clone(), backend, redaction, stderr))
+        let labels = self.settings.label.iter().map(|label| (label.0.clone(), label.1.clone())).collect();
+        Ok(Pipeline::new(self.state.clone(), backend, redaction, stderr, labels))
     }
 
     fn appender(&self) -> anyhow::Result<Arc<Appender>> {
@@ -304,10 +305,9 @@ impl Server {
         if let Some(appender) = open.upgrade() {
             return Ok(appender);
         }
-        let (path, Settings { key, sync, .. }) =
-            (self.recording.as_ref().map_or(&*self.cassette, Recording::path), &self.settings);
+        let path = self.recording.as_ref().map_or(&*self.cassette, Recording::path);
         let appender = Arc::new(match self.settings.is_audited() {
-            true => Appender::open_audit(path, key.as_deref(), *sync == Some(true))?,
+            true => Appender::open_audit(path, self.settings.audit_policy()?)?,
             false => Appender::open(path)?,
         });
         *open = Arc::downgrade(&appender);
@@ -379,6 +379,10 @@ impl Server {
 
     /// Commits or abandons its recording, if it has one, and says which. `trouble` is the caller's own.
     pub fn settle(&self, trouble: Option<&str>) -> anyhow::Result<Option<String>> {
+        let appender = lock(&self.appender).upgrade();
+        for warning in appender.iter().flat_map(|appender| appender.finish()) {
+            tell(warning);
+        }
         let Some(recording) = &self.recording else { return Ok(None) };
         if self.action_taken() == Action::Replay || !self.was_reached() {
             recording.discard();

@@ -20,7 +20,9 @@ mod state;
 use std::{fmt::Display, io::Write};
 
 pub use back::{Inbox, Link, Process, Program, Remote, Transport, Upstream};
-pub use front::{Address, Connection, Deliveries, Guard, Handle, LineReader, Listen, Listener, serve_stdio};
+pub use front::{
+    Access, Address, Connection, Deliveries, Guard, Handle, LineReader, Listen, Listener, Token, serve_stdio,
+};
 use mcpreel_cassettes::lock;
 pub use pipeline::{Backend, Pipeline, Tell};
 pub use state::{Sharing, State};

@@ -1,14 +1,16 @@
 //! What lies between a client and its answers.
 
 use std::{
+    collections::BTreeMap,
     fmt::Display,
     sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
+    time::SystemTime,
 };
 
-use mcpreel_cassettes::{Appender, End, Header, Recorder, Redaction, Redactor, SyntaxError};
-use mcpreel_replay::{Fault, OwnStarts, Tape};
+use mcpreel_cassettes::{Appender, Caller, End, Header, Recorder, Redaction, Redactor, SyntaxError};
+use mcpreel_replay::{Fault, OwnStarts, Tape, Time};
 
-use crate::{State, Upstream};
+use crate::{State, Upstream, platform};
 
 /// What is behind a session.
 pub enum Backend {
@@ -58,12 +60,20 @@ pub struct Pipeline {
     /// Each session's redactor starts as a copy of this.
     redactor: OnceLock<Redactor>,
     stderr: Option<Tell>,
+    /// What an audit trail notes with each caller.
+    labels: BTreeMap<String, String>,
 }
 
 impl Pipeline {
     /// Without `stderr`, misses and warnings go to this process's own.
-    pub fn new(state: Arc<State>, backend: Backend, redaction: Redaction, stderr: Option<Tell>) -> Arc<Self> {
-        Arc::new(Self { state, backend, redaction, redactor: OnceLock::new(), stderr })
+    pub fn new(
+        state: Arc<State>,
+        backend: Backend,
+        redaction: Redaction,
+        stderr: Option<Tell>,
+        labels: BTreeMap<String, String>,
+    ) -> Arc<Self> {
+        Arc::new(Self { state, backend, redaction, redactor: OnceLock::new(), stderr, labels })
     }
 
     pub(crate) fn tell(&self, message: impl Display) {
@@ -109,11 +119,35 @@ impl Pipeline {
         fault.check_server(&self.state.name)
     }
 
+    pub(crate) fn is_audited(&self) -> bool {
+        self.backend.cassette().is_some_and(|cassette| cassette.is_audit())
+    }
+
+    /// Whom an audit trail names for a session: the `peer` of a listener, or else this process's user.
+    pub(crate) fn caller(&self, peer: Option<&Caller>) -> Option<Caller> {
+        if !self.is_audited() {
+            return None;
+        }
+        let local = || Caller { user: platform::user(), host: whoami::hostname().ok(), ..Caller::default() };
+        Some(Caller { labels: self.labels.clone(), ..peer.cloned().unwrap_or_else(local) })
+    }
+
+    /// The steady clock stands still while a machine sleeps, and an audit trail must have the time of day.
+    pub(crate) fn recorded_time(&self, steady: Time) -> Time {
+        if self.is_audited() { SystemTime::UNIX_EPOCH.elapsed().unwrap_or(steady) } else { steady }
+    }
+
     /// The first line of a session that is to be recorded.
-    pub(crate) fn header(&self) -> Option<Header> {
-        let started = jiff::Timestamp::from_millisecond(self.state.now().as_millis() as i64).ok();
+    pub(crate) fn header(&self, caller: Option<Caller>) -> Option<Header> {
+        let now = self.recorded_time(self.state.now());
+        let started = jiff::Timestamp::from_millisecond(now.as_millis() as i64).ok();
         self.backend.cassette()?;
-        Some(Header { started, name: Some(self.state.name.clone()), ..self.backend.upstream()?.header() })
+        Some(Header {
+            started,
+            caller,
+            name: Some(self.state.name.clone()),
+            ..self.backend.upstream()?.header()
+        })
     }
 
     pub(crate) fn recorder(&self) -> Option<Recorder> {

@@ -7,7 +7,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
 use indicatif::ProgressBar;
 use mcpreel_cassettes::audit::PublicKey;
@@ -24,24 +24,35 @@ use super::flags::{
     CollectorArgs,
     read::{self, FilterArgs, ReadArgs},
 };
-use crate::viewer;
+use crate::{
+    process::block_on,
+    ship::{Collector, Destination, Shipment},
+    viewer,
+};
 
-/// Write the calls as JSON, CSV, a web page or OpenTelemetry spans
+/// Write the calls as JSON, CSV, a web page or OpenTelemetry spans, or ship them as they happen
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcpreel export cassettes/ --format csv -o calls.csv
   mcpreel export git.jsonl --format html -o bug.html
-  mcpreel export cassettes/ --format otlp --endpoint http://localhost:4318")]
+  mcpreel export logs/ --format jsonl --caller alice --since 7d
+  mcpreel export logs/ --follow --cursor shipped.json --endpoint http://localhost:4318")]
 pub(super) struct Args {
     /// Cassettes, or folders of them, which are merged in time order
     #[arg(value_name = "CASSETTE", required = true)]
     paths: Vec<PathBuf>,
-    /// What to write [default: as FILE's extension says, or json]
+    /// What to write [default: as FILE's extension says, or json; with --follow or --cursor, jsonl]
     #[arg(long, value_enum)]
     format: Option<Format>,
-    /// Write to FILE, and not to stdout
+    /// Write to FILE, and not to stdout. With --follow or --cursor, append to it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Send each call when it completes, across rotations, until interrupted
+    #[arg(long, short)]
+    follow: bool,
+    /// Keep in FILE how far the export has come, and go on from there the next time
+    #[arg(long, value_name = "FILE")]
+    cursor: Option<PathBuf>,
     /// With otlp: put the arguments and results of tools into the spans
     #[arg(long)]
     payloads: bool,
@@ -60,6 +71,8 @@ pub(super) struct Args {
 enum Format {
     /// The call log, as one document
     Json,
+    /// The call log, a call a line
+    Jsonl,
     /// The call log, for a spreadsheet
     Csv,
     /// The viewer and its data, as one file
@@ -68,24 +81,67 @@ enum Format {
     Otlp,
 }
 
-pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let extension = args.output.as_ref().and_then(|path| path.extension()?.to_str());
-    let format = args.format.or_else(|| Format::from_str(extension?, true).ok()).unwrap_or(Format::Json);
-    let payloads = args.payloads;
-    let collector = args.collector.collector()?;
-    if (payloads || collector.is_some()) && format != Format::Otlp {
-        bail!("{} goes with --format otlp", if payloads { "--payloads" } else { "--endpoint" });
-    } else if args.key.is_some() && format != Format::Html {
-        bail!("--key goes with --format html; to check an audit file, use `mcpreel audit verify`");
+impl Args {
+    fn ships(&self) -> bool {
+        self.follow || self.cursor.is_some()
     }
-    let key = args.key.as_deref().map(PublicKey::load).transpose()?;
-    let sources = args.read.finder()?.all(&args.paths)?;
-    args.output.as_deref().map(|output| protect(output, &sources)).transpose()?;
 
+    fn format(&self) -> anyhow::Result<Format> {
+        let named =
+            self.output.as_ref().and_then(|path| Format::from_str(path.extension()?.to_str()?, true).ok());
+        let format = match (self.format, named) {
+            (Some(format), _) => format,
+            _ if self.collector.is_given() => Format::Otlp,
+            (_, Some(format @ (Format::Csv | Format::Html | Format::Otlp))) => format,
+            _ if self.ships() => Format::Jsonl,
+            _ => Format::Json,
+        };
+        if (self.payloads || self.collector.is_given()) && format != Format::Otlp {
+            bail!("{} goes with --format otlp", if self.payloads { "--payloads" } else { "--endpoint" });
+        } else if self.key.is_some() && format != Format::Html {
+            bail!("--key goes with --format html; to check an audit file, use `mcpreel audit verify`");
+        } else if self.ships() && matches!(format, Format::Json | Format::Html) {
+            bail!("--follow and --cursor need a format that can be added to: jsonl, csv or otlp");
+        }
+        Ok(format)
+    }
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (format, ships, payloads) = (args.format()?, args.ships(), args.payloads);
+    let collector = args.collector.collector(ships && format == Format::Otlp && args.output.is_none())?;
+    let (finder, filter) = (args.read.finder()?, args.filter.filter()?);
+    let sources = if args.follow { finder.so_far(&args.paths)? } else { finder.all(&args.paths)? };
+    if let Some(output) = &args.output {
+        protect(output, &sources)?;
+    }
+    if ships {
+        for own in args.output.iter().chain(&args.cursor) {
+            ensure!(
+                !finder.would_find(own, &args.paths),
+                "{} would be read as a cassette; put it in another folder",
+                own.display()
+            );
+        }
+        let destination = Destination::new(args.output.as_deref(), collector)?;
+        let mut shipment = match format {
+            Format::Otlp => Shipment::spans(destination, payloads),
+            Format::Csv => Shipment::csv(destination),
+            _ => Shipment::jsonl(destination),
+        };
+        let found = || Ok(finder.so_far(&args.paths)?.into_iter().filter(Source::exists).collect());
+        read::say_what_is_awaited(&args.paths);
+        block_on(shipment.run(&found, &filter, args.cursor.as_deref(), args.follow))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let key = args.key.as_deref().map(PublicKey::load).transpose()?;
     let mut index = Index::default();
-    sources.iter().enumerate().try_for_each(|(number, source)| index.add(number, source))?;
-    let bar = || read::progress(sources.iter().map(|source| &source.path));
-    read::read(&sources, &args.filter.into(), &bar(), |entry| {
+    for source in &sources {
+        index.add(source)?;
+    }
+    let bar = || read::progress(&sources);
+    read::read(&sources, &filter, &bar(), |entry| {
         if format == Format::Html || matches!(entry.what, What::Request(..) | What::Outcome(..)) {
             _ = index.take(entry);
         }
@@ -94,13 +150,14 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     if format == Format::Otlp && index.rows().iter().any(|row| row.session.header.started.is_none()) {
         tell("a session does not say when it started, so its spans are dated 1970");
     }
+    let columns = csv::Columns::of(index.rows());
 
     let to_terminal = args.output.is_none() && collector.is_none() && io::stdout().is_terminal();
     let progress = if to_terminal { ProgressBar::hidden() } else { bar() };
     progress.set_length(index.rows().len() as u64);
     let rows = progress.wrap_iter(index.in_time_order().into_iter()).map(|number| Ok(index.fetch(number)?));
     if let Some(mut collector) = collector {
-        trace(calls(rows), payloads, |request| collector.send(request))?;
+        trace(calls(rows), payloads, |request| block_on(Collector::send_once(&mut collector, &request)))?;
         progress.finish_and_clear();
         tell(collector);
         return Ok(ExitCode::SUCCESS);
@@ -110,13 +167,20 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             Format::Json => {
                 out.write_all(json::OPENING.as_bytes())?;
                 for (at, call) in calls(rows).enumerate() {
-                    json::write(&call?, at == 0, out)?;
+                    write!(out, "{}\n{}", if at == 0 { "" } else { "," }, json::line(&call?))?;
                 }
                 out.write_all(json::CLOSING.as_bytes())?;
             }
+            Format::Jsonl => {
+                for call in calls(rows) {
+                    writeln!(out, "{}", json::line(&call?))?;
+                }
+            }
             Format::Csv => {
-                out.write_all(csv::HEADER.as_bytes())?;
-                calls(rows).try_for_each(|call| anyhow::Ok(csv::write(&call?, out)?))?;
+                out.write_all(columns.header().as_bytes())?;
+                for call in calls(rows) {
+                    out.write_all(columns.line(&call?).as_bytes())?;
+                }
             }
             Format::Html => viewer::write_page(&sources, key, rows, out)?,
             Format::Otlp => trace(calls(rows), payloads, |request| Ok(writeln!(out, "{}", request.json)?))?,

@@ -10,7 +10,7 @@ use std::{
 };
 
 use mcpreel_inspect::read::{Filter, Merge, Transcript};
-use mcpreel_proxy::tell;
+use mcpreel_proxy::{platform::allow_many_files, tell};
 
 use super::flags::read::{self, FilterArgs, Finder, ReadArgs};
 
@@ -19,6 +19,7 @@ use super::flags::read::{self, FilterArgs, Finder, ReadArgs};
 #[command(after_help = "Examples:
   mcpreel show git.jsonl --tool git_log
   mcpreel show cassettes/ --follow
+  mcpreel show logs/ --since yesterday --caller alice --grep invoice
 
 For JSON or CSV, use `mcpreel export`.")]
 pub(super) struct Args {
@@ -35,25 +36,22 @@ pub(super) struct Args {
     read: ReadArgs,
     #[command(flatten)]
     filter: FilterArgs,
-    /// Only calls that failed or got no answer
-    #[arg(long)]
-    errors: bool,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (finder, filter) = (args.read.finder()?, args.filter.into());
-    let mut transcript = Transcript::new(args.full, args.errors);
+    let (finder, filter) = (args.read.finder()?, args.filter.filter()?);
+    let mut transcript = Transcript::new(args.full);
     let mut out = BufWriter::new(io::stdout().lock());
     if args.follow {
         return follow(&finder, &args.paths, &filter, transcript, out);
     }
     let sources = finder.all(&args.paths)?;
     // On a terminal the transcript is its own sign of progress.
-    let progress = read::progress(sources.iter().map(|it| &it.path).filter(|_| !io::stdout().is_terminal()));
+    let progress = read::progress(if io::stdout().is_terminal() { &[] } else { &sources });
     read::read(&sources, &filter, &progress, |entry| Ok(transcript.write(&entry, &mut out)?))?;
     out.flush()?;
     if transcript.is_empty() && filter.is_empty() {
-        tell(if args.errors { "no call failed" } else { "nothing has been recorded" });
+        tell(if filter.only_errors { "no call failed" } else { "nothing has been recorded" });
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -65,27 +63,26 @@ fn follow(
     mut transcript: Transcript,
     mut out: impl Write,
 ) -> anyhow::Result<ExitCode> {
-    let (mut merge, mut followed) = (Merge::following(), HashSet::new());
-    for path in paths.iter().filter(|path| !path.exists()) {
-        tell(format_args!("waiting for {} to appear", path.display()));
-    }
+    let (mut merge, mut followed) = (Merge::new(filter).following(), HashSet::new());
+    allow_many_files();
+    read::say_what_is_awaited(paths);
     loop {
-        for path in merge.drop_replaced() {
+        for path in merge.refresh() {
             tell(format_args!("{} was replaced or removed; starting it again", path.display()));
-            followed.remove(&path);
+            followed.retain(|(own, _)| *own != path);
         }
         for source in finder.so_far(paths)? {
-            if source.path.exists() && followed.insert(source.path.clone()) {
-                merge.add(source)?;
+            if source.exists() && followed.insert(source.key()) {
+                merge.add(source);
             }
         }
         while let Some(entry) = merge.next().transpose()? {
-            if filter.admits(&entry) {
+            for entry in filter.apply(entry) {
                 transcript.write(&entry, &mut out)?;
             }
         }
         out.flush()?;
-        for message in merge.take_torn() {
+        for message in merge.take_warnings() {
             tell(message);
         }
         thread::sleep(Duration::from_millis(100));

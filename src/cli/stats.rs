@@ -7,15 +7,12 @@ use std::{
     process::ExitCode,
 };
 
-use mcpreel_inspect::read::{
-    Filter,
-    stats::{Comparison, Tally},
-};
+use mcpreel_inspect::read::stats::{Comparison, Tally};
 use serde::Serialize;
 
-use super::flags::read::{self, ReadArgs};
+use super::flags::read::{self, FilterArgs, ReadArgs};
 
-/// Count calls, errors, latency, bytes and estimated tokens for each server and tool
+/// Count calls, errors, latency, bytes and estimated tokens for each server, tool, caller and test
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcpreel stats cassettes/
@@ -26,21 +23,20 @@ pub(super) struct Args {
     cassette: PathBuf,
     /// A second one, to show what changed from the first
     after: Option<PathBuf>,
-    /// Only this session: its id, or its number counted from 1
-    #[arg(long, value_name = "SESSION")]
-    session: Vec<String>,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     read: ReadArgs,
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (finder, filter) = (args.read.finder()?, Filter { sessions: args.session, ..Filter::default() });
+    let (finder, filter) = (args.read.finder()?, args.filter.filter()?);
     let measure = |path| {
         let (sources, mut tally) = (finder.all(&[path])?, Tally::default());
-        let progress = read::progress(sources.iter().map(|source| &source.path));
+        let progress = read::progress(&sources);
         read::read(&sources, &filter, &progress, |entry| {
             tally.take(&entry);
             Ok(())

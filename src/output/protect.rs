@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
 
 use anyhow::{bail, ensure};
-use mcpreel_cassettes::Reader;
+use mcpreel_cassettes::{Reader, audit::is_audit_file};
 use mcpreel_harness::config::ROOTS;
 use serde::de::IgnoredAny;
 
@@ -35,9 +35,15 @@ fn precious(path: &Path) -> Option<&'static str> {
                 && ROOTS.iter().any(|root| text.contains(&format!("\"{}\"", root[0])))
         }
     };
-    if keys.as_ref().is_some_and(|keys| keys.contains_key("version") && keys.contains_key("ok")) {
+    let has = |wanted: [&str; 2]| {
+        keys.as_ref().is_some_and(|keys| wanted.iter().all(|key| keys.contains_key(*key)))
+    };
+    // A report, or the lines of `export --format jsonl`.
+    if has(["version", "ok"]) || has(["status", "duration_ms"]) {
         None
-    } else if bytes.starts_with(b"{\"mcpreel\":") || matches!(Reader::new(path, &*bytes).next(), Some(Ok(_)))
+    } else if bytes.starts_with(b"{\"mcpreel\":")
+        || is_audit_file(path)
+        || Reader::open(path).is_ok_and(|mut lines| matches!(lines.next(), Some(Ok(_))))
     {
         Some("a cassette")
     } else if bytes.starts_with(b"-----BEGIN ") {

@@ -1,35 +1,56 @@
-//! The state of a cassette's audit chain, kept up to date as the file grows.
+//! The state of a cassette's audit chain, kept up to date as it grows.
 
 use std::{
-    fs::File,
-    io::{self, BufReader, Read, Seek, SeekFrom},
-    path::{Path, PathBuf},
+    fs,
+    path::{Component, Path, PathBuf},
     time::SystemTime,
 };
 
-use mcpreel_cassettes::audit::{ProblemKind, PublicKey, Verifier, is_audit_file};
+use mcpreel_cassettes::audit::{ProblemKind, PublicKey, Segment, TrailVerdict, TrailVerifier, is_audit_file};
+use mcpreel_inspect::read::Source;
 use serde::Serialize;
 
 pub(super) struct Watch {
-    path: PathBuf,
+    pub(super) source: Source,
     key: Option<PublicKey>,
-    verifier: Verifier,
-    offset: u64,
-    modified: Option<SystemTime>,
+    /// `None` while nothing shows it to be an audit file.
+    verifier: Option<TrailVerifier>,
+    /// The last finding, and the current file as it was then.
+    found: Option<(Stamp, Finding)>,
+    /// The closed segments as they were last seen.
+    closed: Vec<(Segment, Stamp)>,
 }
+
+type Stamp = Option<(u64, SystemTime)>;
 
 /// What the page says of a cassette.
 #[derive(Serialize)]
 pub(super) struct Standing {
     name: String,
-    pub(super) chain: State,
-    label: &'static str,
-    facts: Vec<String>,
+    #[serde(flatten)]
+    finding: Finding,
 }
 
-#[derive(PartialEq, Serialize)]
+#[derive(Clone, Serialize)]
+struct Finding {
+    chain: State,
+    label: &'static str,
+    facts: Vec<String>,
+    breaks: Vec<Break>,
+}
+
+/// Where the chain is broken.
+#[derive(Clone, Serialize)]
+struct Break {
+    segment: u64,
+    /// `None` if the segment is wrong as a whole.
+    line: Option<usize>,
+    text: String,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum State {
+enum State {
     None,
     Checking,
     Whole,
@@ -37,76 +58,154 @@ pub(super) enum State {
     Broken,
 }
 
+impl Standing {
+    pub(super) fn is_being_checked(&self) -> bool {
+        self.finding.chain == State::Checking
+    }
+}
+
+/// Checks at most that many more bytes of each.
+pub(super) fn standings(watches: &mut [Watch], most: u64) -> Vec<Standing> {
+    // Without the folders that all share: an exported page should not tell where its author keeps things.
+    let parts = |watch: &Watch| std::path::absolute(&watch.source.path).unwrap_or_default();
+    let paths: Vec<PathBuf> = watches.iter().map(parts).collect();
+    let shared = paths
+        .first()
+        .and_then(|first| first.ancestors().skip(1).find(|it| paths.iter().all(|path| path.starts_with(it))));
+    let name = |path: &Path| {
+        let own = shared.and_then(|shared| path.strip_prefix(shared).ok()).unwrap_or(path).components();
+        own.map(Component::as_os_str).map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+    };
+    watches
+        .iter_mut()
+        .zip(&paths)
+        .map(|(watch, path)| Standing { name: name(path), finding: watch.advance(most) })
+        .collect()
+}
+
 impl Watch {
-    pub(super) fn new(path: &Path, key: Option<PublicKey>) -> Self {
-        Self {
-            path: path.to_owned(),
-            verifier: Verifier::new(key.clone(), Vec::new()),
-            key,
-            offset: 0,
-            modified: None,
-        }
+    pub(super) fn new(source: Source, key: Option<PublicKey>) -> Self {
+        Self { source, key, verifier: None, found: None, closed: Vec::new() }
     }
 
     pub(super) fn restart(&mut self) {
-        *self = Self::new(&self.path, self.key.take());
+        (self.verifier, self.found) = (None, None);
     }
 
-    /// Checks at most that many more bytes.
-    pub(super) fn advance(&mut self, most: u64) -> Standing {
-        let (chain, label, facts) = match self.read(most) {
-            Ok(count) if count == most => (State::Checking, "checking the chain", Vec::new()),
-            Ok(_) => self.judge(),
-            Err(error) => (State::Broken, "unreadable", vec![error.to_string()]),
+    /// Whether a closed segment has been changed or removed, or put where there was none, since the last call.
+    pub(super) fn has_changed(&mut self) -> bool {
+        if self.verifier.is_none() {
+            return false;
+        }
+        let all = Segment::all(&self.source.path).unwrap_or_default().into_iter();
+        let now: Vec<_> = all
+            .filter(|it| self.source.numbers().contains(&it.number))
+            .map(|it| (it.clone(), stamp(&it.path)))
+            .collect();
+        let is_same = |((old, old_stamp), (new, new_stamp)): (&(Segment, Stamp), &(Segment, Stamp))| {
+            let is_being_packed = !old.is_packed && (new.is_packed || new_stamp.is_none());
+            old.number == new.number && (is_being_packed || old_stamp == new_stamp)
         };
-        // Only the name: an exported page should not tell where its author keeps things.
-        Standing {
-            name: self.path.file_name().unwrap_or_default().to_string_lossy().into(),
-            chain,
-            label,
-            facts,
-        }
+        let has_changed = now.len() < self.closed.len() || !self.closed.iter().zip(&now).all(is_same);
+        self.closed = now;
+        has_changed
     }
 
-    fn read(&mut self, most: u64) -> io::Result<u64> {
-        let mut file = File::open(&self.path)?;
-        let metadata = file.metadata()?;
-        let modified = metadata.modified().ok();
-        // Written to, and no longer than it was: what we checked may have been edited.
-        if modified != self.modified && metadata.len() <= self.offset {
-            self.restart();
+    fn advance(&mut self, most: u64) -> Finding {
+        let now = stamp(&self.source.path);
+        if let Some((_, finding)) =
+            self.found.as_ref().filter(|(then, it)| *then == now && it.chain != State::Checking)
+        {
+            return finding.clone();
         }
-        self.modified = modified;
-        file.seek(SeekFrom::Start(self.offset))?;
-        let mut source = BufReader::with_capacity(1 << 16, file.take(most));
-        self.verifier.read(&mut source)?;
-        let count = most - source.get_ref().limit();
-        self.offset += count;
-        Ok(count)
+        let finding = self
+            .check(most)
+            .unwrap_or_else(|error| Finding::new(State::Broken, "unreadable", error.to_string()));
+        self.found.insert((now, finding)).1.clone()
     }
 
-    fn judge(&self) -> (State, &'static str, Vec<String>) {
-        let verdict = self.verifier.verdict();
-        if verdict.head.is_none() && !is_audit_file(&self.path) {
-            return match self.key {
-                None => (State::None, "no audit chain", vec!["It was recorded without --audit.".into()]),
+    fn check(&mut self, most: u64) -> Result<Finding, mcpreel_cassettes::Error> {
+        let Source { path, segments, .. } = &self.source;
+        let has_closed = || {
+            path.with_file_name("").join(".").exists() && Segment::all(path).is_ok_and(|all| !all.is_empty())
+        };
+        if self.verifier.is_none() && (is_audit_file(path) || has_closed()) {
+            self.verifier = Some(TrailVerifier::new(path, segments.clone(), self.key.clone(), Vec::new()));
+            self.has_changed();
+        }
+        let Some(verifier) = &mut self.verifier else {
+            return Ok(match self.key {
+                None => {
+                    Finding::new(State::None, "no audit chain", "It was recorded without --audit.".into())
+                }
                 // Whoever gives a key expects a signature, so then its absence is a finding.
-                Some(_) => (State::Broken, "not signed", vec!["It has no audit chain.".into()]),
-            };
-        }
-        let (state, label) = match (verdict.problem.as_ref().map(|problem| problem.kind), verdict.signer) {
-            (Some(ProblemKind::UnsealedTail), _) => (State::Unsealed, "chain whole, end unsealed"),
-            (Some(ProblemKind::WrongKey), _) => (State::Broken, "not signed with this key"),
-            (Some(_), _) => (State::Broken, "chain broken"),
-            (None, None) => (State::Whole, "chain whole, not signed"),
-            (None, Some(_)) if self.key.is_none() => (State::Whole, "chain whole, signer not checked"),
-            (None, Some(_)) => (State::Whole, "chain whole, signed"),
+                Some(_) => Finding::new(State::Broken, "not signed", "It has no audit chain.".into()),
+            });
         };
-        let facts = [
-            verdict.problem.as_ref().map(ToString::to_string),
-            verdict.head.map(|head| format!("head {head}")),
-            verdict.signer.map(|signer| format!("signer {signer}")),
-        ];
-        (state, label, facts.into_iter().flatten().chain(verdict.notes()).collect())
+        if verifier.advance(most)? {
+            return Ok(Finding::new(State::Checking, "checking the chain", "This takes a moment.".into()));
+        }
+        Ok(Finding::of(&verifier.verdict()?, self.key.is_some()))
+    }
+}
+
+fn stamp(path: &Path) -> Stamp {
+    let file = fs::metadata(path).ok()?;
+    Some((file.len(), file.modified().ok()?))
+}
+
+impl Finding {
+    fn new(chain: State, label: &'static str, fact: String) -> Self {
+        Self { chain, label, facts: vec![fact], breaks: Vec::new() }
+    }
+
+    fn of(trail: &TrailVerdict, has_key: bool) -> Self {
+        let place = |number| if trail.is_rotated() { format!("segment {number}, ") } else { String::new() };
+        let (unsealed, broken): (Vec<_>, Vec<_>) =
+            trail.problems().partition(|(_, it)| it.kind == ProblemKind::UnsealedTail);
+        let mut breaks: Vec<_> = trail
+            .gaps
+            .iter()
+            .map(|gap| Break { segment: gap.segment, line: None, text: gap.message.clone() })
+            .collect();
+        breaks.extend(broken.iter().map(|(file, problem)| {
+            Break {
+                segment: file.number,
+                line: matches!(
+                    problem.kind,
+                    ProblemKind::BrokenChain | ProblemKind::BadSeal | ProblemKind::NotChained
+                )
+                .then_some(problem.line),
+                text: format!("{}{problem}", place(file.number)),
+            }
+        }));
+        let last = trail.files.last().map(|file| &file.verdict);
+        let signer = last.and_then(|verdict| verdict.signer);
+        let (chain, label) = match signer {
+            _ if broken.first().is_some_and(|(_, it)| it.kind == ProblemKind::WrongKey) => {
+                (State::Broken, "not signed with this key")
+            }
+            _ if !breaks.is_empty() => (State::Broken, "chain broken"),
+            _ if !unsealed.is_empty() => (State::Unsealed, "chain whole, end unsealed"),
+            None => (State::Whole, "chain whole, not signed"),
+            Some(_) if has_key => (State::Whole, "chain whole, signed"),
+            Some(_) => (State::Whole, "chain whole, signer not checked"),
+        };
+        let mut facts: Vec<_> = breaks.iter().map(|it| it.text.clone()).collect();
+        facts.extend(unsealed.iter().map(|(file, problem)| format!("{}{problem}", place(file.number))));
+        if let [first, .., last] = &trail.files[..] {
+            facts.push(format!("segments {} to {}", first.number, last.number));
+        }
+        facts.extend(
+            trail.removed().map(|it| format!("segments up to {} were removed by --retain", it.through)),
+        );
+        facts.extend(last.and_then(|verdict| verdict.head).map(|head| format!("head {head}")));
+        facts.extend(signer.map(|signer| format!("signer {signer}")));
+        for file in &trail.files {
+            facts.extend(
+                file.verdict.notes(!unsealed.is_empty()).map(|note| format!("{}{note}", place(file.number))),
+            );
+        }
+        Self { chain, label, facts, breaks }
     }
 }

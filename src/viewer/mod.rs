@@ -15,10 +15,14 @@ use serde::Serialize;
 /// These become one module, so each may use what those before it export.
 const SCRIPT: &str = concat!(
     include_str!("page/format.js"),
+    include_str!("page/search.js"),
     include_str!("page/message.js"),
     include_str!("page/source.js"),
     include_str!("page/chart.js"),
     include_str!("page/list.js"),
+    include_str!("page/filters.js"),
+    include_str!("page/chains.js"),
+    include_str!("page/detail.js"),
     include_str!("page/main.js"),
 );
 
@@ -39,10 +43,9 @@ pub(crate) fn write_page(
     rows: impl Iterator<Item = anyhow::Result<(Row, Content)>>,
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
-    let mut cassettes = Vec::new();
-    for source in sources {
-        cassettes.push(chain::Watch::new(&source.path, key.clone()).advance(u64::MAX));
-    }
+    let mut watches: Vec<_> =
+        sources.iter().map(|source| chain::Watch::new(source.clone(), key.clone())).collect();
+    let cassettes = chain::standings(&mut watches, u64::MAX);
     let (before, after) = page();
     write!(out, "{before}{{\"cassettes\":{},\"rows\":[", embedded(&cassettes)?)?;
     for (number, row) in rows.enumerate() {

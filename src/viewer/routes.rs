@@ -30,8 +30,12 @@ pub(crate) fn routes(library: Library, guard: Guard) -> Router {
     let news = async |library: Shared, Path((edition, next)): Path<(String, usize)>| {
         answer(library, |library| library.news(&edition, next))
     };
-    let detail =
-        async |library: Shared, Path(number): Path<usize>| answer(library, |library| library.detail(number));
+    let detail = async |library: Shared, Path((edition, number)): Path<(String, usize)>| {
+        answer(library, |library| library.detail(&edition, number))
+    };
+    let latest_detail = async |library: Shared, Path(number): Path<usize>| {
+        answer(library, |library| library.detail(&library.edition(), number))
+    };
     // The words come in the body, where no length limit or history touches them.
     let search = async |library: Shared, Path(from): Path<usize>, words: String| {
         answer(library, |library| library.search(&words, from))
@@ -43,7 +47,8 @@ pub(crate) fn routes(library: Library, guard: Guard) -> Router {
     Router::new()
         .route("/", get(home))
         .route("/news/{edition}/{next}", get(news))
-        .route("/detail/{number}", get(detail))
+        .route("/detail/{number}", get(latest_detail))
+        .route("/row/{edition}/{number}", get(detail))
         .route("/search/{from}", post(search))
         .layer(from_fn(guarded))
         .with_state(Arc::new(Mutex::new(library)))

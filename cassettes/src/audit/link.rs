@@ -4,14 +4,13 @@ use std::{
     fmt,
     fs::File,
     io::{self, Read, Seek, SeekFrom},
-    path::Path,
     str::FromStr,
 };
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Reader, SyntaxError};
+use crate::SyntaxError;
 
 /// A link is a line that ends in these two, with the digits of its hash between them.
 pub(super) const BEFORE_HASH: &[u8] = b",\"chain\":\"";
@@ -38,9 +37,16 @@ impl<const BYTES: usize> Hex<BYTES> {
     }
 
     fn from_digits(digits: &[u8]) -> Option<Self> {
-        let value = |digit: &u8| Self::DIGITS.iter().position(|own| own == digit).map(|value| value as u8);
-        let bytes = digits.chunks(2).map(|pair| Some(value(&pair[0])? << 4 | value(pair.get(1)?)?));
-        bytes.collect::<Option<Vec<_>>>()?.try_into().ok().map(Self)
+        let value = |digit: u8| match digit {
+            b'0'..=b'9' => Some(digit - b'0'),
+            b'a'..=b'f' => Some(digit - b'a' + 10),
+            _ => None,
+        };
+        let (mut bytes, (pairs, odd)) = ([0; BYTES], digits.as_chunks());
+        for (byte, [high, low]) in bytes.iter_mut().zip(pairs) {
+            *byte = value(*high)? << 4 | value(*low)?;
+        }
+        (pairs.len() == BYTES && odd.is_empty()).then_some(Self(bytes))
     }
 
     /// The value that `text` ends with, between `before` and `after`, and the bytes before its digits.
@@ -69,6 +75,12 @@ impl<const BYTES: usize> Serialize for Hex<BYTES> {
     }
 }
 
+impl<'de> Deserialize<'de> for Hash {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
 impl FromStr for Hash {
     type Err = SyntaxError;
 
@@ -86,24 +98,6 @@ pub(super) fn signed_message(covered: Sha256) -> Vec<u8> {
 /// The key that a first link names. `hashed` is that line up to the digits of its hash.
 pub(super) fn signer(hashed: &[u8]) -> Option<Hex<32>> {
     Some(Hex::ending(hashed.strip_suffix(BEFORE_HASH)?, BEFORE_SIGNER, b"\"")?.1)
-}
-
-/// What the first event of a file shows it to be.
-pub(super) enum Opening {
-    Empty,
-    Plain,
-    Chained { signer: Option<Hex<32>> },
-}
-
-pub(super) fn opening(path: &Path, mut file: &File) -> Result<Opening, Error> {
-    let failed = |cause| Error::Read { path: path.to_owned(), cause };
-    file.rewind().map_err(failed)?;
-    let Some(first) = Reader::new(path, file).next().transpose()? else { return Ok(Opening::Empty) };
-    let ending = bytes_before(file, first.span.end, 256).map_err(failed)?;
-    Ok(match Hash::ending(&ending, BEFORE_HASH, AFTER_HASH.trim_ascii_end()) {
-        Some((hashed, _)) => Opening::Chained { signer: signer(hashed) },
-        None => Opening::Plain,
-    })
 }
 
 /// The hash of the link that ends at `end`, if one does.

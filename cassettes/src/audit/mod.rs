@@ -1,17 +1,32 @@
 //! Tamper evidence: a hash chain over a cassette's bytes, and seals. `docs/audit.md` is the contract.
 
 mod chain;
+mod compose;
 mod key;
 mod link;
+mod marks;
+mod policy;
+mod segment;
+mod trail_verifier;
+mod upkeep;
 mod verdict;
 mod verify;
+mod writer;
 
 use std::{fs::File, path::Path};
 
 pub(crate) use chain::Chain;
+pub(crate) use compose::Composer;
 pub use key::{PublicKey, generate_key};
 pub use link::Hash;
-pub use verdict::{KeptHead, Problem, ProblemKind, Unclosed, Verdict};
+use marks::Opening;
+pub use marks::{Begun, Removed};
+pub use policy::{Policy, Rotation};
+pub use segment::{Opened, Segment, Trail};
+pub use trail_verifier::TrailVerifier;
+pub use verdict::{
+    FileVerdict, Gap, KeptHead, Problem, ProblemKind, Sealed, TrailVerdict, Unclosed, Verdict,
+};
 pub use verify::Verifier;
 
 use crate::Error;
@@ -20,7 +35,7 @@ use crate::Error;
 pub fn is_audit_file(path: &Path) -> bool {
     let Some(file) = path.is_file().then(|| File::open(path).ok()).flatten() else { return false };
     let ends_in_link = || link::hash_before(&file, file.metadata().ok()?.len()).ok()?;
-    matches!(link::opening(path, &file), Ok(link::Opening::Chained { .. })) || ends_in_link().is_some()
+    matches!(Opening::of(path, &file), Ok(Opening::Chained { .. })) || ends_in_link().is_some()
 }
 
 /// Stands in the way of whatever would add unchained lines to an audit file, or replace it.

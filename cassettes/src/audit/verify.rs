@@ -6,16 +6,18 @@ use std::{
     mem,
 };
 
+use jiff::{SignedDuration, Timestamp};
 use sha2::{Digest, Sha256};
 
 use super::{
-    KeptHead, Problem, ProblemKind, PublicKey, Unclosed, Verdict,
+    Begun, KeptHead, Problem, ProblemKind, PublicKey, Sealed, Unclosed, Verdict,
     link::{self, Hash, Hex},
+    marks::{self, Closed},
 };
 use crate::json::Json;
 
 pub struct Verifier {
-    /// The key that was given, or else the one that the file names.
+    /// The key that was given, or else the one that the first file names.
     key: Option<PublicKey>,
     kept_heads: Vec<Hash>,
     verdict: Verdict,
@@ -26,14 +28,24 @@ pub struct Verifier {
     last_link: usize,
     open: HashMap<String, Open>,
     /// Where the latest session to start, of those that were closed, started.
-    closed_from: usize,
+    closed_from: Place,
+    /// The first of the segments that have been read without a break.
+    first_segment: Option<u64>,
+    latest: Option<Timestamp>,
 }
+
+/// A segment and a line.
+type Place = (u64, usize);
 
 struct Open {
     extent: Unclosed,
+    began: Place,
+    started: Option<Timestamp>,
     /// Of the hashes of its lines since its last seal.
     hashes: Sha256,
 }
+
+const AFTER_CLOSING: &str = "it was added after the segment was closed";
 
 type Checked = Result<(), (ProblemKind, String)>;
 
@@ -42,13 +54,50 @@ impl Verifier {
         Self {
             key,
             kept_heads,
-            verdict: Verdict::default(),
+            verdict: Verdict { segment: 1, ..Verdict::default() },
             line: Vec::new(),
             hasher: Sha256::new(),
             last_link: 0,
             open: HashMap::new(),
-            closed_from: 0,
+            closed_from: (0, 0),
+            first_segment: None,
+            latest: None,
         }
+    }
+
+    /// Goes on to another segment of the trail. Sessions are followed into it if it is the very next.
+    pub(super) fn next_file(&mut self, is_next: bool) {
+        let before = mem::replace(self, Self::new(None, Vec::new()));
+        if is_next && before.is_closed() && !before.has_failed() {
+            (self.open, self.closed_from) = (before.open, before.closed_from);
+            (self.first_segment, self.latest) = (before.first_segment, before.latest);
+        }
+        (self.key, self.kept_heads) = (before.key, before.kept_heads);
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.verdict.closed
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.verdict.problem.is_some()
+    }
+
+    pub(super) fn is_chained(&self) -> bool {
+        self.last_link > 0
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.verdict.lines == 0 && self.line.is_empty() && !self.has_failed()
+    }
+
+    pub(super) fn fail_to_read(&mut self, cause: &io::Error) {
+        let problem = Problem {
+            kind: ProblemKind::CutSegment,
+            line: self.verdict.lines + 1,
+            message: cause.to_string(),
+        };
+        (self.verdict.problem, self.verdict.head) = (Some(problem), None);
     }
 
     /// Reads to the end or to the first problem. Call it again when the file has grown.
@@ -78,6 +127,9 @@ impl Verifier {
     }
 
     fn check(&mut self, line: &[u8], number: usize) -> Checked {
+        if self.verdict.closed {
+            return Err((ProblemKind::BrokenChain, AFTER_CLOSING.into()));
+        }
         let Some((hashed, hash)) = Hash::ending(line, link::BEFORE_HASH, link::AFTER_HASH) else {
             return self.check_torn(line, number);
         };
@@ -90,29 +142,86 @@ impl Verifier {
         if self.last_link == 0 {
             self.check_signer(link::signer(hashed))?;
         }
-        let open = self.open.entry(session.to_string()).or_insert_with(|| {
-            self.verdict.sessions += 1;
-            let session = session.to_string();
-            let extent = Unclosed { session, first_line: number, last_line: number, unsealed_from: None };
-            Open { extent, hashes: Sha256::new() }
-        });
-        open.extent.last_line = number;
-        if let Some(seal) = json.get("seal") {
-            check_seal(seal, Hash::of(mem::take(&mut open.hashes)), self.key.as_ref(), before, hashed)?;
-            open.extent.unsealed_from = None;
-            self.verdict.seals += 1;
-            if seal.get("closes").is_some_and(Json::is_true) {
-                self.closed_from = self.closed_from.max(open.extent.first_line);
-                self.open.remove(&*session);
-            }
+        let is_signed = |key: &PublicKey| is_signed(key, before, hashed);
+        let seal = json.get("seal");
+        let is_mark = session.is_empty() && line.starts_with(marks::BEGINNING) && seal.is_none();
+        if self.last_link == 0 && is_mark {
+            let begun = json.get("segment").and_then(marks::read::<Begun>);
+            self.verdict.segment = begun.map_or(1, |begun| begun.number);
+            self.verdict.begun = begun;
+        } else if (is_mark || seal.is_some()) && !self.key.as_ref().is_none_or(is_signed) {
+            let why = "the seal's signature is wrong: this line or one before it was changed, and the chain made anew";
+            return Err((ProblemKind::BadSeal, why.into()));
+        } else if is_mark {
+            self.take_mark(json);
         } else {
-            open.hashes.update(&line[hashed.len()..][..64]);
-            open.extent.unsealed_from.get_or_insert(number);
+            self.check_session(&session, json, seal, &line[hashed.len()..][..64], number)?;
+        }
+        self.first_segment.get_or_insert(self.verdict.segment);
+        if self.last_link > 0 && (is_mark || seal.is_some()) {
+            self.verdict.sealed = Some(Sealed { line: number, time: self.latest });
         }
         if self.kept_heads.contains(&hash) {
             self.verdict.kept_heads.push(KeptHead { head: hash, line: number });
         }
         (self.last_link, self.verdict.head) = (number, Some(hash));
+        Ok(())
+    }
+
+    fn take_mark(&mut self, line: Json) {
+        self.verdict.closed = line.get("closed").and_then(marks::read::<Closed>).is_some();
+        self.verdict.removed = line.get("removed").and_then(marks::read).or(self.verdict.removed);
+    }
+
+    fn check_session(
+        &mut self,
+        id: &str,
+        line: Json,
+        seal: Option<Json>,
+        hash: &[u8],
+        number: usize,
+    ) -> Checked {
+        let segment = self.verdict.segment;
+        if !self.open.contains_key(id) {
+            let (session, unsealed_from, time) = (id.to_owned(), None, None);
+            let extent = Unclosed { session, segment: 0, first_line: 0, last_line: 0, unsealed_from, time };
+            self.open.insert(
+                id.into(),
+                Open { extent, began: (segment, number), started: None, hashes: Sha256::new() },
+            );
+        }
+        let Some(Open { extent, began, started, hashes }) = self.open.get_mut(id) else { return Ok(()) };
+        if extent.segment != segment || extent.first_line == 0 {
+            self.verdict.sessions += 1;
+            (extent.segment, extent.first_line, extent.unsealed_from) = (segment, number, None);
+        }
+        extent.last_line = number;
+        let Some(seal) = seal else {
+            hashes.update(hash);
+            extent.unsealed_from.get_or_insert(number);
+            if line.bytes().starts_with(b"{\"mcpreel\"") {
+                *started = line.get("started").and_then(|time| time.as_str()?.parse().ok());
+            }
+            let ms = line.get("ms").and_then(Json::as_number).unwrap_or(0.0);
+            let since = SignedDuration::from_micros((ms * 1000.0_f64).round() as i64);
+            extent.time = started.and_then(|started| started.checked_add(since).ok());
+            self.latest = self.latest.max(extent.time);
+            return Ok(());
+        };
+        let digest = Hash::of(mem::take(hashes)).to_string();
+        // Its lines are in a segment that we have not read.
+        let is_beyond = |own: u64| own < self.first_segment.unwrap_or(segment);
+        let is_right = seal.get("digest").is_some_and(|own| own.is(&digest));
+        if !is_right && !seal.get("segment").and_then(Json::as_number).is_some_and(is_beyond) {
+            let why = "the seal was made for other lines: its session was changed, and the chain made anew";
+            return Err((ProblemKind::BadSeal, why.into()));
+        }
+        extent.unsealed_from = None;
+        self.verdict.seals += 1;
+        if seal.get("closes").is_some_and(Json::is_true) {
+            self.closed_from = self.closed_from.max(*began);
+            self.open.remove(id);
+        }
         Ok(())
     }
 
@@ -155,9 +264,12 @@ impl Verifier {
     /// The verdict if the file ends here.
     pub fn verdict(&self) -> Verdict {
         let mut verdict = self.verdict.clone();
-        if verdict.problem.is_none() {
+        if verdict.problem.is_none() && verdict.closed && !self.line.is_empty() {
+            let (kind, line) = (ProblemKind::BrokenChain, verdict.lines + 1);
+            verdict.problem = Some(Problem { kind, line, message: AFTER_CLOSING.into() });
+        } else if verdict.problem.is_none() && !verdict.closed {
             verdict.unclosed = self.open.values().map(|open| open.extent.clone()).collect();
-            verdict.unclosed.sort_by_key(|session| session.first_line);
+            verdict.unclosed.sort_by_key(|session| (session.segment, session.first_line));
             verdict.problem = self.check_end(&verdict.unclosed);
         }
         verdict
@@ -166,12 +278,15 @@ impl Verifier {
     /// A killed recorder is forgiven once a whole session has followed it. Until then, what it left
     /// cannot be told from a file whose end was cut off.
     fn check_end(&self, unclosed: &[Unclosed]) -> Option<Problem> {
-        if self.verdict.lines == 0 && self.line.is_empty() {
+        if self.is_empty() {
             let message = "the file is empty: nothing was recorded, or all of it was removed".into();
             return Some(Problem { kind: ProblemKind::NotChained, line: 1, message });
         }
-        let last = unclosed.iter().filter(|session| session.last_line > self.closed_from);
-        let unsealed = last.map(|session| session.unsealed_from.unwrap_or(session.last_line + 1));
+        let last = unclosed.iter().filter(|session| (session.segment, session.last_line) > self.closed_from);
+        let unsealed = last.map(|session| match session.segment == self.verdict.segment {
+            true => session.unsealed_from.unwrap_or(session.last_line + 1),
+            false => self.verdict.lines + 1,
+        });
         let has_rest = self.last_link < self.verdict.lines || !self.line.is_empty();
         let line = unsealed.chain(has_rest.then_some(self.last_link + 1)).min()?;
         let message = "the file is unsealed from here on: its recorder crashed or is still running, \
@@ -181,18 +296,8 @@ impl Verifier {
 }
 
 /// `before` has taken in what the line's hash covers before the line, and `hashed` is the rest of that.
-fn check_seal(seal: Json, digest: Hash, key: Option<&PublicKey>, before: Sha256, hashed: &[u8]) -> Checked {
-    let is_signed = |key: &PublicKey| {
-        let ending = [link::AFTER_SIGNATURE, link::BEFORE_HASH].concat();
-        Hex::ending(hashed, link::BEFORE_SIGNATURE, &ending)
-            .is_some_and(|(signed, by)| key.signed(&link::signed_message(before.chain_update(signed)), by))
-    };
-    let why = if !key.is_none_or(is_signed) {
-        "the seal's signature is wrong: this line or one before it was changed, and the chain made anew"
-    } else if !seal.get("digest").is_some_and(|own| own.is(&digest.to_string())) {
-        "the seal was made for other lines: its session was changed, and the chain made anew"
-    } else {
-        return Ok(());
-    };
-    Err((ProblemKind::BadSeal, why.into()))
+fn is_signed(key: &PublicKey, before: Sha256, hashed: &[u8]) -> bool {
+    let ending = [link::AFTER_SIGNATURE, link::BEFORE_HASH].concat();
+    Hex::ending(hashed, link::BEFORE_SIGNATURE, &ending)
+        .is_some_and(|(signed, by)| key.signed(&link::signed_message(before.chain_update(signed)), by))
 }

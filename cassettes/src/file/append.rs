@@ -10,34 +10,35 @@ use std::{
 
 use crate::{
     Error, Reader, SecretArgument,
-    audit::{self, Chain},
-    format::{MAX_LINE, Sink},
+    audit::{self, Chain, Policy},
+    format::Sink,
     lock,
 };
 
 pub struct Appender {
-    /// The file that was at the path when a session last looked.
-    sink: Mutex<Arc<Sink>>,
+    end: End,
     had_content: bool,
-    chain: Option<Arc<Chain>>,
     told: Mutex<BTreeSet<SecretArgument>>,
+}
+
+enum End {
+    /// The file that was at the path when a session last looked.
+    Plain(Mutex<Arc<Sink>>),
+    Chained(Arc<Chain>),
 }
 
 impl Appender {
     /// Opens or creates the cassette, and its folder. An audit file, or one that is no cassette, is
     /// left alone.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        Ok(Self::new(open_plain(path)?, None))
+        let sink = open_plain(path)?;
+        Ok(Self { had_content: sink.had_content, end: End::Plain(sink.into()), told: Mutex::default() })
     }
 
-    /// Opens or creates an audit file, whose seals are signed with the private key in the file `key`.
-    pub fn open_audit(path: &Path, key: Option<&Path>, sync: bool) -> Result<Self, Error> {
-        let chain = Chain::open(path, key, sync)?;
-        Ok(Self::new(chain.sink(), Some(chain)))
-    }
-
-    fn new(sink: Arc<Sink>, chain: Option<Arc<Chain>>) -> Self {
-        Self { had_content: sink.had_content, sink: Mutex::new(sink), chain, told: Mutex::default() }
+    /// Opens or creates an audit trail.
+    pub fn open_audit(path: &Path, policy: Policy) -> Result<Self, Error> {
+        let chain = Chain::open(path, policy)?;
+        Ok(Self { had_content: chain.sink().had_content, end: End::Chained(chain), told: Mutex::default() })
     }
 
     /// Whether there were sessions before ours.
@@ -47,34 +48,46 @@ impl Appender {
 
     /// Whether a message must not be forwarded before [`Self::sync`] has returned.
     pub fn wants_sync(&self) -> bool {
-        self.chain.as_ref().is_some_and(|chain| chain.wants_sync())
+        self.chain().is_some_and(Chain::wants_sync)
     }
 
     /// Blocks until all lines so far are on the disk. Others can append meanwhile.
     pub fn sync(&self) -> Result<(), Error> {
-        self.chain.as_ref().map_or(Ok(()), |chain| chain.sync())
+        self.chain().map_or(Ok(()), Chain::sync)
     }
 
-    pub(super) fn is_audit(&self) -> bool {
-        self.chain.is_some()
+    /// Waits for the work that follows a rotation, and returns what the user should hear of it.
+    pub fn finish(&self) -> Vec<String> {
+        let Some(chain) = self.chain() else { return Vec::new() };
+        chain.finish();
+        chain.take_warnings()
     }
 
+    pub fn is_audit(&self) -> bool {
+        self.chain().is_some()
+    }
+
+    pub(super) fn chain(&self) -> Option<&Chain> {
+        if let End::Chained(chain) = &self.end { Some(chain) } else { None }
+    }
+
+    /// The file that was last written to.
     pub(super) fn sink(&self) -> Arc<Sink> {
-        lock(&self.sink).clone()
+        match &self.end {
+            End::Plain(sink) => lock(sink).clone(),
+            End::Chained(chain) => chain.sink(),
+        }
     }
 
-    /// The file that is at the path now.
+    /// The file that is at the path now. A chain looks after its own.
     pub(super) fn reopen(&self) -> Result<Arc<Sink>, Error> {
-        let mut sink = lock(&self.sink);
-        if self.is_audit() {
-            let why = "was removed or replaced while it was being recorded to, and a chain cannot move to another file; \
-                       start the recorder again, and keep the file out of git's way";
-            return Err(Error::Refused { path: sink.path.clone(), why: why.into() });
+        if let End::Plain(sink) = &self.end {
+            let mut sink = lock(sink);
+            if !sink.is_at_its_path() {
+                *sink = open_plain(&sink.path)?;
+            }
         }
-        if !sink.is_at_its_path() {
-            *sink = open_plain(&sink.path)?;
-        }
-        Ok(sink.clone())
+        Ok(self.sink())
     }
 
     /// A sentence for each of these that no other session has had.
@@ -84,28 +97,11 @@ impl Appender {
         told.extend(arguments);
         new
     }
+}
 
-    /// Ends `line` and writes it in one call, which the system keeps whole and which outlives this
-    /// process from the moment it returns.
-    pub(super) fn append(
-        &self,
-        sink: &Sink,
-        session: &[u8],
-        line: &mut Vec<u8>,
-        is_last: bool,
-    ) -> Result<(), Error> {
-        const ROOM_FOR_CHAIN: usize = 256;
-        if line.len() > MAX_LINE - ROOM_FOR_CHAIN {
-            return Err(Error::Refused {
-                path: sink.path.clone(),
-                why: "cannot hold a line of 1 GiB".into(),
-            });
-        }
-        if let Some(chain) = &self.chain {
-            return chain.append(session, line, is_last);
-        }
-        line.push(b'\n');
-        sink.write(line)
+impl Drop for Appender {
+    fn drop(&mut self) {
+        self.finish();
     }
 }
 

@@ -1,6 +1,7 @@
 //! Changes cassettes on disk: appends sessions, redacts again, and replaces one with another.
 
 mod append;
+mod carry;
 mod record;
 mod rescan;
 mod staging;

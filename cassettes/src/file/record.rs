@@ -1,20 +1,16 @@
 //! Writes one session.
 
-use std::{
-    collections::BTreeSet,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
-use super::Appender;
+use super::{
+    Appender,
+    carry::{Carry, NewLine},
+};
 use crate::{
     Error, Event, Frame, Redactor, SecretArgument, Side, Var,
-    format::{Sink, late, line},
+    format::{CHECK_PATH_EVERY, MAX_LINE, Sink, late, line},
     json, text,
 };
-
-/// Asking the system whether the path still leads to our file costs about as much as a message does.
-const CHECK_PATH_EVERY: Duration = Duration::from_millis(1);
 
 /// Give it [`Event::Start`] first and [`Event::End`] last, and tell the user what [`Self::take_warnings`] has.
 pub struct Recorder {
@@ -32,6 +28,7 @@ pub struct Recorder {
     written_unaware: usize,
     /// In an audit file the end is followed by a closing seal, and so is any straggler after it.
     has_ended: bool,
+    carry: Carry,
     secret_arguments: BTreeSet<SecretArgument>,
     warnings: Vec<String>,
 }
@@ -55,6 +52,7 @@ impl Recorder {
             written: 0,
             written_unaware: 0,
             has_ended: false,
+            carry: Carry::default(),
             secret_arguments: BTreeSet::new(),
             warnings: Vec::new(),
         }
@@ -81,7 +79,29 @@ impl Recorder {
         }
         self.written += 1;
         self.has_ended |= is_end;
-        self.appender.append(&self.sink, &self.session, &mut self.line, self.has_ended)
+        self.append(ms, event)
+    }
+
+    fn append(&mut self, ms: f64, event: &Event) -> Result<(), Error> {
+        const ROOM_FOR_CHAIN: usize = 256;
+        if self.line.len() > MAX_LINE - ROOM_FOR_CHAIN {
+            return Err(Error::Refused {
+                path: self.sink.path.clone(),
+                why: "cannot hold a line of 1 GiB".into(),
+            });
+        }
+        let Some(chain) = self.appender.chain() else { return self.append_plain() };
+        let new = NewLine { session: &self.session, ms, event, line: &self.line, is_last: self.has_ended };
+        chain.append(self.has_ended, |composer| self.carry.compose(composer, new))?;
+        self.warnings.extend(chain.take_warnings());
+        Ok(())
+    }
+
+    /// Ends the line and writes it in one call, which the system keeps whole and which outlives this
+    /// process from the moment it returns.
+    fn append_plain(&mut self) -> Result<(), Error> {
+        self.line.push(b'\n');
+        self.sink.write(&self.line)
     }
 
     pub fn add_var(&mut self, var: &Var) {
@@ -100,7 +120,13 @@ impl Recorder {
     /// If the file has been removed or replaced, as git does, moves this session to the one at its path.
     fn follow_path(&mut self) -> Result<(), Error> {
         self.path_checked = Instant::now();
-        if self.sink.is_at_its_path() {
+        if self.appender.is_audit() {
+            let current = self.appender.sink();
+            if !Arc::ptr_eq(&current, &self.sink) {
+                (self.sink, self.start) = (current, 0);
+            }
+            return Ok(());
+        } else if self.sink.is_at_its_path() {
             return Ok(());
         }
         let new = self.appender.reopen()?;
@@ -144,7 +170,7 @@ impl Recorder {
                 line::begin_line(&self.session, ms, &mut self.line);
                 line::push_field(&mut self.line, b"late", &json::to_json(note));
                 self.line.push(b'}');
-                self.appender.append(&self.sink, &self.session, &mut self.line, false)?;
+                self.append_plain()?;
             }
             format!("remove it with `mcpreel tidy {}{}`", text::shell_word(&name), self.redactor.keep_flags())
         };

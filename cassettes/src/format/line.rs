@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Event, Frame, Header, Redactor, Side,
+    Event, Frame, Header, Redactor, Repeat, Side,
     envelope::Envelope,
     json::{
         Json, quote,
@@ -90,6 +90,9 @@ pub(crate) struct Decoded<'a> {
     pub(crate) ms: Option<f64>,
     /// `None` for a kind of event that this version has no use for.
     pub(crate) event: Option<Event>,
+    pub(crate) repeat: Option<Repeat>,
+    /// It is the last line of a segment.
+    pub(crate) closes: bool,
 }
 
 pub(crate) enum Damage {
@@ -118,6 +121,8 @@ struct Fields<'a> {
     /// The name and value of any other event.
     other: Option<(&'a [u8], Json<'a>)>,
     events: usize,
+    repeat: Option<Repeat>,
+    closes: bool,
 }
 
 impl<'a> Fields<'a> {
@@ -138,6 +143,10 @@ impl<'a> Fields<'a> {
             b"ms" => self.ms = Some(value),
             b"exchange" => self.exchange = Some(value),
             b"http" => self.http = Some(value),
+            b"continues" if value.is_true() => self.repeat = Some(Repeat::Header),
+            b"handshake" if value.is_true() => self.repeat = Some(Repeat::Handshake),
+            b"asked_in" => self.repeat = value.as_number().map(Repeat::Request),
+            b"closed" => self.closes = self.session.is_some_and(|session| session.is("")),
             b"mcpreel" | b"stderr" | b"fault" | b"end" | b"client_text" | b"server_text"
             | b"client_base64" | b"server_base64" => {
                 self.events += 1;
@@ -193,7 +202,13 @@ impl<'a> Fields<'a> {
             let is_time = |ms: &f64| (0.0..1e15).contains(ms);
             ms.as_number().filter(is_time).ok_or("\"ms\" must be a number of milliseconds, not below 0")
         });
-        Ok(Decoded { session: session.transpose()?, ms: ms.transpose()?, event })
+        Ok(Decoded {
+            session: session.transpose()?,
+            ms: ms.transpose()?,
+            event,
+            repeat: self.repeat,
+            closes: self.closes,
+        })
     }
 }
 

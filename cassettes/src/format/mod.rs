@@ -5,10 +5,12 @@ pub(crate) mod line;
 mod read;
 mod sink;
 mod store;
+mod unpack;
 
-pub use read::{Reader, Torn, open};
-pub(crate) use sink::{STAGING, Sink};
+pub use read::{Reader, Torn, open, open_unpacked};
+pub(crate) use sink::{CHECK_PATH_EVERY, STAGING, Sink};
 pub use store::Store;
+pub use unpack::{Unpacked, is_packed};
 
 /// No line is written or read beyond this, whatever the limit on messages is.
 pub(crate) const MAX_LINE: usize = 1 << 30;

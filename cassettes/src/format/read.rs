@@ -12,7 +12,7 @@ use std::{
 use bytes::{Buf, Bytes};
 
 use super::{
-    MAX_LINE,
+    MAX_LINE, Unpacked,
     line::{self, BEGINNINGS, Damage},
 };
 use crate::{Error, Event, Line, Lines, TooLong, frame::BOM, json::Json};
@@ -46,6 +46,7 @@ pub struct Reader<R> {
     ms: f64,
     torn: Vec<Torn>,
     failed: bool,
+    is_closed: bool,
 }
 
 /// Opens a cassette for reading.
@@ -60,13 +61,18 @@ pub fn open(path: &Path) -> Result<File, Error> {
     })
 }
 
+/// Opens a cassette that may be compressed, for reading from its start to its end.
+pub fn open_unpacked(path: &Path) -> Result<Unpacked, Error> {
+    Unpacked::new(open(path)?).map_err(|cause| Error::Read { path: path.to_owned(), cause })
+}
+
 pub(super) fn checksum(line: &[u8]) -> u32 {
     foldhash::fast::FixedState::default().hash_one(line) as u32
 }
 
-impl Reader<File> {
+impl Reader<Unpacked> {
     pub fn open(path: &Path) -> Result<Self, Error> {
-        Ok(Self::new(path, open(path)?))
+        Ok(Self::new(path, open_unpacked(path)?))
     }
 }
 
@@ -83,12 +89,26 @@ impl<R: Read> Reader<R> {
             ms: 0.0,
             torn: Vec::new(),
             failed: false,
+            is_closed: false,
         }
     }
 
     /// The torn lines that have been passed so far.
     pub fn torn(&self) -> &[Torn] {
         &self.torn
+    }
+
+    /// Whether the line that closes a segment has been passed.
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    pub fn source(&self) -> &R {
+        &self.source
+    }
+
+    pub fn source_mut(&mut self) -> &mut R {
+        &mut self.source
     }
 
     fn read(&mut self) -> Result<Option<Line>, Error> {
@@ -126,6 +146,7 @@ impl<R: Read> Reader<R> {
                     .map_or(Ok(None), |at| self.interpret(&text.slice(at..), start + at as u64));
             }
         };
+        self.is_closed |= decoded.closes;
         let starts = matches!(decoded.event, Some(Event::Start(_)));
         match decoded.session {
             Some(session) if *session == *self.session => {}
@@ -144,7 +165,15 @@ impl<R: Read> Reader<R> {
         self.ms = decoded.ms.unwrap_or(self.ms);
         let span = start..start + text.len() as u64;
         let (number, session, ms) = (self.number, self.session.clone(), self.ms);
-        Ok(decoded.event.map(|event| Line { number, span, checksum: checksum(text), session, ms, event }))
+        Ok(decoded.event.map(|event| Line {
+            number,
+            span,
+            checksum: checksum(text),
+            session,
+            ms,
+            event,
+            repeat: decoded.repeat,
+        }))
     }
 
     /// Accepts a torn line, and returns where another writer's whole line begins behind it, if one does.
@@ -174,7 +203,11 @@ impl<R: Read> Reader<R> {
                 fragment.strip_prefix(BEGINNINGS[0]).and_then(|rest| rest.split(|&byte| byte == b',').next());
             let session =
                 named.and_then(|name| Some(Json::parse(&[b"\"", name].concat())?.as_str()?.into_owned()));
-            self.torn.push(Torn { path: self.path.clone(), line: self.number, session });
+            self.torn.push(Torn {
+                path: self.path.clone(),
+                line: self.number,
+                session: session.filter(|id| !id.is_empty()),
+            });
             return Ok(whole_from);
         }
         let why = match damage {

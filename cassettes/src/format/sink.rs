@@ -5,12 +5,16 @@ use std::{
     io::{self, Read, Write},
     path::{Path, PathBuf},
     sync::OnceLock,
+    time::Duration,
 };
 
 use same_file::Handle;
 
 use super::{late, store::FileAt};
 use crate::{Error, json::Json};
+
+/// Asking the system whether the path still leads to our file costs about as much as a message does.
+pub(crate) const CHECK_PATH_EVERY: Duration = Duration::from_millis(1);
 
 /// The extension of a file that may replace a cassette.
 pub(crate) const STAGING: &str = "staging";
@@ -28,7 +32,25 @@ pub(crate) struct Sink {
 
 impl Sink {
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
-        let failed = |cause| Error::Write { path: path.to_owned(), cause };
+        Self::open_as(path, path)
+    }
+
+    /// The file that follows `before`, which no more people can read than could that one.
+    pub(crate) fn open_like(path: &Path, before: &Self) -> Result<Self, Error> {
+        #[cfg(unix)]
+        if let Ok(like) = before.file.metadata() {
+            use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+            if let Ok(new) = File::options().write(true).create_new(true).mode(like.mode()).open(path) {
+                _ = fchown(&new, None, Some(like.gid()));
+                _ = new.set_permissions(like.permissions());
+            }
+        }
+        Self::open_as(path, &before.path)
+    }
+
+    /// `name` is what messages call it.
+    pub(crate) fn open_as(path: &Path, name: &Path) -> Result<Self, Error> {
+        let failed = |cause| Error::Write { path: name.to_owned(), cause };
         if let Some(folder) = path.parent().filter(|folder| !folder.exists()) {
             fs::create_dir_all(folder).map_err(failed)?;
         }
@@ -38,7 +60,7 @@ impl Sink {
             file.try_clone().and_then(Handle::from_file).map_err(failed)?,
             std::path::absolute(path).map_err(failed)?,
         );
-        Ok(Self { path: path.to_owned(), file, had_content, identity, failure: OnceLock::new() })
+        Ok(Self { path: name.to_owned(), file, had_content, identity, failure: OnceLock::new() })
     }
 
     pub(crate) fn is_staging(&self) -> bool {

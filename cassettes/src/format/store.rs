@@ -11,7 +11,7 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Reader, Torn, line, read};
+use super::{Reader, Torn, Unpacked, line, read};
 use crate::{Error, Event, Frame, Line};
 
 pub struct Store {
@@ -27,18 +27,19 @@ enum Content {
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let mut file = read::open(path)?;
-        if file.metadata().is_ok_and(|metadata| metadata.is_file()) {
+        let file = read::open(path)?;
+        if file.metadata().is_ok_and(|metadata| metadata.is_file()) && !super::is_packed(path) {
             return Ok(Self { path: path.to_owned(), content: Content::File(file) });
         }
-        // A pipe, as in `replay <(zcat c.jsonl.gz)`, cannot be read twice.
+        // A pipe cannot be read twice, nor gzip from the middle.
         let mut bytes = Vec::new();
-        let read = file.by_ref().take(super::MAX_LINE as u64 + 1).read_to_end(&mut bytes);
+        let read =
+            Unpacked::new(file).and_then(|it| it.take(super::MAX_LINE as u64 + 1).read_to_end(&mut bytes));
         match read.map_err(|cause| Error::Read { path: path.to_owned(), cause })? {
             ..=super::MAX_LINE => Ok(Self::in_memory(path, bytes)),
             _ => Err(Error::Refused {
                 path: path.to_owned(),
-                why: "is a pipe of over 1 GiB; save it to a file".into(),
+                why: "holds over 1 GiB in a pipe or in gzip; save it to a plain file".into(),
             }),
         }
     }

@@ -2,14 +2,14 @@
 
 use std::{
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, LazyLock},
     thread,
 };
 
 use mcpreel_cassettes::{
     Appender, Calls, End, Error, Event, Frame, Reader, Recorder, Redaction, Redactor, Side, Staging,
-    audit::{self, ProblemKind, PublicKey, Verdict, Verifier},
+    audit::{self, Policy, ProblemKind, PublicKey, Verdict, Verifier},
 };
 use proptest::{prelude::*, sample::Index};
 use sha2::{Digest, Sha256};
@@ -31,7 +31,7 @@ impl Trail {
 
     /// A session with an appender of its own, as another process has.
     fn start(&self) -> Recorder {
-        start(Arc::new(Appender::open_audit(&self.path, Some(&self.key), false).unwrap()))
+        start(Arc::new(open(&self.path, Some(&self.key), false).unwrap()))
     }
 
     fn session(&self, calls: usize) {
@@ -63,6 +63,10 @@ impl Trail {
     fn problem(&self, bytes: &[u8]) -> Option<(ProblemKind, usize)> {
         verify(&self.public, bytes).problem.map(|problem| (problem.kind, problem.line))
     }
+}
+
+fn open(path: &Path, key: Option<&Path>, sync: bool) -> Result<Appender, Error> {
+    Appender::open_audit(path, Policy { key: key.map(Into::into), sync, ..Policy::default() })
 }
 
 fn verify(key: &PublicKey, mut bytes: &[u8]) -> Verdict {
@@ -112,7 +116,7 @@ fn a_signed_file_verifies_and_is_still_a_cassette() {
     let trail = Trail::sample();
     let verdict = verify(&trail.public, &trail.bytes());
     assert!(verdict.problem.is_none(), "{verdict:?}");
-    assert_eq!((verdict.lines, verdict.sessions, verdict.seals, verdict.notes().count()), (15, 3, 3, 0));
+    assert_eq!((verdict.lines, verdict.sessions, verdict.seals, verdict.notes(false).count()), (15, 3, 3, 0));
     assert_eq!(rechain(&trail.lines()), trail.bytes());
     assert_eq!(
         Calls::new(Reader::open(&trail.path).unwrap()).filter_map(|call| call.unwrap().response).count(),
@@ -205,7 +209,7 @@ fn the_next_writer_chains_over_a_line_torn_anywhere() {
         trail.session(1);
         let mut mended = trail.bytes();
         let verdict = verify(&trail.public, &mended);
-        assert!(verdict.problem.is_none() && verdict.notes().count() > 0, "cut at {cut}: {verdict:?}");
+        assert!(verdict.problem.is_none() && verdict.notes(false).count() > 0, "cut at {cut}: {verdict:?}");
         assert!(Reader::open(&trail.path).unwrap().all(|line| line.is_ok()), "cut at {cut}");
         mended[cut - 1] ^= 1;
         assert!(trail.problem(&mended).is_some(), "the torn bytes are covered too");
@@ -227,7 +231,7 @@ fn a_long_session_is_sealed_on_the_way_and_cannot_be_cut_there() {
 #[test]
 fn threads_share_an_appender_and_its_syncs() {
     let trail = Trail::new();
-    let appender = Arc::new(Appender::open_audit(&trail.path, Some(&trail.key), true).unwrap());
+    let appender = Arc::new(open(&trail.path, Some(&trail.key), true).unwrap());
     thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| {
@@ -251,9 +255,9 @@ fn writers_that_would_break_the_chain_are_refused() {
     let (other, plain) = (trail.folder.path().join("other"), trail.folder.path().join("plain.jsonl"));
     let public = audit::generate_key(&other).unwrap();
     assert!(why(Appender::open(&trail.path)).contains("is an audit file; add to it with --audit"));
-    assert!(why(Appender::open_audit(&trail.path, None, false)).contains("is signed; give its --key"));
-    assert!(why(Appender::open_audit(&trail.path, Some(&other), false)).contains("another key"));
-    assert!(why(Appender::open_audit(&plain, Some(&public), false)).contains("is a public key"));
+    assert!(why(open(&trail.path, None, false)).contains("is signed; give its --key"));
+    assert!(why(open(&trail.path, Some(&other), false)).contains("another key"));
+    assert!(why(open(&plain, Some(&public), false)).contains("is a public key"));
     assert!(!plain.exists());
 
     let staging = Staging::beside(&trail.path);
@@ -266,9 +270,9 @@ fn writers_that_would_break_the_chain_are_refused() {
     assert_eq!(trail.bytes(), before);
 
     start(Arc::new(Appender::open(&plain).unwrap()));
-    assert!(why(Appender::open_audit(&plain, None, false)).contains("recorded without --audit"));
+    assert!(why(open(&plain, None, false)).contains("recorded without --audit"));
     fs::write(&trail.path, [&*before, b"{\"session\":\"x\",\"stderr\":\"\"}\n"].concat()).unwrap();
-    assert!(why(Appender::open_audit(&trail.path, Some(&trail.key), false)).contains("not chained"));
+    assert!(why(open(&trail.path, Some(&trail.key), false)).contains("not chained"));
 }
 
 #[test]

@@ -8,7 +8,10 @@ mod values;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use mcpreel_cassettes::{Redaction, Rule, Selector, Var};
+use mcpreel_cassettes::{
+    Label, Period, Redaction, Rule, Selector, Var,
+    audit::{Policy, Rotation},
+};
 use mcpreel_replay::{Fault, Matching, fits_glob};
 use serde::{Deserialize, Serialize};
 pub use values::{Pace, Scoping, Size};
@@ -38,6 +41,9 @@ pub struct Settings {
     pub audit: Option<bool>,
     pub key: Option<PathBuf>,
     pub sync: Option<bool>,
+    pub rotate: Option<Rotation>,
+    pub retain: Option<Period>,
+    pub label: Vec<Label>,
     pub ca_cert: Option<PathBuf>,
     pub var: Vec<Var>,
     pub redact: Vec<Rule>,
@@ -88,6 +94,9 @@ impl Settings {
             audit: top.audit.or(self.audit),
             key: top.key.or(self.key),
             sync: top.sync.or(self.sync),
+            rotate: top.rotate.or(self.rotate),
+            retain: top.retain.or(self.retain),
+            label: [self.label, top.label].concat(),
             ca_cert: top.ca_cert.or(self.ca_cert),
             ignore: [self.ignore, top.ignore].concat(),
             var: [top.var, self.var].concat(),
@@ -117,9 +126,31 @@ impl Settings {
         self.live.iter().any(|glob| fits_glob(glob, server))
     }
 
-    /// `key` and `sync` mean nothing without `audit`, so they imply it.
+    /// The settings of a trail mean nothing without `audit`, so they imply it.
     pub fn is_audited(&self) -> bool {
-        self.audit.unwrap_or(self.key.is_some() || self.sync == Some(true))
+        let is_kept = self.rotate.is_some() || self.retain.is_some();
+        self.audit
+            .unwrap_or(self.key.is_some() || self.sync == Some(true) || is_kept || !self.label.is_empty())
+    }
+
+    pub fn audit_policy(&self) -> anyhow::Result<Policy> {
+        if let Some(Period(retain)) = self.retain {
+            anyhow::ensure!(
+                self.rotate.is_some(),
+                "--retain removes closed segments, so it needs --rotate, as in --rotate 1d"
+            );
+            anyhow::ensure!(
+                retain.as_secs() > 0,
+                "--retain would remove each segment as it closes; give a time such as 90d"
+            );
+        }
+        Ok(Policy {
+            key: self.key.clone(),
+            sync: self.sync == Some(true),
+            rotate: self.rotate.unwrap_or_default(),
+            retain: self.retain.map(|Period(time)| time),
+            ..Policy::default()
+        })
     }
 
     pub(crate) fn matching(&self) -> Matching {

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use mcpreel_cassettes::{Call, Calls, Error, Frame, Line, Reader, Side, Torn, mcp, open};
+use mcpreel_cassettes::{Call, Calls, Error, Frame, Line, Reader, Side, Torn, mcp, open_unpacked};
 
 pub struct Cassette {
     pub path: PathBuf,
@@ -19,7 +19,9 @@ pub struct Cassette {
 impl Cassette {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let mut bytes = Vec::new();
-        open(path)?.read_to_end(&mut bytes).map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
+        open_unpacked(path)?
+            .read_to_end(&mut bytes)
+            .map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
         let mut reader = Reader::new(path, &*bytes);
         let lines = reader.by_ref().collect::<Result<_, _>>()?;
         let torn = reader.torn().to_vec();

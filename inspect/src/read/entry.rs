@@ -1,9 +1,13 @@
 //! One thing that happened in a session.
 
-use std::{ops::Range, path::PathBuf, sync::Arc};
+use std::{
+    ops::{Range, RangeInclusive},
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use jiff::{SignedDuration, Timestamp};
-use mcpreel_cassettes::{End, FaultNote, Frame, Header, Selector, Side};
+use mcpreel_cassettes::{End, FaultNote, Frame, Header, Selector, Side, audit::Segment};
 
 pub struct Entry {
     pub session: Arc<Session>,
@@ -14,7 +18,10 @@ pub struct Entry {
 }
 
 pub enum What {
-    Start,
+    Start {
+        /// It started in a segment that was not read.
+        continues: bool,
+    },
     Request(Arc<Call>, Frame),
     /// Every request gets one: at its response, or else at the end of its session or its cassette.
     Outcome(Arc<Call>, Status, Option<Frame>),
@@ -33,18 +40,29 @@ pub struct Session {
     /// Which of the merged cassettes holds it.
     pub source: usize,
     pub header: Header,
+    /// The revision of the protocol that its handshake settled on.
+    pub(super) revision: OnceLock<String>,
 }
 
 /// Where an entry is in its cassette.
 #[derive(Clone, Debug, Default)]
 pub struct Place {
+    /// 1 unless the cassette was rotated.
+    pub segment: u64,
     pub line: usize,
     pub span: Range<u64>,
+    pub checksum: u32,
     /// Which message of a batch.
     pub item: usize,
 }
 
-/// What is remembered of a request while it waits. Its payload is not.
+impl Place {
+    pub(super) fn order(&self) -> (u64, usize, usize) {
+        (self.segment, self.line, self.item)
+    }
+}
+
+/// What is remembered of a request while it waits.
 pub struct Call {
     /// Who asked.
     pub side: Side,
@@ -56,9 +74,11 @@ pub struct Call {
     pub tool: Option<String>,
     /// The method and its target, printable.
     pub title: String,
-    /// The start of the arguments, printable.
-    pub(super) gist: String,
     pub bytes: usize,
+    /// It was asked before the server's first response.
+    pub(super) is_early: bool,
+    /// Kept only if the reader needs it with the outcome.
+    pub(super) request: Option<Frame>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +87,8 @@ pub enum Status {
     Error,
     Cancelled,
     Unanswered,
+    /// It still waited when the last segment that was read was closed.
+    Continued,
 }
 
 impl Status {
@@ -76,11 +98,18 @@ impl Status {
             Self::Error => "error",
             Self::Cancelled => "cancelled",
             Self::Unanswered => "unanswered",
+            Self::Continued => "continued",
         }
     }
 }
 
 impl Session {
+    pub(super) fn note_revision(&self, response: &Frame) {
+        if let Some(revision) = response.result().and_then(|result| result.get("protocolVersion")) {
+            _ = self.revision.set(revision.plain_string());
+        }
+    }
+
     /// `None` if the session does not say when it started.
     pub fn time(&self, ms: f64) -> Option<Timestamp> {
         self.header.started?.checked_add(SignedDuration::from_micros((ms * 1000.0).round() as i64)).ok()
@@ -99,11 +128,29 @@ impl Call {
     }
 }
 
-/// A cassette, and the settings for its server.
+/// A cassette or a trail, and the settings for its server.
 #[derive(Clone)]
 pub struct Source {
+    /// Of a trail, its current file.
     pub path: PathBuf,
+    /// The segments that were named. With none, all are read.
+    pub segments: Option<RangeInclusive<u64>>,
     /// The server's name, for sessions whose header gives none.
     pub name: String,
     pub error_when: Vec<Selector>,
+}
+
+impl Source {
+    pub fn numbers(&self) -> RangeInclusive<u64> {
+        self.segments.clone().unwrap_or(1..=u64::MAX)
+    }
+
+    /// The same whenever the same paths are looked at, however often the trail has rotated.
+    pub fn key(&self) -> (PathBuf, u64) {
+        (self.path.clone(), *self.numbers().end())
+    }
+
+    pub fn exists(&self) -> bool {
+        self.path.exists() || Segment::all(&self.path).is_ok_and(|closed| !closed.is_empty())
+    }
 }

@@ -4,12 +4,12 @@ use std::{
     collections::{HashMap, VecDeque},
     fs::File,
     hash::{BuildHasher, RandomState},
-    io::{Read, Seek, SeekFrom},
+    io::{self, Read, Seek, SeekFrom},
     path::PathBuf,
     sync::Arc,
 };
 
-use mcpreel_cassettes::{Error, Event, Frame, Kind, Reader, Side, open};
+use mcpreel_cassettes::{Error, Event, Frame, Kind, Reader, Side, Unpacked, audit::Trail};
 
 use super::{Entry, Place, Session, Source, Status, What};
 
@@ -24,7 +24,7 @@ pub struct Row {
     pub status: Option<Status>,
     pub duration: Option<f64>,
     pub faulted: bool,
-    response: Option<Place>,
+    pub(super) response: Option<Place>,
 }
 
 /// What a row's lines say.
@@ -35,34 +35,34 @@ pub enum Content {
 
 #[derive(Default)]
 pub struct Index {
-    /// Kept open, so that replacing a cassette does not disturb us.
-    files: Vec<(PathBuf, File)>,
+    sources: Vec<(PathBuf, Trail)>,
+    /// The files that were last fetched from, by source and segment. Compressed ones are unpacked copies.
+    files: VecDeque<((usize, u64), File)>,
     rows: Vec<Row>,
-    /// The rows of unanswered calls, by source, offset and item.
-    waiting: HashMap<(usize, u64, usize), usize>,
+    /// The rows of unanswered calls, by source and place.
+    waiting: HashMap<(usize, (u64, usize, usize)), usize>,
     /// The latest row for the hash of all that a fault says of its call.
     named: HashMap<u64, usize>,
     hasher: RandomState,
-    /// The last batches that were fetched, by source and offset, since each holds many rows.
-    batches: VecDeque<((usize, u64), Side, Vec<Frame>)>,
+    /// The last batches that were fetched, by source, segment and line, since each holds many rows.
+    batches: VecDeque<((usize, u64, usize), Side, Vec<Frame>)>,
 }
 
 impl Index {
-    /// Opens the source that a merge knows, or is about to know, by `number`.
-    pub fn add(&mut self, number: usize, source: &Source) -> Result<(), Error> {
+    /// Give it the sources of a merge, in the same order.
+    pub fn add(&mut self, source: &Source) -> Result<(), Error> {
         if source.path.exists() && !source.path.is_file() {
             let why = "cannot be read twice; save it to a file first".into();
             return Err(Error::Refused { path: source.path.clone(), why });
         }
-        self.files.truncate(number);
-        self.files.push((source.path.clone(), open(&source.path)?));
+        self.sources.push((source.path.clone(), Trail::new(&source.path)));
         Ok(())
     }
 
     /// Returns the numbers of the rows that the entry added or changed.
     pub fn take(&mut self, entry: Entry) -> impl Iterator<Item = usize> + use<> {
         let Entry { session, place, ms, what } = entry;
-        let key = |place: &Place| (session.source, place.span.start, place.item);
+        let key = |place: &Place| (session.source, place.order());
         let name = |id: &str, title: &str| self.hasher.hash_one((session.source, &session.id, id, title));
         let (number, mut changed) = (self.rows.len(), None);
         match &what {
@@ -122,17 +122,18 @@ impl Index {
 
     fn event(&mut self, source: usize, place: &Place) -> Result<Event, Error> {
         const BATCHES_KEPT: usize = 4;
-        let key = (source, place.span.start);
+        let key = (source, place.segment, place.line);
         if let Some((_, side, messages)) = self.batches.iter().find(|(own, ..)| *own == key) {
             let message = messages.get(place.item).ok_or_else(|| self.changed(source))?;
             return Ok(Event::Message(*side, message.clone()));
         }
-        let (path, file) = &mut self.files[source];
+        self.open(source, place.segment)?;
+        let (path, mut file) = (&self.sources[source].0, &self.files[0].1);
         file.seek(SeekFrom::Start(place.span.start))
             .map_err(|cause| Error::Read { path: path.clone(), cause })?;
         let line =
             Reader::new(path, file.take(place.span.end - place.span.start)).next().and_then(Result::ok);
-        match line.ok_or_else(|| self.changed(source))?.event {
+        match line.filter(|line| line.checksum == place.checksum).ok_or_else(|| self.changed(source))?.event {
             Event::Message(side, batch) if batch.kind() == Kind::Batch => {
                 self.batches.truncate(BATCHES_KEPT - 1);
                 self.batches.push_front((key, side, batch.messages().collect()));
@@ -142,10 +143,46 @@ impl Index {
         }
     }
 
+    /// Puts that segment first among the files.
+    fn open(&mut self, source: usize, segment: u64) -> Result<(), Error> {
+        const FILES_KEPT: usize = 128;
+        const KEPT_OF_ONE_SOURCE: usize = 3;
+        let known = self.files.iter().position(|(own, _)| *own == (source, segment));
+        if let Some(known) = known.and_then(|at| self.files.remove(at)) {
+            self.files.push_front(known);
+            return Ok(());
+        }
+        let opened = self.sources[source].1.open_from(segment)?.filter(|opened| opened.number == segment);
+        let opened = opened.ok_or_else(|| self.changed(source))?;
+        let file = seekable(opened.file).map_err(|cause| Error::Read { path: opened.path, cause })?;
+        self.files.push_front(((source, segment), file));
+        let mut own = 0;
+        self.files.retain(|((other, _), _)| {
+            own += usize::from(*other == source);
+            *other != source || own <= KEPT_OF_ONE_SOURCE
+        });
+        self.files.truncate(FILES_KEPT);
+        Ok(())
+    }
+
     fn changed(&self, source: usize) -> Error {
         Error::Refused {
-            path: self.files[source].0.clone(),
+            path: self.sources[source].0.clone(),
             why: "was changed while it was being read".into(),
         }
+    }
+}
+
+/// The file itself, or if it is compressed, a copy of its content that has no name and goes when it is closed.
+fn seekable(file: File) -> io::Result<File> {
+    let mut content = Unpacked::new(&file)?;
+    if !content.is_packed() {
+        return Ok(file);
+    }
+    let mut copy = tempfile::tempfile()?;
+    match io::copy(&mut content, &mut copy) {
+        // The rows before the damage have been read, and can be again.
+        Err(error) if error.kind() != io::ErrorKind::InvalidData => Err(error),
+        _ => Ok(copy),
     }
 }

@@ -1,16 +1,24 @@
 //! A row as the viewer's page wants it.
 
-use mcpreel_cassettes::{Event, Frame, Kind, Side, json::unescape, text::printable};
+use mcpreel_cassettes::{Event, Frame, Kind, Side, text::printable};
 use serde::Serialize;
 
-use super::{Content, Row, gist};
+use super::{Content, Pattern, Row, gist};
 
 /// One line of the list.
 #[derive(Serialize)]
 pub struct Summary {
     number: usize,
     source: usize,
+    segment: u64,
     line: usize,
+    /// Which message of a batch.
+    item: usize,
+    /// The segment and the line of the response.
+    answered: Option<(u64, usize)>,
+    /// Its title, and all that is known of it.
+    caller: Option<(String, String)>,
+    test: Option<String>,
     server: String,
     session: String,
     /// Milliseconds since 1970.
@@ -54,7 +62,12 @@ impl Summary {
         Self {
             number,
             source: row.session.source,
+            segment: row.place.segment,
             line: row.place.line,
+            item: row.place.item,
+            answered: row.response.as_ref().map(|place| (place.segment, place.line)),
+            caller: row.session.header.caller.as_ref().map(|it| (short(&it.title()), short(&it.to_string()))),
+            test: row.session.header.test.as_ref().map(|test| printable(test).into()),
             server: printable(&row.session.server).into(),
             session: printable(&row.session.id).into(),
             at: row.session.micros(row.ms) as f64 / 1000.0,
@@ -87,13 +100,11 @@ impl Detail {
         Self { first: first.unwrap_or_default(), response: content.response().map(text) }
     }
 
-    /// Whether lower-case `words` occur here: as stored, in a string, or in JSON inside a string.
-    pub fn mentions(&self, words: &str) -> bool {
-        let has = |text: &[u8]| String::from_utf8_lossy(text).to_lowercase().contains(words);
-        [Some(&self.first), self.response.as_ref()].into_iter().flatten().any(|text| {
-            let once = unescape(text.as_bytes());
-            has(text.as_bytes()) || (text.contains('\\') && (has(&once) || has(&unescape(&once))))
-        })
+    pub fn mentions(&self, pattern: &Pattern) -> bool {
+        [Some(&self.first), self.response.as_ref()]
+            .into_iter()
+            .flatten()
+            .any(|text| pattern.is_in(text.as_bytes()))
     }
 }
 

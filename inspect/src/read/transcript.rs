@@ -10,21 +10,21 @@ use mcpreel_cassettes::{
     text::{excerpt, printable},
 };
 
-use super::{Call, Entry, Session, Status, What, gist, units};
+use super::{Call, Entry, Session, What, gist, units};
 
 #[derive(Default)]
 pub struct Transcript {
     /// Whole messages, in place of their gists.
     full: bool,
-    only_errors: bool,
     /// The session and the request of the line before.
     session: Option<Arc<Session>>,
     request: Option<Arc<Call>>,
+    date: Option<String>,
 }
 
 impl Transcript {
-    pub fn new(full: bool, only_errors: bool) -> Self {
-        Self { full, only_errors, ..Self::default() }
+    pub fn new(full: bool) -> Self {
+        Self { full, ..Self::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -33,16 +33,13 @@ impl Transcript {
 
     pub fn write(&mut self, entry: &Entry, out: &mut impl Write) -> io::Result<()> {
         let session = &entry.session;
-        if self.only_errors {
-            let What::Outcome(call, Status::Error | Status::Unanswered, _) = &entry.what else {
-                return Ok(());
-            };
-            self.line(session, call.ms, &[&label(call, call.side), &call.title, &call.gist], out)?;
-            self.request = Some(call.clone());
-        }
         let before = self.request.take();
         let (label, title, body) = match &entry.what {
-            What::Start => ("·".into(), "start".into(), gist::of_header(&session.header)),
+            What::Start { continues } => (
+                "·".into(),
+                if *continues { "continues" } else { "start" }.into(),
+                gist::of_header(&session.header),
+            ),
             What::Request(call, request) => {
                 self.request = Some(call.clone());
                 (label(call, call.side), call.title.clone(), self.body(request))
@@ -87,10 +84,15 @@ impl Transcript {
         let (date, clock) =
             time.as_deref().and_then(|time| time.trim_end_matches('Z').split_once('T')).unzip();
         let before = self.session.replace(session.clone());
-        if !before.as_ref().is_some_and(|before| Arc::ptr_eq(before, session)) {
+        if !before.as_ref().is_some_and(|before| Arc::ptr_eq(before, session)) || self.date.as_deref() != date
+        {
+            self.date = date.map(Into::into);
             let gap = if before.is_some() { "\n" } else { "" };
             let name =
                 if session.id.is_empty() { String::new() } else { format!(", session {}", session.id) };
+            let caller = session.header.caller.as_ref().map(|caller| format!(", by {caller}"));
+            let test = session.header.test.as_ref().map(|test| format!(", test {test}"));
+            let name = name + &caller.unwrap_or_default() + &test.unwrap_or_default();
             let date = date.map(|date| format!(", {date} UTC")).unwrap_or_default();
             writeln!(out, "{gap}{}{}{date}", printable(&session.server), printable(&name))?;
         }

@@ -8,7 +8,7 @@ mod stream;
 
 use bytes::Bytes;
 pub use handle::{Deliveries, Handle};
-pub use http::{Address, Guard, Listen, Listener};
+pub use http::{Access, Address, Guard, Listen, Listener, Token};
 use mcpreel_cassettes::{End, Frame, json::Json, mcp};
 use mcpreel_replay::Delivery;
 pub use memory::Connection;

@@ -5,7 +5,7 @@
 mod system;
 
 pub use system::{Signals, Tree, adopt_orphans, allow_many_files, take_stdio};
-pub(crate) use system::{into_file, signal_of};
+pub(crate) use system::{into_file, signal_of, user};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Signal {

@@ -178,3 +178,8 @@ pub fn take_stdio() -> io::Result<(File, File)> {
     rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?;
     Ok((stdin.into(), stdout.into()))
 }
+
+/// Whom this process runs as. In a container that is often a number with no name.
+pub(crate) fn user() -> Option<String> {
+    Some(whoami::username().unwrap_or_else(|_| process::geteuid().as_raw().to_string()))
+}

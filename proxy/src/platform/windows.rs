@@ -88,3 +88,7 @@ pub fn take_stdio() -> io::Result<(File, File)> {
         io::stdout().as_handle().try_clone_to_owned()?.into(),
     ))
 }
+
+pub(crate) fn user() -> Option<String> {
+    whoami::username().ok()
+}

@@ -14,7 +14,7 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
-use mcpreel_cassettes::{End, Event, Frame};
+use mcpreel_cassettes::{Caller, End, Event, Frame};
 use mcpreel_replay::{Delivery, Disposition, Lane};
 use stages::{Done, Stages, Step};
 use tokio::{
@@ -87,26 +87,45 @@ impl Session {
         lane: Option<Lane>,
         client: impl Outlet<Delivery> + 'static,
     ) -> anyhow::Result<Arc<Self>> {
+        Self::open_for(pipeline, None, lane, client)
+    }
+
+    /// The same for a `peer` on the network. With none, the caller is whoever started this process.
+    pub(crate) fn open_for(
+        pipeline: &Arc<Pipeline>,
+        peer: Option<&Caller>,
+        lane: Option<Lane>,
+        client: impl Outlet<Delivery> + 'static,
+    ) -> anyhow::Result<Arc<Self>> {
         let own_lane = if lane.is_none() { Some(pipeline.state.new_lane()) } else { None };
-        let session = Self::new(pipeline, lane.or(own_lane.clone()).unwrap_or_default(), client);
+        let session = Self::new(pipeline, peer, lane.or(own_lane.clone()).unwrap_or_default(), client);
         let back = if pipeline.backend.tape().is_none() { session.start_server()? } else { None };
         tokio::spawn(session.clone().supervise(back, own_lane.filter(|lane| !lane.is_empty())));
         Ok(session)
     }
 
     /// Opens a session for a reverse proxy, which talks to the server itself and only shows us the frames.
-    pub(crate) fn open_tap(pipeline: &Arc<Pipeline>, client: impl Outlet<Delivery> + 'static) -> Arc<Self> {
-        let session = Self::new(pipeline, Lane::default(), client);
+    pub(crate) fn open_tap(
+        pipeline: &Arc<Pipeline>,
+        peer: &Caller,
+        client: impl Outlet<Delivery> + 'static,
+    ) -> Arc<Self> {
+        let session = Self::new(pipeline, Some(peer), Lane::default(), client);
         session.simple_step(|stages, step| stages.start_recording(step));
         tokio::spawn(session.clone().supervise(None, None));
         session
     }
 
-    fn new(pipeline: &Arc<Pipeline>, lane: Lane, client: impl Outlet<Delivery> + 'static) -> Arc<Self> {
+    fn new(
+        pipeline: &Arc<Pipeline>,
+        peer: Option<&Caller>,
+        lane: Lane,
+        client: impl Outlet<Delivery> + 'static,
+    ) -> Arc<Self> {
         Arc::new(Self {
             pipeline: pipeline.clone(),
             inner: Mutex::new(Inner {
-                stages: Stages::new(&pipeline.backend, lane),
+                stages: Stages::new(&pipeline.backend, pipeline.caller(peer), lane),
                 has_server: false,
                 new_server: None,
                 client_has_ended: false,

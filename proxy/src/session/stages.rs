@@ -4,7 +4,7 @@
 
 use std::{collections::VecDeque, sync::atomic::Ordering::Relaxed};
 
-use mcpreel_cassettes::{Event, Frame, Kind, Recorder, Side};
+use mcpreel_cassettes::{Caller, Event, Frame, Kind, Recorder, Side};
 use mcpreel_replay::{
     Action, Batches, Delivery, Disposition, Env, Injector, Lane, Ledger, Play, Responders, Time,
 };
@@ -18,6 +18,8 @@ pub(super) struct Stages {
     responders: Responders,
     upstream: LazyUpstream,
     is_recording: bool,
+    /// Until the header is made.
+    caller: Option<Caller>,
     /// With the time that its session began.
     recorder: Option<(Recorder, Time)>,
     /// How many of the state's variables the recorder has.
@@ -41,7 +43,7 @@ pub(super) struct Step<'a> {
 pub(super) type Done<T = ()> = Result<T, mcpreel_cassettes::Error>;
 
 impl Stages {
-    pub(super) fn new(backend: &Backend, lane: Lane) -> Self {
+    pub(super) fn new(backend: &Backend, caller: Option<Caller>, lane: Lane) -> Self {
         let (responders, upstream) = match backend {
             Backend::Live(_) | Backend::Record(..) => (Responders::live(), LazyUpstream::open()),
             Backend::Replay(tape, own) | Backend::Extend(tape, own, ..) => {
@@ -58,6 +60,7 @@ impl Stages {
             responders,
             upstream,
             is_recording: false,
+            caller,
             recorder: None,
             vars_added: 0,
             unstored: Vec::new(),
@@ -71,7 +74,7 @@ impl Stages {
     pub(super) fn start_recording(&mut self, step: &Step) {
         if !self.is_recording
             && self.stored == 0
-            && let Some(header) = step.pipeline.header()
+            && let Some(header) = step.pipeline.header(self.caller.take())
         {
             self.is_recording = true;
             self.unstored.push(Event::Start(Box::new(header)));
@@ -90,6 +93,7 @@ impl Stages {
     /// Redacts and appends what the last step recorded. The ledger must not be held.
     pub(super) fn store(&mut self, pipeline: &Pipeline, now: Time) -> anyhow::Result<()> {
         for event in self.unstored.drain(..) {
+            let now = pipeline.recorded_time(now);
             if matches!(event, Event::Start(_)) {
                 self.recorder = pipeline.recorder().map(|recorder| (recorder, now));
             }

@@ -1,27 +1,23 @@
-//! Where `export --endpoint` sends its spans.
+//! Where `export` sends its spans: as the flags say, or else as OpenTelemetry's variables do.
 
-use std::{fmt, path::PathBuf, time::Duration};
+use std::{env, path::PathBuf, time::Duration};
 
-use anyhow::{Context, anyhow, bail, ensure};
-use mcpreel_cassettes::{
-    json::Json,
-    text::{count, excerpt},
-};
-use mcpreel_harness::Settings;
-use mcpreel_inspect::read::export::otlp::Request;
+use anyhow::{Context, bail, ensure};
+use mcpreel_harness::{Settings, spec::expand_or_fail};
 use mcpreel_proxy::Remote;
+use percent_encoding::percent_decode_str;
 
 use super::server;
-use crate::process::block_on;
+use crate::ship::Collector;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const PREFIX: &str = "OTEL_EXPORTER_OTLP_";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Collector")]
 pub(crate) struct CollectorArgs {
-    /// With otlp: send the spans to this OTLP/HTTP collector
+    /// Send spans to this OTLP/HTTP collector [default: $OTEL_EXPORTER_OTLP_ENDPOINT, or http://localhost:4318]
     #[arg(long, value_name = "URL", conflicts_with = "output")]
-    endpoint: Option<String>,
+    endpoint: Option<Option<String>>,
     /// Send this header to it. ${VAR} is read from the environment, so that a token stays out of argv
     #[arg(long, value_name = "NAME: VALUE", requires = "endpoint")]
     header: Vec<String>,
@@ -30,55 +26,83 @@ pub(crate) struct CollectorArgs {
     ca_cert: Option<PathBuf>,
 }
 
-pub(crate) struct Collector {
-    remote: Remote,
-    sent: usize,
-}
-
 impl CollectorArgs {
-    pub(crate) fn collector(self) -> anyhow::Result<Option<Collector>> {
-        let Some(url) = self.endpoint else { return Ok(None) };
-        let Some(rest) = url.strip_prefix("http://").or(url.strip_prefix("https://")) else {
-            bail!("--endpoint takes the URL of an OTLP/HTTP collector, as in http://localhost:4318");
-        };
-        let has_path = rest.trim_end_matches('/').contains(['/', '?']);
-        let url = if has_path { url } else { format!("{}/v1/traces", url.trim_end_matches('/')) };
-        let remote = server::remote(&url, &self.header, self.ca_cert.as_deref(), &mut Settings::default())?;
-        Ok(Some(Collector { remote, sent: 0 }))
-    }
-}
-
-impl Collector {
-    pub(crate) fn send(&mut self, request: Request) -> anyhow::Result<()> {
-        let spans = request.spans;
-        // As text, or a broken pipe to the collector would pass for a reader that has seen enough.
-        block_on(self.post(request))
-            .map_err(|error| anyhow!("stopped after {}: {error:#}", count(self.sent, "span")))?;
-        self.sent += spans;
-        Ok(())
+    pub(crate) fn is_given(&self) -> bool {
+        self.endpoint.is_some()
     }
 
-    async fn post(&self, Request { json, spans }: Request) -> anyhow::Result<()> {
-        let remote = &self.remote;
-        let answer = tokio::time::timeout(PATIENCE, remote.post("application/json", json.into())).await;
-        let answer = answer.with_context(|| format!("{remote} gave no answer in {PATIENCE:?}"))??;
-        let partial = |key| {
-            let value =
-                Json::parse(&answer)?.at(&["partialSuccess", key]).filter(|value| *value != Json::NULL)?;
-            Some(excerpt(&value.plain_string(), 200))
+    /// `heeds_variables` is whether the variables alone are enough to send the spans away.
+    pub(crate) fn collector(self, heeds_variables: bool) -> anyhow::Result<Option<Collector>> {
+        let url = match self.endpoint {
+            Some(Some(url)) => {
+                let url = expand_or_fail(&url)?.0;
+                let has_path = url
+                    .split_once("://")
+                    .is_some_and(|(_, rest)| rest.trim_end_matches('/').contains(['/', '?']));
+                if has_path { url } else { with_path(&url) }
+            }
+            None if !heeds_variables || setting("ENDPOINT").is_none() => return Ok(None),
+            _ => {
+                ensure!(
+                    setting("PROTOCOL").is_none_or(|protocol| protocol != "grpc"),
+                    "{PREFIX}PROTOCOL is grpc, and mcpreel speaks OTLP/HTTP; give --endpoint that port, usually 4318"
+                );
+                let base = variable("ENDPOINT").unwrap_or_else(|| "http://localhost:4318".into());
+                variable("TRACES_ENDPOINT").unwrap_or_else(|| with_path(&base))
+            }
         };
-        let (rejected, why) = (partial("rejectedSpans").unwrap_or("0".into()), partial("errorMessage"));
         ensure!(
-            rejected == "0",
-            "{remote} rejected {rejected} of the next {spans}: {}",
-            why.unwrap_or_default()
+            url.starts_with("http://") || url.starts_with("https://"),
+            "--endpoint, like {PREFIX}ENDPOINT, takes the URL of an OTLP/HTTP collector, as in http://localhost:4318"
         );
-        Ok(())
+        let mut headers = server::headers(&self.header, &mut Settings::default())?;
+        for pair in setting("HEADERS").unwrap_or_default().split(',').filter(|pair| !pair.trim().is_empty()) {
+            let (name, value) = pair
+                .split_once('=')
+                .with_context(|| format!("{PREFIX}HEADERS must be like name=value,name=value"))?;
+            if !headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name.trim())) {
+                headers
+                    .push((name.trim().into(), percent_decode_str(value.trim()).decode_utf8_lossy().into()));
+            }
+        }
+        let gzips = match setting("COMPRESSION").as_deref() {
+            None | Some("none") => false,
+            Some("gzip") => true,
+            Some(_) => bail!("{PREFIX}COMPRESSION must be gzip or none"),
+        };
+        if gzips {
+            headers.push(("content-encoding".into(), "gzip".into()));
+        }
+        let timeout = match setting("TIMEOUT").map(|ms| ms.parse()) {
+            None => Duration::from_secs(30),
+            Some(Ok(0)) => Duration::from_hours(24),
+            Some(Ok(ms)) => Duration::from_millis(ms),
+            Some(Err(_)) => bail!("{PREFIX}TIMEOUT must be a number of milliseconds"),
+        };
+        if setting("CLIENT_CERTIFICATE").is_some() {
+            mcpreel_proxy::tell(format_args!(
+                "{PREFIX}CLIENT_CERTIFICATE is ignored: mcpreel has no client certificates"
+            ));
+        }
+        let ca_cert = self.ca_cert.or(setting("CERTIFICATE").map(Into::into));
+        Ok(Some(Collector {
+            remote: Remote::new(&url, &headers, ca_cert.as_deref())?,
+            timeout,
+            gzips,
+            sent: 0,
+        }))
     }
 }
 
-impl fmt::Display for Collector {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "sent {} to {}", count(self.sent, "span"), self.remote)
-    }
+fn with_path(base: &str) -> String {
+    format!("{}/v1/traces", base.trim_end_matches('/'))
+}
+
+/// The variable for traces goes before the general one.
+fn setting(name: &str) -> Option<String> {
+    variable(&format!("TRACES_{name}")).or_else(|| variable(name))
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(format!("{PREFIX}{name}")).ok().filter(|value| !value.is_empty())
 }

@@ -1,8 +1,8 @@
 //! A port in place of stdio.
 
-use std::{num::NonZeroUsize, time::Duration};
+use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use mcpreel_proxy::{Address, Listen};
+use mcpreel_proxy::{Access, Address, Listen};
 
 use super::time;
 
@@ -18,6 +18,18 @@ pub(super) struct ListenArgs {
     /// Demand this of every client, as a bearer token or as ?token=. Needed beyond loopback
     #[arg(long, value_name = "TOKEN", env = "MCPREEL_TOKEN", hide_env_values = true)]
     token: Option<String>,
+    /// Demand a token from this file of `mcpreel audit token`, and keep each caller to its own sessions
+    #[arg(long, value_name = "FILE", requires = "listen")]
+    tokens: Option<PathBuf>,
+    /// Take each caller's name from this header, which a gateway sets, such as X-Forwarded-User
+    #[arg(long, value_name = "NAME", requires = "listen", conflicts_with = "tokens")]
+    caller_header: Option<String>,
+    /// Admit requests that a gateway, such as nginx or Caddy, forwards under this name
+    #[arg(long, value_name = "HOST", requires = "listen")]
+    allow_host: Vec<String>,
+    /// Switch off the routes under /_mcpreel/, which set faults and list everyone's calls
+    #[arg(long, requires = "listen")]
+    no_control: bool,
     /// End a session that has been idle for this long [default: 30m]
     #[arg(long, value_name = "TIME", requires = "listen", value_parser = time)]
     idle_timeout: Option<Duration>,
@@ -32,8 +44,14 @@ impl ListenArgs {
         let default = Listen::default();
         Some(Listen {
             address: self.listen?,
-            allowed_origins: self.allow_origin.clone(),
-            token: self.token.clone(),
+            access: Access {
+                origins: self.allow_origin.clone(),
+                hosts: self.allow_host.clone(),
+                token: self.token.clone(),
+                tokens: self.tokens.clone(),
+                caller_header: self.caller_header.clone(),
+                no_control: self.no_control,
+            },
             idle_timeout: self.idle_timeout.unwrap_or(default.idle_timeout),
             max_sessions: self.max_sessions.map_or(default.max_sessions, NonZeroUsize::get),
         })

@@ -2,6 +2,7 @@
 
 mod collector;
 mod compare;
+mod filter;
 mod listen;
 pub(super) mod read;
 mod report;

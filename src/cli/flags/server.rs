@@ -75,7 +75,7 @@ fn with_headers(
     Remote::new(&expand_or_fail(url)?.0, headers, ca_cert.or(settings.ca_cert.as_deref()))
 }
 
-fn headers(flags: &[String], settings: &mut Settings) -> anyhow::Result<Vec<(String, String)>> {
+pub(super) fn headers(flags: &[String], settings: &mut Settings) -> anyhow::Result<Vec<(String, String)>> {
     let mut headers = Vec::new();
     for header in flags {
         let (name, value) = header.split_once(':').context("a --header has no colon; write 'Name: value'")?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use mcpreel_cassettes::{Rule, Selector, Var, text::shell_word};
+use mcpreel_cassettes::{Label, Period, Rule, Selector, Var, audit::Rotation, text::shell_word};
 use mcpreel_harness::{Mode, Pace, Settings, Size};
 use mcpreel_replay::Fault;
 
@@ -158,6 +158,15 @@ pub(crate) struct AuditArgs {
     /// Have each message on the disk before it is forwarded, so that it survives a loss of power
     #[arg(long)]
     sync: bool,
+    /// Close the file and start the next by time, size or both: 1d, 100MiB, 1d,100MiB. Closed ones are gzipped
+    #[arg(long, value_name = "TIME|SIZE")]
+    rotate: Option<Rotation>,
+    /// Remove closed segments that are older than this, such as 90d, and leave a signed line that says so
+    #[arg(long, value_name = "TIME")]
+    retain: Option<Period>,
+    /// Note this with the caller of each session; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    label: Vec<Label>,
 }
 
 impl AuditArgs {
@@ -166,6 +175,9 @@ impl AuditArgs {
             audit: self.audit.then_some(true),
             key: self.key,
             sync: self.sync.then_some(true),
+            rotate: self.rotate,
+            retain: self.retain,
+            label: self.label,
             ..flags
         }
     }

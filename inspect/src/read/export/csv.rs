@@ -1,32 +1,71 @@
 //! The call log as CSV, after RFC 4180.
 
-use std::io::{self, Write};
-
-use mcpreel_cassettes::text::printable;
+use mcpreel_cassettes::{Caller, text::printable};
+use serde_json::json;
 
 use super::{Logged, inert};
+use crate::read::Row;
 
-pub const HEADER: &str =
-    "time,server,session,line,from,method,tool,status,duration_ms,arguments,response\r\n";
+/// Which columns follow those that every log has.
+#[derive(Clone, Copy)]
+pub struct Columns {
+    of_trail: bool,
+    test: bool,
+}
 
-pub fn write(call: &Logged, out: &mut dyn Write) -> io::Result<()> {
-    let name = |name: &str| cell(&printable(name));
-    let [arguments, response] =
-        [call.arguments(), call.answer()].map(|json| json.map(|json| cell(&inert(&json.to_string()))));
-    let cells = [
-        call.time(),
-        Some(name(&call.row.session.server)),
-        Some(name(&call.row.session.id)),
-        Some(call.row.place.line.to_string()),
-        Some(call.side.name().into()),
-        Some(name(&call.request.method())),
-        call.request.tool().map(|tool| name(&tool)),
-        Some(call.status().name().into()),
-        call.row.duration.map(|ms| ms.to_string()),
-        arguments,
-        response,
-    ];
-    write!(out, "{}\r\n", cells.map(Option::unwrap_or_default).join(","))
+impl Columns {
+    pub const ALL: Self = Self { of_trail: true, test: true };
+
+    /// Those that some row has a value for.
+    pub fn of(rows: &[Row]) -> Self {
+        Self {
+            of_trail: rows.iter().any(|row| row.session.header.caller.is_some() || row.place.segment > 1),
+            test: rows.iter().any(|row| row.session.header.test.is_some()),
+        }
+    }
+
+    pub fn header(self) -> String {
+        let (of_trail, test) = (
+            if self.of_trail { ",segment,caller,address,labels" } else { "" },
+            if self.test { ",test" } else { "" },
+        );
+        format!(
+            "time,server,session,line,from,method,tool,status,duration_ms,arguments,response{of_trail}{test}\r\n"
+        )
+    }
+
+    pub fn line(self, call: &Logged) -> String {
+        let (name, header) = (|name: &str| cell(&printable(name)), &call.row.session.header);
+        let [arguments, response] =
+            [call.arguments(), call.answer()].map(|json| json.map(|json| cell(&inert(&json.to_string()))));
+        let mut cells = vec![
+            call.time(),
+            Some(name(&call.row.session.server)),
+            Some(name(&call.row.session.id)),
+            Some(call.row.place.line.to_string()),
+            Some(call.side.name().into()),
+            Some(name(&call.request.method())),
+            call.request.tool().map(|tool| name(&tool)),
+            Some(call.status().name().into()),
+            call.row.duration.map(|ms| ms.to_string()),
+            arguments,
+            response,
+        ];
+        if self.of_trail {
+            let caller = header.caller.as_ref();
+            let labels = caller.map(|caller| &caller.labels).filter(|labels| !labels.is_empty());
+            cells.extend([
+                Some(call.row.place.segment.to_string()),
+                caller.map(|caller| name(&caller.title())),
+                caller.and_then(Caller::origin).map(|address| name(address)),
+                labels.map(|labels| cell(&inert(&json!(labels).to_string()))),
+            ]);
+        }
+        if self.test {
+            cells.push(header.test.as_deref().map(name));
+        }
+        cells.into_iter().map(Option::unwrap_or_default).collect::<Vec<_>>().join(",") + "\r\n"
+    }
 }
 
 /// Quotes text, and puts an apostrophe before what a spreadsheet would run as a formula.

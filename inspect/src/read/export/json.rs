@@ -1,6 +1,4 @@
-//! The call log as one JSON document, a call a line.
-
-use std::io::{self, Write};
+//! The call log as JSON, a call a line.
 
 use mcpreel_cassettes::json::Json;
 use serde_json::json;
@@ -10,8 +8,9 @@ use super::{Logged, inert};
 pub const OPENING: &str = "{\"version\":1,\"calls\":[";
 pub const CLOSING: &str = "\n]}\n";
 
-pub fn write(call: &Logged, is_first: bool, out: &mut dyn Write) -> io::Result<()> {
-    let head = json!({
+/// Without a newline.
+pub fn line(call: &Logged) -> String {
+    let mut head = json!({
         "time": call.time(),
         "server": call.row.session.server,
         "session": call.row.session.id,
@@ -21,11 +20,20 @@ pub fn write(call: &Logged, is_first: bool, out: &mut dyn Write) -> io::Result<(
         "tool": call.request.tool(),
         "status": call.status().name(),
         "duration_ms": call.row.duration,
-    })
-    .to_string();
+    });
+    let header = &call.row.session.header;
+    if let Some(caller) = &header.caller {
+        (head["segment"], head["caller"]) = (call.row.place.segment.into(), json!(caller));
+    } else if call.row.place.segment > 1 {
+        head["segment"] = call.row.place.segment.into();
+    }
+    if let Some(test) = &header.test {
+        head["test"] = test.as_str().into();
+    }
+    let head = head.to_string();
     // Payloads are copied, not parsed, so that every digit stays.
     let [arguments, response] =
         [call.arguments(), call.answer()].map(|json| json.unwrap_or(Json::NULL).to_standard());
     let line = format!("{},\"arguments\":{arguments},\"response\":{response}}}", &head[..head.len() - 1]);
-    write!(out, "{}\n{}", if is_first { "" } else { "," }, inert(&line))
+    inert(&line).into_owned()
 }

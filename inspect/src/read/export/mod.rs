@@ -12,7 +12,7 @@ use mcpreel_cassettes::{
     text::{escaped, steers},
 };
 
-use super::{Content, Row, Status};
+use super::{Content, Entry, Row, Status, What};
 
 /// One call of the log.
 pub struct Logged {
@@ -27,6 +27,22 @@ impl Logged {
     pub fn new(row: Row, content: Content) -> Option<Self> {
         let Content::Call { side, request, response } = content else { return None };
         Some(Self { row, side, request, response })
+    }
+
+    /// `None` for an entry that is no outcome of a shipping merge.
+    pub fn completed(Entry { session, place, ms, what }: Entry) -> Option<Self> {
+        let What::Outcome(call, status, response) = what else { return None };
+        let row = Row {
+            session,
+            place: call.place.clone(),
+            ms: call.ms,
+            is_call: true,
+            status: Some(status),
+            duration: response.as_ref().map(|_| call.until(ms)),
+            faulted: false,
+            response: response.as_ref().map(|_| place),
+        };
+        Some(Self { row, side: call.side, request: call.request.clone()?, response })
     }
 
     fn time(&self) -> Option<String> {

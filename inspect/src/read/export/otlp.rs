@@ -1,12 +1,9 @@
 //! Calls as spans, in OTLP's JSON encoding and OpenTelemetry's conventions for MCP.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::collections::BTreeMap;
 
 use mcpreel_cassettes::{
-    Frame,
+    Caller, Frame,
     json::Json,
     mcp,
     text::{excerpt, hex},
@@ -28,8 +25,6 @@ pub struct Spans {
     spans: BTreeMap<String, Vec<String>>,
     count: usize,
     bytes: usize,
-    /// The revision that each session's handshake settled on, by source and session.
-    revisions: HashMap<(usize, Arc<str>), String>,
 }
 
 /// An `ExportTraceServiceRequest`.
@@ -70,14 +65,24 @@ impl Spans {
             .then(|| Request { json: format!(r#"{{"resourceSpans":[{}]}}"#, inert(&resources)), spans })
     }
 
-    fn span(&mut self, call: &Logged) -> Value {
+    fn span(&self, call: &Logged) -> Value {
         let Logged { row, request, .. } = call;
         let start = i128::from(row.session.micros(row.ms).max(0)) * 1000;
         let end = start + (row.duration.unwrap_or(0.0) * 1000.0).round() as i128 * 1000;
         let nanos = |time: i128| u64::try_from(time).unwrap_or(u64::MAX).to_string();
         // Ids follow from the call, so that a second export repeats the spans and does not add to them.
-        let identity =
-            json!([row.session.server, row.session.id, nanos(start), row.place.line, row.place.item]);
+        // In a trail a request may be repeated in the next segment, so there its line cannot count.
+        let identity = match row.session.header.caller {
+            Some(_) => json!([
+                row.session.server,
+                row.session.id,
+                nanos(start),
+                call.side.name(),
+                request.id().map(|id| id.to_string()),
+                request.exchange
+            ]),
+            None => json!([row.session.server, row.session.id, nanos(start), row.place.line, row.place.item]),
+        };
         let ids = hex(&Sha256::digest(identity.to_string()));
         let named = matches!(&*request.method(), "tools/call" | "prompts/get");
         let mut span = json!({
@@ -105,18 +110,12 @@ impl Spans {
         span
     }
 
-    fn attributes(&mut self, call: &Logged) -> Vec<Value> {
+    fn attributes(&self, call: &Logged) -> Vec<Value> {
         let Logged { row, request, response, .. } = call;
         let (session, method) = (&row.session, request.method());
         let text = |json: Option<Json>| json.map(Json::plain_string);
         let only = |holds: bool, value: Option<String>| value.filter(|_| holds);
-        let key = (session.source, session.id.clone());
-        if method == "initialize"
-            && let Some(revision) = text(call.answer().and_then(|result| result.get("protocolVersion")))
-        {
-            self.revisions.insert(key.clone(), revision);
-        }
-        let revision = self.revisions.get(&key).cloned();
+        let (revision, caller) = (session.revision.get().cloned(), session.header.caller.as_ref());
         let code = text(response.as_ref().and_then(|response| response.error()?.get("code")));
         let error = match call.status() {
             Status::Ok => None,
@@ -150,9 +149,21 @@ impl Spans {
             ("network.transport", transport.map(Into::into)),
             ("network.protocol.name", protocol.map(Into::into)),
             ("server.address", host.map(Into::into)),
+            ("enduser.id", caller.map(Caller::title)),
+            ("user.name", caller.and_then(|caller| caller.user.clone())),
+            ("host.name", caller.and_then(|caller| caller.host.clone())),
+            ("client.address", caller.and_then(Caller::origin).cloned()),
+            ("test.case.name", session.header.test.clone()),
         ];
         let port = port.map(|port| json!({"key": "server.port", "value": {"intValue": port.to_string()}}));
-        attributes.into_iter().filter_map(|(key, value)| Some(attribute(key, &value?))).chain(port).collect()
+        let labels = caller.into_iter().flat_map(|caller| &caller.labels);
+        let labels = labels.map(|(key, value)| attribute(&format!("mcpreel.label.{key}"), value));
+        attributes
+            .into_iter()
+            .filter_map(|(key, value)| Some(attribute(key, &value?)))
+            .chain(labels)
+            .chain(port)
+            .collect()
     }
 }
 

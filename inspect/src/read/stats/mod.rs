@@ -25,6 +25,19 @@ struct Account {
     total: Figures,
     /// Tools by name, then other methods.
     rows: Vec<Row>,
+    /// The busiest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    callers: Vec<Share>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tests: Vec<Share>,
+}
+
+/// The calls of one caller or one test.
+#[derive(Serialize)]
+struct Share {
+    name: String,
+    #[serde(flatten)]
+    figures: Figures,
 }
 
 #[derive(Serialize)]

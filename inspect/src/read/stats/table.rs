@@ -3,10 +3,10 @@
 use std::fmt;
 
 use comfy_table::{CellAlignment, Table, presets};
-use mcpreel_cassettes::text::{count, excerpt};
+use mcpreel_cassettes::text::{count, excerpt, printable};
 
 use super::{
-    Account, Comparison, Figures, Row, Stats,
+    Account, Comparison, Figures, Row, Share, Stats,
     change::{self, Pair},
 };
 use crate::read::units;
@@ -44,6 +44,8 @@ impl fmt::Display for Stats {
                 table.add_row(values(row.name(), &row.figures));
             }
             table.add_row(values("total".into(), &server.total));
+            add_shares(&mut table, "by caller", &server.callers);
+            add_shares(&mut table, "by test", &server.tests);
             writeln!(f, "{}\n{}\n", server.heading(), render(table))?;
         }
         f.write_str(if self.servers.is_empty() { "There is nothing to count." } else { FOOTNOTE })
@@ -120,6 +122,26 @@ fn render(mut table: Table) -> String {
 fn values(name: String, figures: &Figures) -> Vec<String> {
     let cells = COLUMNS.map(|(_, unit, of)| of(figures).map_or("-".into(), |value| unit.show(value)));
     [name].into_iter().chain(cells).collect()
+}
+
+fn add_shares(table: &mut Table, heading: &str, shares: &[Share]) {
+    const MOST: usize = 20;
+    const LONGEST: usize = 50;
+    if shares.is_empty() {
+        return;
+    }
+    table.add_row([""]).add_row([heading]);
+    for Share { name, figures } in shares.iter().take(MOST) {
+        // Tests differ at the ends of their names.
+        let name = match name.char_indices().nth_back(LONGEST) {
+            Some((start, _)) => format!("…{}", &name[start..]),
+            None => name.clone(),
+        };
+        table.add_row(values(format!("  {}", printable(&name)), figures).into_iter().take(COLUMNS.len()));
+    }
+    if shares.len() > MOST {
+        table.add_row([format!("  and {} more, in --json", shares.len() - MOST)]);
+    }
 }
 
 fn add_change(table: &mut Table, name: String, figures: Pair<Figures>) {

@@ -7,7 +7,7 @@ use std::{
 
 use mcpreel_cassettes::{Frame, Side, mcp};
 
-use super::{Account, Figures, Row, Stats, tokens};
+use super::{Account, Figures, Row, Share, Stats, tokens};
 use crate::{
     percentile,
     read::{Call, Entry, Status, What},
@@ -26,6 +26,8 @@ struct ServerTally {
     sums: HashMap<(String, Option<String>), Sum>,
     /// The tokens of each tool's latest definition.
     definitions: HashMap<String, i64>,
+    callers: BTreeMap<String, Sum>,
+    tests: BTreeMap<String, Sum>,
 }
 
 #[derive(Default)]
@@ -43,12 +45,21 @@ impl Tally {
         if call.side == Side::Server {
             return;
         }
-        *startup = startup.or(response.as_ref().map(|_| entry.ms));
+        if call.is_early && response.is_some() {
+            startup.get_or_insert(entry.ms);
+        }
         if mcp::is_housekeeping(&call.method) {
             return;
         }
         let sum = server.sums.entry((call.method.clone(), call.tool.clone())).or_default();
-        sum.add(call, *status, response.as_ref(), entry.ms);
+        let own = Sum::figures(call, *status, response.as_ref());
+        let duration = response.as_ref().map(|_| call.until(entry.ms));
+        let caller =
+            session.header.caller.as_ref().map(|caller| server.callers.entry(caller.title()).or_default());
+        let test = session.header.test.clone().map(|test| server.tests.entry(test).or_default());
+        for sum in [Some(sum), caller, test].into_iter().flatten() {
+            sum.add(&own, duration.as_slice());
+        }
         for (name, tool) in
             response.iter().filter(|_| call.method == "tools/list").flat_map(Frame::listed_tools)
         {
@@ -70,7 +81,7 @@ impl ServerTally {
         }
         let mut total = Sum::default();
         for sum in self.sums.values() {
-            total.absorb(sum);
+            total.add(&sum.figures, &sum.durations);
         }
         let row = |((method, tool), sum): (_, Sum)| Row { method, tool, figures: sum.finish() };
         let mut rows: Vec<_> = self.sums.into_iter().map(row).collect();
@@ -85,26 +96,37 @@ impl ServerTally {
             listed_tools,
             total: total.finish(),
             rows,
+            callers: shares(self.callers),
+            tests: shares(self.tests),
         }
     }
 }
 
+fn shares(sums: BTreeMap<String, Sum>) -> Vec<Share> {
+    let mut shares: Vec<_> =
+        sums.into_iter().map(|(name, sum)| Share { name, figures: sum.finish() }).collect();
+    shares.sort_by_key(|share| -share.figures.calls);
+    shares
+}
+
 impl Sum {
-    fn add(&mut self, call: &Call, status: Status, response: Option<&Frame>, ms: f64) {
-        let figures = &mut self.figures;
-        figures.calls += 1;
-        figures.errors += i64::from(status == Status::Error);
-        figures.request_bytes += call.bytes as i64;
-        let Some(response) = response else { return figures.unanswered += 1 };
-        figures.response_bytes += response.bytes().len() as i64;
+    /// Those of one call.
+    fn figures(call: &Call, status: Status, response: Option<&Frame>) -> Figures {
         let tokens =
-            response.error().map(tokens::of_error).or_else(|| response.result().map(tokens::of_result));
-        figures.estimated_result_tokens += tokens.unwrap_or(0);
-        self.durations.push(call.until(ms));
+            |it: &Frame| it.error().map(tokens::of_error).or_else(|| it.result().map(tokens::of_result));
+        Figures {
+            calls: 1,
+            errors: (status == Status::Error).into(),
+            unanswered: response.is_none().into(),
+            request_bytes: call.bytes as i64,
+            response_bytes: response.map_or(0, |response| response.bytes().len() as i64),
+            estimated_result_tokens: response.and_then(tokens).unwrap_or(0),
+            ..Figures::default()
+        }
     }
 
-    fn absorb(&mut self, other: &Self) {
-        let (own, its) = (&mut self.figures, &other.figures);
+    fn add(&mut self, its: &Figures, durations: &[f64]) {
+        let own = &mut self.figures;
         own.calls += its.calls;
         own.errors += its.errors;
         own.unanswered += its.unanswered;
@@ -112,7 +134,7 @@ impl Sum {
         own.response_bytes += its.response_bytes;
         own.estimated_result_tokens += its.estimated_result_tokens;
         own.estimated_definition_tokens += its.estimated_definition_tokens;
-        self.durations.extend(&other.durations);
+        self.durations.extend(durations);
     }
 
     fn finish(mut self) -> Figures {

@@ -18,7 +18,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{anyhow, bail};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bridge::Bridge;
 pub(crate) use bridge::heed;
@@ -30,7 +30,7 @@ use hyper::{
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, WWW_AUTHENTICATE},
     http::uri::PathAndQuery,
 };
-use mcpreel_cassettes::{End, Frame, Header, text::excerpt};
+use mcpreel_cassettes::{End, Frame, Header};
 use percent_encoding::percent_decode_str;
 pub(crate) use pool::Pool;
 pub(crate) use reply::{Reply, relay};
@@ -133,18 +133,16 @@ impl Remote {
         Ok((response.status() == 401).then(|| challenges.collect::<Vec<_>>().join(", ")))
     }
 
-    /// Sends one request that is no part of MCP, and returns the body of the answer if it is accepted.
-    pub async fn post(&self, content_type: &'static str, body: Vec<u8>) -> anyhow::Result<Vec<u8>> {
+    /// Sends one request that is no part of MCP, and returns the answer with the start of its body.
+    pub async fn post(
+        &self,
+        content_type: &'static str,
+        body: Vec<u8>,
+    ) -> anyhow::Result<hyper::Response<Vec<u8>>> {
         let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
         let response = Pool::new(self).follow(Method::POST, self.path(), &headers, body.into()).await?;
-        let status = response.status();
-        let page = read_whole(response.into_body(), 64 * 1024).await.unwrap_or_default();
-        ensure!(
-            status.is_success(),
-            "{self} answered {status}: {}",
-            excerpt(&String::from_utf8_lossy(&page), 200)
-        );
-        Ok(page.to_vec())
+        let (head, body) = response.into_parts();
+        Ok(hyper::Response::from_parts(head, read_whole(body, 64 * 1024).await.unwrap_or_default().to_vec()))
     }
 
     /// For a server that is known to speak the legacy HTTP+SSE transport.

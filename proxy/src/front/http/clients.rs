@@ -8,7 +8,7 @@ use std::{
 
 use futures_util::future::join_all;
 use hyper::StatusCode;
-use mcpreel_cassettes::text::random_id;
+use mcpreel_cassettes::{Caller, text::random_id};
 use mcpreel_replay::{Delivery, Lane};
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -27,14 +27,16 @@ use crate::{
 pub(super) enum Key {
     /// An `Mcp-Session-Id`, ours or the server's.
     Session(String),
-    /// Shared by all the clients of a lane that have no session.
-    Lane(Lane),
+    /// Shared by all the clients of one caller and lane that have no session.
+    Lane(Lane, Box<Caller>),
     Legacy(String),
 }
 
 pub(super) struct Client {
     pub(super) session: Arc<Session>,
     pub(super) streams: Streams,
+    /// The name of the only caller who may use it.
+    owner: Option<String>,
     /// How many requests and streams are open, and when the last closed.
     activity: Mutex<(usize, Instant)>,
     /// The events that a reverse proxy has stored, which a resumed stream may bring again.
@@ -100,8 +102,9 @@ impl Clients {
         random_id::<16>()
     }
 
-    pub(super) fn get(&self, key: &Key) -> Option<Busy> {
-        lock(&self.table).by_key.get(key).filter(|client| !client.session.is_ending()).map(Busy::new)
+    pub(super) fn get(&self, key: &Key, caller: &Caller) -> Option<Busy> {
+        let is_usable = |client: &&Arc<Client>| client.owner == caller.name && !client.session.is_ending();
+        lock(&self.table).by_key.get(key).filter(is_usable).map(Busy::new)
     }
 
     pub(super) fn was_killed(&self, key: &Key) -> bool {
@@ -118,18 +121,19 @@ impl Clients {
     /// Opens a session whose messages go to `outlet`.
     pub(super) fn open(
         self: &Arc<Self>,
+        caller: &Caller,
         lane: Option<Lane>,
         streams: &Streams,
         outlet: impl Outlet<Delivery> + 'static,
     ) -> Result<Busy, Refusal> {
         self.make_room()?;
-        Ok(self.add(Session::open(&self.pipeline, lane, outlet)?, streams))
+        Ok(self.add(Session::open_for(&self.pipeline, Some(caller), lane, outlet)?, caller, streams))
     }
 
-    pub(super) fn open_tap(self: &Arc<Self>) -> Result<Busy, Refusal> {
+    pub(super) fn open_tap(self: &Arc<Self>, caller: &Caller) -> Result<Busy, Refusal> {
         self.make_room()?;
         let streams = Streams::stateless();
-        Ok(self.add(Session::open_tap(&self.pipeline, streams.outlet()), &streams))
+        Ok(self.add(Session::open_tap(&self.pipeline, caller, streams.outlet()), caller, &streams))
     }
 
     fn make_room(&self) -> Result<(), Refusal> {
@@ -142,11 +146,12 @@ impl Clients {
         if table.is_closing || self.pipeline.state.is_unavailable()? { Err(Refusal::Reset) } else { Ok(()) }
     }
 
-    fn add(self: &Arc<Self>, session: Arc<Session>, streams: &Streams) -> Busy {
+    fn add(self: &Arc<Self>, session: Arc<Session>, caller: &Caller, streams: &Streams) -> Busy {
         let activity = Mutex::new((0, Instant::now()));
         let client = Arc::new(Client {
             session,
             streams: streams.clone(),
+            owner: caller.name.clone(),
             activity,
             events: Mutex::default(),
             awaited: Mutex::default(),

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use hyper::{header, http::request::Parts};
-use mcpreel_cassettes::Frame;
+use mcpreel_cassettes::{Caller, Frame};
 use mcpreel_replay::Lane;
 
 use super::{
     Guard,
-    clients::Clients,
+    clients::{Busy, Clients, Key},
     refusal::{Refusal, unreadable},
 };
 use crate::{
@@ -29,6 +29,7 @@ pub(super) struct RequestContext {
     pub(super) site: Arc<Site>,
     pub(super) head: Parts,
     pub(super) body: Bytes,
+    pub(super) caller: Caller,
 }
 
 impl RequestContext {
@@ -40,9 +41,28 @@ impl RequestContext {
         http::text_of(&self.head.headers, name)
     }
 
-    /// The position that the client asks to share.
+    /// The position that the client asks to share. Each caller has lanes of its own.
     pub(super) fn lane(&self) -> Option<Lane> {
-        query(&self.head.uri, "lane").map(|name| format!("lane {name}").into())
+        query(&self.head.uri, "lane").map(|name| format!("{}lane {name}", self.own_lane()).into())
+    }
+
+    /// The position of a client with no session.
+    pub(super) fn stateless_lane(&self) -> Lane {
+        self.lane().unwrap_or_else(|| self.own_lane())
+    }
+
+    fn own_lane(&self) -> Lane {
+        self.caller.name.as_ref().map(|name| format!("{name:?} ").into()).unwrap_or_default()
+    }
+
+    /// Under which a client with no session is kept.
+    pub(super) fn lane_key(&self) -> Key {
+        Key::Lane(self.stateless_lane(), Box::new(self.caller.clone()))
+    }
+
+    /// The client with this key, unless it is another caller's.
+    pub(super) fn client(&self, key: &Key) -> Option<Busy> {
+        self.site.clients.get(key, &self.caller)
     }
 
     /// The message in the body, in an exchange of its own.

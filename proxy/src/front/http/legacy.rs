@@ -29,7 +29,7 @@ impl Drop for Lease {
 pub(super) fn open(context: &RequestContext) -> Outcome {
     let (streams, id) = (Streams::single(), Clients::new_id());
     let (_, pieces) = streams.attach(None);
-    let client = context.site.clients.open(context.lane(), &streams, streams.outlet())?;
+    let client = context.site.clients.open(&context.caller, context.lane(), &streams, streams.outlet())?;
     context.site.clients.name(Key::Legacy(id.clone()), &client);
     // The query may hold the token, which the client must send with its messages too.
     let rest = context.head.uri.query().map(|query| format!("&{query}")).unwrap_or_default();
@@ -39,7 +39,7 @@ pub(super) fn open(context: &RequestContext) -> Outcome {
 
 pub(super) async fn post(context: &RequestContext) -> Outcome {
     let id = query(&context.head.uri, "session_id").unwrap_or_default();
-    let client = context.site.clients.get(&Key::Legacy(id)).ok_or(NO_SUCH_SESSION)?;
+    let client = context.client(&Key::Legacy(id)).ok_or(NO_SUCH_SESSION)?;
     let mut frame = context.frame()?;
     client.streams.number(&mut frame);
     let (exchange, is_opening) = (frame.exchange, frame.method() == "initialize");

@@ -12,10 +12,11 @@ mod routes;
 mod socket;
 mod streamable;
 mod streams;
+mod tokens;
 
 use std::{
     io,
-    net::SocketAddr,
+    net::{IpAddr, SocketAddr},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -27,9 +28,10 @@ pub use address::Address;
 use anyhow::{Context, anyhow};
 use clients::Clients;
 use context::Site;
-pub use guard::Guard;
+pub use guard::{Access, Guard};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
+pub use tokens::Token;
 use tokio::{
     net::{TcpListener, TcpSocket, TcpStream},
     task::JoinSet,
@@ -45,8 +47,7 @@ const BETWEEN_REQUESTS: Duration = Duration::from_secs(120);
 #[derive(Clone, Debug)]
 pub struct Listen {
     pub address: Address,
-    pub allowed_origins: Vec<String>,
-    pub token: Option<String>,
+    pub access: Access,
     /// A session with no request under way and no stream open ends after this long.
     pub idle_timeout: Duration,
     pub max_sessions: usize,
@@ -56,8 +57,7 @@ impl Default for Listen {
     fn default() -> Self {
         Self {
             address: Address::default(),
-            allowed_origins: Vec::new(),
-            token: None,
+            access: Access::default(),
             idle_timeout: Duration::from_secs(30 * 60),
             max_sessions: 1000,
         }
@@ -74,7 +74,7 @@ pub struct Listener {
 impl Listener {
     /// Once this returns, clients can connect.
     pub async fn bind(listen: &Listen, pipeline: &Arc<Pipeline>) -> anyhow::Result<Self> {
-        let guard = Guard::new(listen.address, &listen.allowed_origins, listen.token.clone())?;
+        let guard = Guard::new(listen.address, &listen.access)?;
         let refuses = pipeline.state.faults().list.iter().any(|fault| fault.is_always_unavailable())
             && pipeline.state.is_unavailable()?;
         let open = || {
@@ -94,7 +94,9 @@ impl Listener {
             })
             .with_context(|| format!("cannot listen on {}", listen.address))?;
         platform::allow_many_files();
-        pipeline.state.with(|ledger| ledger.keep_calls())?;
+        if guard.has_control {
+            pipeline.state.with(|ledger| ledger.keep_calls())?;
+        }
         let clients = Arc::new(Clients::new(pipeline, listen));
         Ok(Self { port, address, site: Arc::new(Site { pipeline: pipeline.clone(), guard, clients }) })
     }
@@ -122,7 +124,7 @@ impl Listener {
             loop {
                 while tasks.try_join_next().is_some() {}
                 match port.accept().await {
-                    Ok((stream, _)) => _ = tasks.spawn(site.clone().serve(stream)),
+                    Ok((stream, peer)) => _ = tasks.spawn(site.clone().serve(stream, peer.ip())),
                     // Most likely there are no descriptors left, until some client leaves.
                     Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
                 }
@@ -150,7 +152,7 @@ impl Site {
         }
     }
 
-    async fn serve(self: Arc<Self>, stream: TcpStream) {
+    async fn serve(self: Arc<Self>, stream: TcpStream, peer: IpAddr) {
         _ = stream.set_nodelay(true);
         self.pipeline.state.was_dialled.store(true, Relaxed);
         // A client's connection has its own to the server, which is faster than sharing a pool.
@@ -158,7 +160,7 @@ impl Site {
         let has_asked = AtomicBool::new(false);
         let service = service_fn(|request| {
             has_asked.store(true, Relaxed);
-            Box::pin(routes::handle(self.clone(), upstream.clone(), request))
+            Box::pin(routes::handle(self.clone(), upstream.clone(), peer, request))
         });
         let mut connection = http1::Builder::new()
             .timer(TokioTimer::new())

@@ -1,13 +1,13 @@
 //! Takes a request past the guard, to whatever serves its path.
 
-use std::{io, sync::Arc};
+use std::{io, net::IpAddr, sync::Arc};
 
 use hyper::{
     HeaderMap, Method, Request, StatusCode,
     body::Incoming,
     header::{self, HeaderValue},
 };
-use mcpreel_cassettes::{Frame, json::Json, mcp};
+use mcpreel_cassettes::{Caller, Frame, json::Json, mcp};
 
 use super::{
     context::{RequestContext, Site},
@@ -20,14 +20,18 @@ use crate::{
     http::{self, JSON, Response, read_whole},
 };
 
+const NOWHERE: (StatusCode, &str) =
+    (StatusCode::NOT_FOUND, "there is nothing here; MCP is at /mcp, and legacy HTTP+SSE at /sse");
+
 pub(super) async fn handle(
     site: Arc<Site>,
     upstream: Option<Pool>,
+    peer: IpAddr,
     request: Request<Incoming>,
 ) -> io::Result<Response> {
     let is_allowed_page = site.guard.is_allowed_page(request.headers());
     let origin = request.headers().get(header::ORIGIN).cloned();
-    let mut response = match route(site, upstream, request).await {
+    let mut response = match route(site, upstream, peer, request).await {
         Ok(response) => response,
         Err(Refusal::Reset) => return Err(io::ErrorKind::ConnectionReset.into()),
         Err(Refusal::Status(status, why)) => {
@@ -45,7 +49,7 @@ pub(super) async fn handle(
     Ok(response)
 }
 
-async fn route(site: Arc<Site>, upstream: Option<Pool>, request: Request<Incoming>) -> Outcome {
+async fn route(site: Arc<Site>, upstream: Option<Pool>, peer: IpAddr, request: Request<Incoming>) -> Outcome {
     let (mut head, body) = request.into_parts();
     site.guard.check_source(&head.headers)?;
     if head.method == Method::OPTIONS && site.guard.is_allowed_page(&head.headers) {
@@ -54,12 +58,17 @@ async fn route(site: Arc<Site>, upstream: Option<Pool>, request: Request<Incomin
     if head.uri.path() == "/health" {
         return Ok(http::respond(StatusCode::OK, JSON, http::whole(r#"{"status":"ok"}"#)));
     }
-    site.guard.check_token(&head.headers, &head.uri)?;
+    let admitted = site.guard.admit(&head.headers, &head.uri)?;
+    // Without a trail to tell them apart in, clients differ only by their names.
+    let caller = match site.pipeline.is_audited() {
+        true => site.guard.describe(&admitted, peer, &head.headers),
+        false => Caller { name: admitted.name, ..Caller::default() },
+    };
     if site.guard.is_token_in(&head.headers) {
         head.headers.remove(header::AUTHORIZATION);
     }
     let body = read_whole(body, site.pipeline.state.max_message).await.map_err(unreadable)?;
-    let context = RequestContext { site, head, body };
+    let context = RequestContext { site, head, body, caller };
     let is_upgrade = context.header(header::UPGRADE).is_some_and(|to| to.eq_ignore_ascii_case("websocket"));
     match (context.head.uri.path().trim_end_matches('/'), &context.head.method, upstream) {
         ("/mcp", &Method::GET, _) if is_upgrade => socket::open(context),
@@ -73,13 +82,28 @@ async fn route(site: Arc<Site>, upstream: Option<Pool>, request: Request<Incomin
             http::whole("mcpreel: /sse is legacy HTTP+SSE and takes GET; Streamable HTTP is at /mcp"),
         )),
         (legacy::MESSAGES, &Method::POST, _) => legacy::post(&context).await,
-        (path, ..) if path.starts_with("/_mcpreel") => control::serve(&context),
-        (.., Some(pool)) => mirror::pass_through(context, pool).await,
-        _ => {
-            Err((StatusCode::NOT_FOUND, "there is nothing here; MCP is at /mcp, and legacy HTTP+SSE at /sse")
-                .into())
+        (path, ..) if path.starts_with("/_mcpreel") => {
+            match (context.site.guard.has_control, admitted.may_control) {
+                (false, _) => {
+                    Err((StatusCode::NOT_FOUND, "the control routes are switched off by --no-control").into())
+                }
+                (_, false) => {
+                    Err((StatusCode::FORBIDDEN, "the control routes need an administrator's token").into())
+                }
+                _ => control::serve(&context),
+            }
         }
+        // What passes through is not recorded, and could reach another caller's session at the server.
+        (path, method, Some(_)) if context.caller.name.is_some() && !is_metadata(path, method) => {
+            Err(NOWHERE.into())
+        }
+        (.., Some(pool)) => mirror::pass_through(context, pool).await,
+        _ => Err(NOWHERE.into()),
     }
+}
+
+fn is_metadata(path: &str, method: &Method) -> bool {
+    method == Method::GET && path.starts_with("/.well-known/") && !path.contains("..") && !path.contains('%')
 }
 
 fn preflight(request: &HeaderMap) -> Response {

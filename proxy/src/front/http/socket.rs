@@ -41,7 +41,7 @@ pub(super) fn open(context: RequestContext) -> Outcome {
         headers.insert(header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOL));
     }
     let (outlet, deliveries) = mpsc::channel(BACKLOG);
-    let client = context.site.clients.open(context.lane(), &Streams::stateless(), outlet)?;
+    let client = context.site.clients.open(&context.caller, context.lane(), &Streams::stateless(), outlet)?;
     let (limit, upgrade) = (context.limit(), hyper::upgrade::on(Request::from_parts(context.head, ())));
     tokio::spawn(async move {
         serve(upgrade, &client, deliveries, limit).await;

@@ -27,7 +27,7 @@ pub(super) const NO_SUCH_SESSION: (StatusCode, &str) =
 
 pub(super) async fn serve(context: RequestContext) -> Outcome {
     let session = || match context.header(SESSION) {
-        Some(id) => context.site.clients.get(&Key::Session(id.to_owned())).ok_or(NO_SUCH_SESSION),
+        Some(id) => context.client(&Key::Session(id.to_owned())).ok_or(NO_SUCH_SESSION),
         None => Err((StatusCode::METHOD_NOT_ALLOWED, "without an Mcp-Session-Id, /mcp takes only POST")),
     };
     match context.head.method {
@@ -54,7 +54,7 @@ async fn post(context: &RequestContext) -> Outcome {
     }
     let is_stateless = frame.is_stateless()
         || context.header(VERSION).is_some_and(|it| !mcp::HANDSHAKE_REVISIONS.contains(&it));
-    let open = |lane, streams: Streams| clients.open(lane, &streams, streams.outlet());
+    let open = |lane, streams: Streams| clients.open(&context.caller, lane, &streams, streams.outlet());
     let (mut new_id, mut original) = (None, None);
     let client = match context.header(SESSION).filter(|_| !frame.is_stateless()) {
         _ if frame.kind() == Kind::Request && frame.method() == "initialize" => {
@@ -69,13 +69,14 @@ async fn post(context: &RequestContext) -> Outcome {
             )
                 .into());
         }
-        Some(id) => clients.get(&Key::Session(id.to_owned())).ok_or(NO_SUCH_SESSION)?,
+        Some(id) => context.client(&Key::Session(id.to_owned())).ok_or(NO_SUCH_SESSION)?,
         None if is_stateless => {
-            let lane = context.lane().unwrap_or_default();
-            let client = clients
-                .get(&Key::Lane(lane.clone()))
-                .map_or_else(|| open(Some(lane.clone()), Streams::stateless()), Ok)?;
-            clients.name(Key::Lane(lane), &client);
+            let key = context.lane_key();
+            let client = match context.client(&key) {
+                Some(client) => client,
+                None => open(Some(context.stateless_lane()), Streams::stateless())?,
+            };
+            clients.name(key, &client);
             client
         }
         None => {
@@ -262,6 +263,8 @@ pub(super) fn event_stream(
     let mut response =
         http::respond(StatusCode::OK, EVENT_STREAM, http::streamed(stream::iter(first).map(Ok).chain(rest)));
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+    // Or nginx holds events back until its buffer is full.
+    response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
     response
 }
 

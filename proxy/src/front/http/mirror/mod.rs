@@ -43,6 +43,16 @@ pub(super) async fn pass_through(context: RequestContext, pool: Pool) -> Outcome
 }
 
 pub(super) async fn exchange(context: RequestContext, pool: Pool) -> Outcome {
+    if context.caller.name.is_some()
+        && context
+            .head
+            .headers
+            .get_all(SESSION)
+            .iter()
+            .any(|id| Some(id.as_bytes()) != context.header(SESSION).map(str::as_bytes))
+    {
+        return Err((StatusCode::BAD_REQUEST, "a request has one Mcp-Session-Id, in ASCII").into());
+    }
     let mut request = (context.head.method == Method::POST).then(|| context.frame()).transpose()?;
     let is_opening = request.as_ref().is_some_and(|request| request.method() == "initialize");
     let client = client_for(&context, is_opening)?;
@@ -105,10 +115,7 @@ pub(super) async fn exchange(context: RequestContext, pool: Pool) -> Outcome {
     let is_renamed = id.is_some() && id != context.header(SESSION);
     if (is_opening || is_renamed) && reply.status.is_success() {
         let id = id.map(|id| Key::Session(id.to_owned()));
-        context
-            .site
-            .clients
-            .name(id.unwrap_or_else(|| Key::Lane(context.lane().unwrap_or_default())), &tap.client);
+        context.site.clients.name(id.unwrap_or_else(|| context.lane_key()), &tap.client);
     }
     if let Some(pieces) = pieces
         && let Some(request) = tap.request.take()
@@ -160,19 +167,22 @@ async fn answer_through_faults(
 /// The server says which requests make a session; we only follow.
 fn client_for(context: &RequestContext, is_opening: bool) -> Result<Busy, Refusal> {
     let clients = &context.site.clients;
-    let key = context
-        .header(SESSION)
-        .map_or_else(|| Key::Lane(context.lane().unwrap_or_default()), |id| Key::Session(id.to_owned()));
-    if is_opening {
-        return clients.open_tap();
+    let key = context.header(SESSION).map_or_else(|| context.lane_key(), |id| Key::Session(id.to_owned()));
+    let known = context.client(&key);
+    // The server may still know a session that we do not, and nothing shows whose that is.
+    if known.is_none() && context.caller.name.is_some() && matches!(key, Key::Session(_)) {
+        return Err(NO_SUCH_SESSION.into());
     }
-    if let Some(client) = clients.get(&key) {
+    if is_opening {
+        return clients.open_tap(&context.caller);
+    }
+    if let Some(client) = known {
         return Ok(client);
     }
     if clients.was_killed(&key) {
         return Err(NO_SUCH_SESSION.into());
     }
-    let client = clients.open_tap()?;
+    let client = clients.open_tap(&context.caller)?;
     clients.name(key, &client);
     Ok(client)
 }
