@@ -13,6 +13,7 @@ mod process;
 mod scale;
 mod server;
 mod table;
+mod trail;
 
 use std::num::NonZero;
 use std::process::ExitCode;
@@ -68,8 +69,8 @@ fn main() -> anyhow::Result<ExitCode> {
     let wanted = |name: &str| args.filters.is_empty() || args.filters.iter().any(|part| name.contains(part));
     let (jobs, others): (Vec<_>, Vec<_>) =
         jobs::all(args.rounds.get(), args.shrink.get()).into_iter().partition(|job| wanted(job.name));
-    if jobs.is_empty() && !wanted(scale::NAME) {
-        let names: Vec<_> = others.iter().map(|job| job.name).chain([scale::NAME]).collect();
+    if jobs.is_empty() && !wanted(scale::NAME) && !wanted(trail::NAME) {
+        let names: Vec<_> = others.iter().map(|job| job.name).chain([scale::NAME, trail::NAME]).collect();
         anyhow::bail!("no job matches; the jobs are {}", names.join(", "));
     }
 
@@ -81,6 +82,9 @@ fn main() -> anyhow::Result<ExitCode> {
     }
     if wanted(scale::NAME) {
         scale::print(&arena, args.shrink.get())?;
+    }
+    if wanted(trail::NAME) {
+        trail::print(&arena.mcpreel, arena.folder()?.path(), args.shrink.get())?;
     }
     Ok(if contests.iter().all(|contest| contest.is_sound()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

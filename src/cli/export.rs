@@ -26,7 +26,7 @@ use super::flags::{
 };
 use crate::{
     process::block_on,
-    ship::{Collector, Destination, Shipment},
+    ship::{Destination, Shipment},
     viewer,
 };
 
@@ -157,7 +157,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     progress.set_length(index.rows().len() as u64);
     let rows = progress.wrap_iter(index.in_time_order().into_iter()).map(|number| Ok(index.fetch(number)?));
     if let Some(mut collector) = collector {
-        trace(calls(rows), payloads, |request| block_on(Collector::send_once(&mut collector, &request)))?;
+        trace(calls(rows), payloads, |request| block_on(collector.send_once(&request)))?;
         progress.finish_and_clear();
         tell(collector);
         return Ok(ExitCode::SUCCESS);

@@ -127,7 +127,7 @@ impl Watch {
     fn check(&mut self, most: u64) -> Result<Finding, mcpreel_cassettes::Error> {
         let Source { path, segments, .. } = &self.source;
         let has_closed = || {
-            path.with_file_name("").join(".").exists() && Segment::all(path).is_ok_and(|all| !all.is_empty())
+            stamp(path).is_none_or(|(length, _)| length == 0) && Segment::all(path).is_ok_and(|all| !all.is_empty())
         };
         if self.verifier.is_none() && (is_audit_file(path) || has_closed()) {
             self.verifier = Some(TrailVerifier::new(path, segments.clone(), self.key.clone(), Vec::new()));

@@ -81,7 +81,7 @@ fn start(appender: Arc<Appender>) -> Recorder {
     recorder
 }
 
-fn call(recorder: &mut Recorder, id: usize) {
+pub(crate) fn call(recorder: &mut Recorder, id: usize) {
     let request = Frame::new(format!(r#"{{"id":{id},"method":"pay","params":{{"sum":10}}}}"#));
     recorder.write(1.0, &Event::Message(Side::Client, request)).unwrap();
     // A message may end just as a link does.
@@ -89,12 +89,12 @@ fn call(recorder: &mut Recorder, id: usize) {
     recorder.write(2.0, &Event::Message(Side::Server, response)).unwrap();
 }
 
-fn end(recorder: &mut Recorder) {
+pub(crate) fn end(recorder: &mut Recorder) {
     recorder.write(3.0, &Event::End(End::default())).unwrap();
 }
 
 /// Makes every hash right again, as anyone can who has read the documentation.
-fn rechain(lines: &[Vec<u8>]) -> Vec<u8> {
+pub(crate) fn rechain(lines: &[Vec<u8>]) -> Vec<u8> {
     let (mut file, mut from) = (Vec::new(), 0);
     for line in lines {
         file.extend(&line[..line.len() - 67]);

@@ -6,6 +6,7 @@ mod framing;
 mod json;
 mod recognition;
 mod redaction;
+mod rotation;
 mod selectors;
 mod staging;
 mod support;

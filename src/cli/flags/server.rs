@@ -56,16 +56,6 @@ impl ServerArgs {
     }
 }
 
-/// A URL with its `--header` and `--ca-cert` flags, and with each `${VAR}` filled in.
-pub(super) fn remote(
-    url: &str,
-    flags: &[String],
-    ca_cert: Option<&Path>,
-    settings: &mut Settings,
-) -> anyhow::Result<Remote> {
-    with_headers(url, &headers(flags, settings)?, ca_cert, settings)
-}
-
 fn with_headers(
     url: &str,
     headers: &[(String, String)],

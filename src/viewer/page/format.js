@@ -11,6 +11,14 @@ export function element(tag, className, ...children) {
 
 export const mark = (tone, label = tone) => element("span", `mark ${tone}`, label);
 
+export function action(label, act, className = "") {
+  const button = Object.assign(element("button", className, label), { type: "button" });
+  button.addEventListener("click", act);
+  return button;
+}
+
+export const reasonOf = (error) => (error instanceof TypeError ? "`mcpreel view` has stopped." : error.message);
+
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 export function duration(ms) {

@@ -8,8 +8,9 @@ export class List {
   #rows = [];
   #chosen;
 
-  constructor(box, choose) {
-    this.box = box;
+  /** `decorate` is given each row and its element. */
+  constructor(box, choose, decorate) {
+    [this.box, this.decorate] = [box, decorate];
     box.addEventListener("scroll", () => this.#draw());
     box.addEventListener("pointerdown", ({ target }) => {
       const line = target.closest(".row");
@@ -63,10 +64,34 @@ export class List {
         ariaSetSize: this.#rows.length,
       }),
     );
+    rows.forEach((row, at) => this.decorate(row, lines[at]));
     byId("rows").style.top = `${this.box.scrollTop - (top - first * ROW_HEIGHT)}px`;
     byId("rows").replaceChildren(...lines);
     this.box.setAttribute("aria-activedescendant", rows.includes(this.#chosen) ? `row-${this.#chosen.number}` : "");
   }
+}
+
+const whoOf = (row) => row.caller?.[0] ?? row.test?.split(/::|\//).at(-1);
+
+/** Gives the columns the room that these rows need, and leaves out those that say nothing. */
+export function fitColumns(rows) {
+  const [servers, people] = [new Set(), new Set()];
+  let [hasCallers, hasTests, first, last] = [false, false];
+  for (const row of rows) {
+    servers.add(row.server);
+    people.add(row.caller?.[0] ?? row.test);
+    [hasCallers, hasTests] = [hasCallers || row.caller !== null, hasTests || row.test !== null];
+    if (row.dated) [first, last] = [first ?? row, row];
+  }
+  const width = (names) => `${Array.from(names).reduce((most, name) => Math.max(most, name?.length ?? 0), 6) + 1}ch`;
+  const main = document.querySelector("main");
+  main.style.setProperty("--server", width(servers));
+  main.style.setProperty("--who", width(Array.from(people, (name) => name?.split(/::|\//).at(-1))));
+  const [from, to] = [first, last].map((row) => row && moment(row)[0]);
+  main.classList.toggle("dated", from !== to);
+  main.classList.toggle("named", hasCallers || hasTests);
+  byId("when").textContent = from && from === to ? `${from} UTC` : "Time (UTC)";
+  byId("who").textContent = hasCallers && hasTests ? "Caller or test" : hasCallers ? "Caller" : "Test";
 }
 
 function drawRow(row, bar) {
@@ -84,10 +109,11 @@ function drawRow(row, bar) {
   return element(
     "div",
     "row",
-    element("span", "time", moment(row)[1]),
-    element("span", "server", row.server),
+    element("span", "time", element("span", "date", moment(row)[0]), moment(row)[1]),
+    Object.assign(element("span", "server", row.server), { title: row.server }),
+    Object.assign(element("span", "who", element("bdi", "", whoOf(row))), { title: row.caller?.[1] ?? row.test ?? "" }),
     what,
-    element("span", "", ...marks),
+    element("span", "status", ...marks),
     element("span", "took", row.took !== null && duration(row.took)),
     element("span", "lane", bar),
   );

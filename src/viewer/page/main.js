@@ -1,33 +1,29 @@
 // Ties the parts together: filters, the chosen row, keys, and following a recording.
 
 const POLL_MS = 400;
-const MOST_CHOICES = 500;
-const KINDS = {
-  "": () => true,
-  calls: (row) => row.kind === "call",
-  errors: isError,
-  faults: (row) => row.kind === "fault" || row.faulted,
-  stderr: (row) => row.kind === "stderr",
-};
-const FACETS = { server: (row) => row.server, session: (row) => row.session, name: nameOf };
 
 const source = openSource();
 const chart = new Chart(byId("chart"), choose);
-const list = new List(byId("list"), choose);
+const list = new List(byId("list"), choose, decorate);
+const filters = new Filters(changeFilters);
 
 let byNumber = new Map();
 let ordered = [];
 let shown = [];
 let cassettes = [];
 let chosen;
+/** The row that the address names, until it has been read. */
+let sought;
 /** The words being searched for, the rows found so far, and how far the source has looked. */
 let search;
+
+/** It stays the same when the page is loaded again, and when the trail has rotated. */
+const keyOf = (row) => [cassettes[row.source]?.name.split("/").at(-1), row.session, row.segment, row.line, row.item].join(":");
 
 function take(news) {
   if (news.isFresh) {
     [byNumber, ordered] = [new Map(), []];
-    choose(undefined);
-    search &&= { words: search.words, found: new Set(), reached: 0 };
+    search &&= { ...search, found: new Set(), reached: 0 };
   }
   for (const row of news.rows) {
     if (byNumber.has(row.number)) {
@@ -38,27 +34,12 @@ function take(news) {
     }
   }
   ordered.sort((a, b) => a.at - b.at || a.number - b.number);
-  offerChoices(news.rows);
+  fitColumns(ordered);
   if (news.rows.some((row) => row.number === chosen?.number)) void drawDetail();
 }
 
-function offerChoices(rows) {
-  for (const [id, valueOf] of Object.entries(FACETS)) {
-    const select = byId(id);
-    const offered = new Set(Array.from(select.options, (option) => option.value));
-    for (const value of new Set(rows.map(valueOf))) {
-      if (!value || offered.has(value) || select.length > MOST_CHOICES) continue;
-      const later = Array.from(select.options).find((option) => id !== "session" && option.value > value);
-      select.add(new Option(value, value), later);
-    }
-  }
-}
-
 function filter(scrollTop) {
-  const facets = Object.entries(FACETS).map(([id, valueOf]) => [byId(id).value, valueOf]);
-  const [wanted, isOfKind] = [facets.filter(([value]) => value), KINDS[byId("kind").value]];
-  const isFound = (row) => !search || search.found.has(row.number);
-  shown = ordered.filter((row) => isOfKind(row) && isFound(row) && wanted.every(([value, of]) => of(row) === value));
+  shown = filters.apply(ordered, (row) => !search || search.found.has(row.number));
   const [calls, errors] = [shown.filter(KINDS.calls).length, shown.filter(isError).length];
   const isSearching = search && !search.isDone;
   byId("totals").textContent = `${isSearching ? "searching… " : ""}${count(calls, "call")}, ${count(errors, "error")}`;
@@ -66,6 +47,21 @@ function filter(scrollTop) {
   byId("empty").textContent = ordered.length > 0 ? "Nothing matches." : "Nothing has been recorded yet.";
   chart.show(shown);
   list.show(shown, scrollTop);
+  const found = sought && shown.find((row) => keyOf(row) === sought);
+  if (found) choose(found);
+}
+
+function changeFilters() {
+  const words = byId("search").value.trim();
+  if (words !== search?.words) {
+    search = words ? { words, pattern: patternOf(words), found: new Set(), reached: 0 } : undefined;
+    if (chosen) void drawDetail();
+  }
+  filter(0);
+  list.choose(chosen);
+  writeAddress();
+  // A failure here shows at the next poll too, which reports it.
+  searchOn().catch(() => {});
 }
 
 async function searchOn() {
@@ -78,51 +74,68 @@ async function searchOn() {
   }
 }
 
+const link = () => `#${filters.link(chosen ? keyOf(chosen) : sought)}`;
+
+let addressTimer;
+
+/** Browsers limit how often the address may change, and a held key would exceed that. */
+function writeAddress() {
+  clearTimeout(addressTimer);
+  addressTimer = setTimeout(() => history.replaceState(null, "", link()), 100);
+}
+
+function readAddress() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  choose(undefined);
+  sought = address.get("row");
+  filters.read(address);
+  changeFilters();
+}
+
 function choose(row) {
-  chosen = row;
+  [chosen, sought] = [row, undefined];
   byId("detail").hidden = !row;
   list.choose(row);
   chart.choose(row);
+  writeAddress();
   if (row) void drawDetail();
+}
+
+function decorate(row, line) {
+  const doubt = doubtOf(row, cassettes);
+  if (doubt) line.classList.add(doubt);
+  if (doubt) line.querySelector(".status").replaceChildren(mark(doubt));
+  highlight(line.querySelector(".what"), search?.pattern);
 }
 
 async function drawDetail() {
   const row = chosen;
-  const detail = await source.detail(row.number).catch((error) => ({ first: error.message, response: null }));
+  const detail = await source.detail(row.number).catch((error) => error);
   if (row !== chosen || !detail) return;
-  const isCall = row.kind === "call";
-  byId("title").textContent = [row.method ?? row.kind, row.target].filter(Boolean).join(" ");
-  const facts = [
-    row.from && `from the ${row.from}`,
-    moment(row).join(" ").trim(),
-    row.session && `session ${row.session}`,
-    `${cassettes[row.source].name}, line ${row.line}`,
-  ];
-  byId("facts").textContent = facts.filter(Boolean).join(" · ");
-  const asStored = byId("raw").ariaPressed === "true";
-  const fill = (id, heading, text) => {
-    const body = text === null ? [mark(row.status)] : drawMessage(text, asStored);
-    byId(id).replaceChildren(element("h2", "", heading), ...body);
-    byId(id).scrollTop = 0;
+  const narrow = (id, value) => {
+    filters.set(id, value);
+    changeFilters();
   };
-  fill("first", isCall ? "Request" : row.kind, detail.first);
-  byId("response").hidden = !isCall;
-  if (isCall) fill("response", "Response", detail.response);
+  drawFacts(row, { cassette: cassettes[row.source].name, doubt: doubtOf(row, cassettes), narrow });
+  drawMessages(row, detail, search?.pattern);
 }
 
-function drawCassettes(latest) {
+function showBreak(number, broken) {
+  const row = rowAt(ordered, number, broken);
+  if (row && !shown.includes(row)) byId("clear").click();
+  choose(row);
+}
+
+function takeCassettes(latest) {
   if (JSON.stringify(latest) === JSON.stringify(cassettes)) return;
+  const breaks = (all) => JSON.stringify(all.map((cassette) => cassette.breaks));
+  const isSame = breaks(latest) === breaks(cassettes);
   cassettes = latest;
-  const box = byId("cassettes");
-  // The elements stay, so that one that is open or has the focus keeps it while its head moves on.
-  while (box.children.length > cassettes.length) box.lastChild.remove();
-  cassettes.forEach(({ name, chain, label, facts }, at) => {
-    const details = box.children[at] ?? box.appendChild(element("details", "", element("summary", ""), element("div", "")));
-    const asOf = source.isLive || chain === "none" ? "" : "at export: ";
-    details.firstChild.replaceChildren(name, mark(chain, asOf + label));
-    details.lastChild.replaceChildren(...facts.map((fact) => element("p", "", fact)));
-  });
-  document.title = [...cassettes.slice(0, 3).map(({ name }) => name), "mcpreel"].join(" · ");
+  drawCassettes(cassettes, source.isLive);
+  if (isSame) return;
+  drawBreaks(cassettes, showBreak);
+  list.show(shown);
+  if (chosen) void drawDetail();
 }
 
 function drawState(state, warnings) {
@@ -139,7 +152,13 @@ async function follow() {
       const news = await source.news();
       hasMore = news.has_more;
       isLoading ||= news.isFresh;
-      drawCassettes(news.cassettes);
+      if (news.isFresh) {
+        // What was chosen may say something else now, so it is read again.
+        const key = chosen ? keyOf(chosen) : sought;
+        choose(undefined);
+        sought = key;
+      }
+      takeCassettes(news.cassettes);
       if (news.isFresh || news.rows.length > 0) {
         const keepsUp = !isLoading && list.isAtEnd;
         take(news);
@@ -147,9 +166,11 @@ async function follow() {
         await searchOn();
       }
       isLoading &&= hasMore;
-      drawState(isLoading ? "reading" : source.isLive ? "live" : "exported", news.warnings);
+      const isAbsent = sought && !isLoading && !ordered.some((row) => keyOf(row) === sought);
+      const warnings = isAbsent ? [...news.warnings, "The row that this link names is not here."] : news.warnings;
+      drawState(isLoading ? "reading" : source.isLive ? "live" : "exported", warnings);
     } catch (error) {
-      drawState("disconnected", [error instanceof TypeError ? "`mcpreel view` has stopped." : error.message]);
+      drawState("disconnected", [reasonOf(error)]);
     }
     if (!hasMore) await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   } while (source.isLive);
@@ -184,6 +205,7 @@ const KEYS = {
   k: () => move(-1),
   e: nextError,
   r: toggleRaw,
+  l: () => chosen && byId("link").click(),
   t: toggleTheme,
   "/": () => byId("search").select(),
   Escape: () => list.box.focus(),
@@ -204,19 +226,15 @@ const SEARCH_KEYS = { ...FIELD_KEYS, Enter: KEYS.Escape, ArrowDown: KEYS.Escape 
 
 document.addEventListener("keydown", (event) => {
   const { target, key, ctrlKey, metaKey, altKey } = event;
-  const places = { input: SEARCH_KEYS, select: FIELD_KEYS, "#list, body": LIST_KEYS, "*": KEYS };
+  const places = { "#search": SEARCH_KEYS, "input, select": FIELD_KEYS, "#list, body": LIST_KEYS, "*": KEYS };
   const action = Object.entries(places).find(([selector]) => target.matches(selector))[1][key];
   if (!action || ctrlKey || metaKey || altKey) return;
   event.preventDefault();
   action();
 });
-byId("search").addEventListener("input", ({ target: { value: words } }) => {
-  search = words ? { words, found: new Set(), reached: 0 } : undefined;
-  filter(0);
-  // A failure here shows at the next poll too, which reports it.
-  searchOn().catch(() => {});
-});
-for (const id of [...Object.keys(FACETS), "kind"]) byId(id).addEventListener("change", () => filter(0));
+window.addEventListener("hashchange", readAddress);
+// Without the query, which may hold the token.
+byId("link").addEventListener("click", () => copy(location.href.split(/[?#]/)[0] + link(), byId("link")));
 byId("raw").addEventListener("click", toggleRaw);
 byId("theme").addEventListener("click", toggleTheme);
 byId("close").addEventListener("click", () => {
@@ -225,4 +243,5 @@ byId("close").addEventListener("click", () => {
 });
 
 list.box.focus({ focusVisible: false });
+readAddress();
 void follow();

@@ -4,14 +4,15 @@ const MOST_TOKENS = 30_000;
 const MOST_LETTERS = 500_000;
 const MOST_UNFOLDINGS = 4;
 
-export function drawMessage(text, asStored) {
+/** Nothing that `pattern` finds is left out. */
+export function drawMessage(text, asStored, pattern) {
   const value = parsed(text);
   const pre = element("pre", "");
   if (asStored || value === undefined) {
-    pre.append(...shortened(text, MOST_LETTERS));
+    pre.append(...shortened(text, MOST_LETTERS, pattern));
     return [pre];
   }
-  const budget = { tokens: MOST_TOKENS };
+  const budget = { tokens: MOST_TOKENS, pattern };
   drawJson(text, pre, 0, 0, budget);
   if (budget.tokens < 0) pre.append("\n", mark("stderr", "cut short here; Raw has the rest"));
   return [...media(value), pre];
@@ -47,7 +48,7 @@ function drawJson(text, pre, depth, unfoldings, budget) {
       } else {
         const isBase64 = string.length > 200 && /^[\w+/]+=*$/.test(string.slice(0, 2000));
         const lines = `"${string}"`.replaceAll("\n", newline() + "  ");
-        pre.append(element("span", "string", ...shortened(lines, isBase64 ? 48 : 20_000)));
+        pre.append(element("span", "string", ...shortened(lines, isBase64 ? 48 : 20_000, budget.pattern)));
       }
     }
     previous = token;
@@ -70,8 +71,8 @@ function* tokens(text) {
 }
 
 /** The start of a long text, and a button for the rest. */
-function shortened(text, most) {
-  if (text.length <= most) return [text];
+function shortened(text, most, pattern) {
+  if (text.length <= most || (pattern && text.search(pattern) >= 0)) return [text];
   const more = element("button", "mark", `${count(text.length - most, "more character")}`);
   more.addEventListener("click", () => more.replaceWith(text.slice(most)));
   return [text.slice(0, most), more];

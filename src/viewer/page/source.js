@@ -21,7 +21,7 @@ function liveSource() {
       ({ edition, next } = news);
       return { ...news, isFresh };
     },
-    detail: (number) => ask(`detail/${number}`),
+    detail: (number) => ask(`row/${edition}/${number}`),
     async search(words, from) {
       const [found, reached] = await ask(`search/${from}`, { method: "POST", body: words });
       return { found, reached, isDone: reached >= next || reached <= from };
@@ -30,21 +30,13 @@ function liveSource() {
 }
 
 function embeddedSource({ cassettes, rows }) {
-  const escapes = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t" };
-  const unescaped = (text) =>
-    text.replace(/\\(?:u([\da-fA-F]{4})|(.))/g, (_, code, letter) =>
-      code ? String.fromCharCode(parseInt(code, 16)) : (escapes[letter] ?? letter),
-    );
-  // As stored, in a string, or in JSON inside a string: the same rule as `view` has.
-  const mentions = (text, words, depth = 0) =>
-    text.toLowerCase().includes(words) ||
-    (depth < 2 && text.includes("\\") && mentions(unescaped(text), words, depth + 1));
   return {
     isLive: false,
     news: async () => ({ rows: rows.map(([row]) => row), cassettes, warnings: [], isFresh: true }),
     detail: async (number) => rows[number][1],
     async search(words) {
-      const has = (text) => mentions(text ?? "", words.toLowerCase());
+      const pattern = patternOf(words);
+      const has = (text) => mentions(text ?? "", pattern);
       const found = rows.filter(([, { first, response }]) => has(first) || has(response));
       return { found: found.map(([row]) => row.number), reached: 0, isDone: true };
     },

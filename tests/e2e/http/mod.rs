@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod bridging;
+mod callers;
 pub(crate) mod client;
 mod eras;
 mod faults;

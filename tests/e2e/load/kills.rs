@@ -1,6 +1,6 @@
 //! Recorders that are killed at random moments while others append to the same file.
 
-use std::{process::Command, thread};
+use std::{collections::HashMap, process::Command, thread};
 
 use rustix::process::Signal;
 
@@ -55,4 +55,40 @@ fn every_answer_that_a_client_received_replays() {
         assert_eq!(replay.receive(), *answer);
     }
     replay.finish().exits(0);
+}
+
+#[test]
+#[ignore = "long"]
+fn eight_recorders_rotate_and_every_delivered_call_is_in_exactly_one_segment() {
+    const RECORDERS: u64 = 8;
+    let dir = folder();
+    dir.run(&["audit", "keygen", "key"]).exits(0);
+    let recorder = || dir.command(&["record", "logs/c.jsonl", "--key", "key", "--rotate", "40kB", "--", "sh", "server.sh"]);
+    Process::start(&mut recorder()).finish().exits(0);
+    let follower = dir.start(&["export", "logs", "--follow", "--cursor", "cursor.json"]);
+    let verify = |flags: &[&str]| dir.run(&[&["audit", "verify", "logs", "--key", "key.pub"], flags].concat());
+    let lives = |first: u64| (first..KILLS).step_by(RECORDERS as usize).flat_map(|life| one_life(recorder(), life)).collect::<Vec<_>>();
+    let received: Vec<_> = thread::scope(|scope| {
+        let recorders: Vec<_> = (0..RECORDERS).map(|first| scope.spawn(move || lives(first))).collect();
+        verify(&["--open"]).exits(0);
+        recorders.into_iter().flat_map(|recorder| recorder.join().unwrap()).collect()
+    });
+    Process::start(&mut recorder()).finish().exits(0);
+    verify(&[]).exits(0);
+
+    let files = dir.list("logs");
+    assert!(files.len() > 50 && files[..files.len() - 1].iter().all(|name| name.ends_with(".jsonl.gz")), "{files:?}");
+    let export = |path: &str, flags: &[&str]| dir.run(&[&["export", path, "--format", "jsonl"], flags].concat()).exits(0).messages();
+    let by_segment = files.iter().flat_map(|name| export(&format!("logs/{name}"), &[])).collect();
+    follower.signal(Signal::TERM);
+    let shipped = [follower.wait().exits(0).messages(), export("logs", &["--cursor", "cursor.json"])].concat();
+    for (way, calls) in [("by segment", by_segment), ("whole", export("logs", &[])), ("shipped", shipped)] {
+        let mut counts = HashMap::<String, usize>::new();
+        for call in calls.iter().filter(|call| call["status"] == "ok") {
+            *counts.entry(call["arguments"].to_string()).or_default() += 1;
+        }
+        for (request, _) in &received {
+            assert_eq!(counts.get(&request["params"]["arguments"].to_string()), Some(&1), "{way}: {}", request["id"]);
+        }
+    }
 }

@@ -3,8 +3,10 @@
 mod audit;
 mod collector;
 mod export;
+mod ship;
 mod show;
 mod stats;
+mod trail;
 mod view;
 
 use crate::support::{Value, json, request, text, tool};
