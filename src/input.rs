@@ -99,7 +99,7 @@ fn from_now(path: &Path) -> (u64, u64) {
     }
 }
 
-/// All of one cassette, which must hold something.
+/// One cassette, which must hold something.
 pub(crate) fn read_cassette(path: &Path) -> anyhow::Result<Cassette> {
     let cassette = Cassette::read(path)?;
     for torn in &cassette.torn {

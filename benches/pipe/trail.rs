@@ -64,8 +64,9 @@ fn generate(folder: &Path, calls_a_session: usize) -> Result<()> {
             let request = format!(
                 r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"find","arguments":{{"n":{id}}}}}}}"#
             );
-            let response =
-                format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{"content":[{{"type":"text","text":"found {id}"}}]}}}}"#);
+            let response = format!(
+                r#"{{"jsonrpc":"2.0","id":{id},"result":{{"content":[{{"type":"text","text":"found {id}"}}]}}}}"#
+            );
             recorder.write(id as f64 * 1000.0, &Event::Message(Side::Client, Frame::new(request)))?;
             recorder.write(id as f64 * 1000.0 + 5.0, &Event::Message(Side::Server, Frame::new(response)))?;
         }
@@ -80,7 +81,9 @@ fn measure(command: &mut Command) -> Result<(Duration, f64)> {
     let mut child = command.stdout(Stdio::null()).spawn()?;
     while child.try_wait()?.is_none() {
         let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
+        let peak = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
         memory = peak.map_or(memory, |kibibytes: f64| kibibytes * 1024.0);
         std::thread::sleep(Duration::from_millis(1));
     }

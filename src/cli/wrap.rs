@@ -83,6 +83,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             let cassette =
                 absolute(&server.cassette(&folder.context("say where to record, with --cassettes DIR")?))?;
             refuse_faults(&settings, &server_name(cassette.as_ref()))?;
+            // The client would only report a server that fails to start.
+            settings
+                .resolve(Some(&server.name), &args.audit.clone().onto(Settings::default()))
+                .audit_policy()?;
             let recorder = args.recorder(server, &cassette)?;
             let is_new = wanted.insert(server.name.clone(), recorder.clone()) != Some(recorder);
             let state = if is_new { will } else { "already " };
@@ -129,12 +133,17 @@ impl Args {
         if let Some(settings) = self.settings.settings.clone().or(nearest) {
             args.extend(["--settings".to_owned(), absolute(&settings)?]);
         }
-        let Settings { audit, key, sync, .. } = self.audit.clone().onto(Settings::default());
+        let Settings { audit, key, sync, rotate, retain, label, .. } =
+            self.audit.clone().onto(Settings::default());
         args.extend(
             [(audit, "--audit"), (sync, "--sync")]
                 .into_iter()
                 .filter_map(|(is_set, flag)| is_set.map(|_| flag.into())),
         );
+        let labels = label.iter().map(|label| ("--label", label.to_string()));
+        let kept =
+            [rotate.map(|it| ("--rotate", it.to_string())), retain.map(|it| ("--retain", it.exactly()))];
+        args.extend(kept.into_iter().flatten().chain(labels).flat_map(|(flag, value)| [flag.into(), value]));
         if let Some(key) = key {
             // The client would only report a server that fails to start.
             anyhow::ensure!(

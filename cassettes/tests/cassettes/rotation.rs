@@ -57,7 +57,9 @@ impl Trail {
     /// A session with an appender of its own, as another process has.
     fn start(&self) -> Recorder {
         let mut recorder = Recorder::new(Arc::new(self.open().unwrap()), Redactor::new(Redaction::default()));
-        recorder.write(0.0, &Event::Start(Box::new(Header { started: Some(clock()), ..<_>::default() }))).unwrap();
+        recorder
+            .write(0.0, &Event::Start(Box::new(Header { started: Some(clock()), ..<_>::default() })))
+            .unwrap();
         recorder
     }
 
@@ -125,7 +127,8 @@ fn lines(path: &Path) -> Vec<Vec<u8>> {
 fn a_series_verifies_and_so_does_each_segment_alone() {
     let trail = Trail::of_days(4);
     let names: Vec<_> = trail.files().iter().map(|path| path.file_name().unwrap().to_owned()).collect();
-    let dated = ["a.000001.2024-10-04.jsonl.gz", "a.000002.2024-10-05.jsonl.gz", "a.000003.2024-10-06.jsonl.gz"];
+    let dated =
+        ["a.000001.2024-10-04.jsonl.gz", "a.000002.2024-10-05.jsonl.gz", "a.000003.2024-10-06.jsonl.gz"];
     assert_eq!(names, [&dated[..], &["a.jsonl"]].concat());
     assert_eq!(trail.findings(), []);
     for (path, number) in trail.files().iter().zip(1..) {
@@ -173,7 +176,10 @@ fn every_removal_swap_and_cut_of_a_segment_is_named() {
             let kept = fs::read(second).unwrap();
             fs::write(path, &kept).and_then(|()| fs::write(second, &stored)).unwrap();
             let findings = trail.findings();
-            assert!(findings.contains(&(ProblemKind::SwappedSegment, its)), "{number} and {its}: {findings:?}");
+            assert!(
+                findings.contains(&(ProblemKind::SwappedSegment, its)),
+                "{number} and {its}: {findings:?}"
+            );
             fs::write(second, kept).unwrap();
         }
         fs::copy(foreign, path).unwrap();
@@ -183,7 +189,9 @@ fn every_removal_swap_and_cut_of_a_segment_is_named() {
         fs::write(path, &stored).unwrap();
         if *path != trail.path() {
             let lines = lines(path);
-            let cuts = (0..lines.len()).map(|kept| lines[..kept].concat()).chain([stored[..stored.len() / 2].to_vec()]);
+            let cuts = (0..lines.len())
+                .map(|kept| lines[..kept].concat())
+                .chain([stored[..stored.len() / 2].to_vec()]);
             for cut in cuts {
                 fs::write(path, cut).unwrap();
                 assert_eq!(trail.findings(), [(ProblemKind::CutSegment, number)]);
@@ -207,7 +215,8 @@ fn retention_leaves_a_line_that_only_the_key_can_make() {
 
     fs::remove_file(&trail.files()[0]).unwrap();
     assert_eq!(trail.findings(), [(ProblemKind::MissingSegment, 4)]);
-    let forged = String::from_utf8(content(&trail.path())).unwrap().replace(r#""through":3"#, r#""through":4"#);
+    let forged =
+        String::from_utf8(content(&trail.path())).unwrap().replace(r#""through":3"#, r#""through":4"#);
     fs::write(trail.path(), forged).unwrap();
     fs::write(trail.path(), rechain(&lines(&trail.path()))).unwrap();
     assert_eq!(trail.findings()[0], (ProblemKind::BadSeal, 6));
@@ -232,7 +241,8 @@ fn the_next_recorder_finishes_a_rotation_that_was_broken_off_anywhere() {
     for step in ["closed", "renamed", "created", "begun", "compressing", "compressed"] {
         let trail = Trail::of_days(2);
         let packed = trail.files().remove(0);
-        let (closed, plain, first) = (content(&packed), packed.with_extension(""), lines(&trail.path()).remove(0));
+        let (closed, plain, first) =
+            (content(&packed), packed.with_extension(""), lines(&trail.path()).remove(0));
         fs::remove_file(trail.path()).unwrap();
         if step != "compressed" {
             fs::remove_file(&packed).unwrap();

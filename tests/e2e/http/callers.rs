@@ -15,7 +15,8 @@ fn by(token: &str) -> (&str, &str) {
 
 /// The caller and the tool of each call in the trail.
 fn logged(dir: &Dir) -> Vec<String> {
-    let calls = dir.run(&["export", "a.jsonl", "--format", "jsonl", "--method", "tools/call"]).exits(0).messages();
+    let calls =
+        dir.run(&["export", "a.jsonl", "--format", "jsonl", "--method", "tools/call"]).exits(0).messages();
     calls.iter().map(|call| format!("{} {}", call["caller"]["name"], call["tool"]).replace('"', "")).collect()
 }
 
@@ -91,15 +92,19 @@ fn a_gateway_names_the_callers_under_its_own_host() {
     listening.stop().exits(0);
     assert_eq!(logged(&dir), ["carol t", "dan t"]);
     assert_eq!(dir.events("a.jsonl", "caller")[0]["forwarded_for"], "192.0.2.7");
-    dir.run(&["proxy", "--listen", "0", "--caller-header", "Authorization", "--", "sh"]).exits(2).says("credential");
+    dir.run(&["proxy", "--listen", "0", "--caller-header", "Authorization", "--", "sh"])
+        .exits(2)
+        .says("credential");
 }
 
 #[test]
 fn before_an_http_server_no_caller_reaches_another_session_or_an_unrecorded_path() {
     let (dir, mock) = (Dir::new(), wire::Mock::start());
     let (alice, bob) = (token(&dir, &["alice"]), token(&dir, &["bob"]));
-    let listening = Listening::start(&dir, &format!("record a.jsonl --audit --tokens tokens --url {}", mock.url()));
-    let posted = wire::begin(&listening.address, "POST", "/mcp", &[by(&alice)], initialize().to_string().as_bytes());
+    let listening =
+        Listening::start(&dir, &format!("record a.jsonl --audit --tokens tokens --url {}", mock.url()));
+    let posted =
+        wire::begin(&listening.address, "POST", "/mcp", &[by(&alice)], initialize().to_string().as_bytes());
     let upstream = mock.next();
     assert_eq!(upstream.head.header("authorization"), None);
     upstream.answer(&[("mcp-session-id", "hers")], json!({}));

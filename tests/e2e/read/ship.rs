@@ -34,7 +34,10 @@ fn calls_are_shipped_across_rotations_and_restarts_with_no_gap_and_no_repeat() {
     // The server goes away, and the call from the first segment is given up.
     recorder.finish().exits(0);
     let lost = export.receive();
-    assert_eq!((&lost["tool"], &lost["status"], &lost["segment"]), (&json!("wait"), &json!("unanswered"), &json!(1)));
+    assert_eq!(
+        (&lost["tool"], &lost["status"], &lost["segment"]),
+        (&json!("wait"), &json!("unanswered"), &json!(1))
+    );
     export.signal(Signal::TERM);
     assert_eq!(export.wait().exits(0).stdout, "");
 }
@@ -42,9 +45,13 @@ fn calls_are_shipped_across_rotations_and_restarts_with_no_gap_and_no_repeat() {
 #[test]
 fn a_cursor_alone_appends_what_is_new_and_starts_a_replaced_file_again() {
     let dir = Dir::new();
-    let tape = |session| Tape::default().start(session, 0).ask(1.0, 7, "slow", json!({})).call(2.0, 1.0, "first", "");
+    let tape = |session| {
+        Tape::default().start(session, 0).ask(1.0, 7, "slow", json!({})).call(2.0, 1.0, "first", "")
+    };
     let export = || dir.run(&["export", "d", "--cursor", "cursor.json", "-o", "out.csv"]).exits(0);
-    let tools = || dir.read("out.csv").lines().map(|line| line.split(',').nth(6).unwrap().to_owned()).collect::<Vec<_>>();
+    let tools = || {
+        dir.read("out.csv").lines().map(|line| line.split(',').nth(6).unwrap().to_owned()).collect::<Vec<_>>()
+    };
     dir.write("d/c.jsonl", tape("s1"));
     export();
     export();
@@ -67,14 +74,18 @@ fn a_busy_collector_gets_the_same_spans_again_and_holds_up_no_recorder() {
     let (dir, collector) = (with_key(), Mock::start());
     let mut recorder = start(&dir, &[]);
     pay(&mut recorder, 0..1);
-    let mut command = dir.command(&["export", "logs", "--follow", "--format", "otlp", "--cursor", "cursor.json"]);
+    let mut command =
+        dir.command(&["export", "logs", "--follow", "--format", "otlp", "--cursor", "cursor.json"]);
     command
         .env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}/base", collector.address))
         .env("OTEL_EXPORTER_OTLP_HEADERS", "x-team=a%20b,x-other=c")
         .env("OTEL_EXPORTER_OTLP_TRACES_COMPRESSION", "gzip");
     let mut export = Process::start(&mut command);
     let first = collector.next();
-    assert_eq!((&*first.head.line, first.head.header("x-team")), ("POST /base/v1/traces HTTP/1.1", Some("a b")));
+    assert_eq!(
+        (&*first.head.line, first.head.header("x-team")),
+        ("POST /base/v1/traces HTTP/1.1", Some("a b"))
+    );
     pay(&mut recorder, 1..12);
     recorder.finish().exits(0);
     let body = first.body.clone();

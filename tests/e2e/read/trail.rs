@@ -33,7 +33,10 @@ pub(super) fn start(dir: &Dir, flags: &[&str]) -> Process {
 /// Each call takes about a quarter of a segment.
 pub(super) fn pay(recorder: &mut Process, ids: std::ops::Range<u32>) {
     for id in ids {
-        assert_eq!(recorder.ask(id, "tools/call", tool("pay", json!({"n": id, "note": "x ".repeat(250)})))["id"], id);
+        assert_eq!(
+            recorder.ask(id, "tools/call", tool("pay", json!({"n": id, "note": "x ".repeat(250)})))["id"],
+            id
+        );
     }
 }
 
@@ -56,18 +59,28 @@ fn a_session_and_a_call_go_on_through_rotations_and_each_segment_reads_alone() {
     recorder.finish().exits(0);
 
     let files = segments(&dir);
-    assert!(files.len() > 3 && files[..files.len() - 1].iter().all(|name| name.ends_with(".jsonl.gz")), "{files:?}");
+    assert!(
+        files.len() > 3 && files[..files.len() - 1].iter().all(|name| name.ends_with(".jsonl.gz")),
+        "{files:?}"
+    );
     dir.run(VERIFY).exits(0).prints(&format!("segments 1 to {}", files.len())).omits("note");
     let whole = calls(&dir, &["logs"]);
     assert_eq!((whole.len(), whole.iter().all(|call| call["status"] == "ok")), (15, true));
     assert_eq!(whole[1]["response"], json!({"waited": true}));
     let stats = dir.run(&["stats", "logs", "--json"]).exits(0).report();
-    assert_eq!((&stats["servers"][0]["sessions"], &stats["servers"][0]["total"]["calls"]), (&json!(1), &json!(14)));
+    assert_eq!(
+        (&stats["servers"][0]["sessions"], &stats["servers"][0]["total"]["calls"]),
+        (&json!(1), &json!(14))
+    );
 
     let alone: Vec<_> = files.iter().flat_map(|file| calls(&dir, &[file])).collect();
-    let (continued, complete): (Vec<_>, Vec<_>) = alone.iter().partition(|call| call["status"] == "continued");
+    let (continued, complete): (Vec<_>, Vec<_>) =
+        alone.iter().partition(|call| call["status"] == "continued");
     assert_eq!(complete.len(), 15);
-    assert!(continued.iter().any(|call| call["tool"] == "wait") && complete.iter().all(|it| it["caller"].is_object()));
+    assert!(
+        continued.iter().any(|call| call["tool"] == "wait")
+            && complete.iter().all(|it| it["caller"].is_object())
+    );
     let all: Vec<_> = files.iter().map(String::as_str).collect();
     assert_eq!(calls(&dir, &all), whole);
 
@@ -128,7 +141,8 @@ fn a_released_file_is_added_to_and_becomes_the_first_segment() {
     let (dir, sample) = (with_key(), format!("{}/cassettes/samples", env!("CARGO_MANIFEST_DIR")));
     let released = fs::read_to_string(format!("{sample}/unsigned.jsonl")).unwrap();
     dir.write("logs/a.jsonl", &released);
-    let record = |flag: &[&str]| dir.run(&[&["record", "logs/a.jsonl"], flag, &["--", "cat"]].concat()).exits(0);
+    let record =
+        |flag: &[&str]| dir.run(&[&["record", "logs/a.jsonl"], flag, &["--", "cat"]].concat()).exits(0);
     record(&["--audit"]);
     assert!(dir.read("logs/a.jsonl").starts_with(&released));
     record(&["--rotate", "1kB"]);
@@ -180,8 +194,16 @@ fn a_query_reads_no_segment_outside_its_time() {
         let date = format!("2026-03-0{day}");
         let midnight = format!("{date}T00:00:00Z");
         let begun = json!({"number": day, "started": midnight, "previous": head, "after": midnight});
-        let mut text = if day > 1 { format!("{}\n", json!({"session": "", "segment": begun, "chain": head})) } else { String::new() };
-        text += &Tape::default().start(&date, 0).call(1.0, 1.0, &date, "").text.replace("2026-03-04T10", &format!("{date}T10"));
+        let mut text = if day > 1 {
+            format!("{}\n", json!({"session": "", "segment": begun, "chain": head}))
+        } else {
+            String::new()
+        };
+        text += &Tape::default()
+            .start(&date, 0)
+            .call(1.0, 1.0, &date, "")
+            .text
+            .replace("2026-03-04T10", &format!("{date}T10"));
         text += if day == 2 { "" } else { "damage\n" };
         dir.write(&format!("logs/a.00000{day}.{date}.jsonl"), text);
     }
@@ -189,7 +211,9 @@ fn a_query_reads_no_segment_outside_its_time() {
     assert_eq!((day.len(), &day[0]["tool"]), (1, &json!("2026-03-02")));
     assert_eq!(calls(&dir, &["logs", "--since", "2026-03-02T11:00+01:00", "--until", "2026-03-03"]), day);
     dir.run(&["show", "logs"]).exits(2).says("a.000001");
-    dir.run(&["show", "logs", "--since", "2026-03-02", "--until", "2026-03-02"]).exits(2).says("the next day");
+    dir.run(&["show", "logs", "--since", "2026-03-02", "--until", "2026-03-02"])
+        .exits(2)
+        .says("the next day");
     dir.run(&["show", "logs", "--since", "03/02/2026"]).exits(2).says("write a time like");
 }
 
@@ -203,10 +227,15 @@ fn a_tree_of_many_tests_is_labelled_and_filtered_with_few_files_open() {
         let call = Tape { session: "s".into(), ..Tape::default() }.call(1.0, 1.0, "t", "").text;
         dir.write(&format!("cassettes/test_a/test_{number}/git.jsonl"), format!("{header}\n{call}"));
     }
-    let all = dir.start_after("ulimit -n 256", &["export", "cassettes", "--format", "jsonl"]).finish().exits(0).messages();
+    let all = dir
+        .start_after("ulimit -n 256", &["export", "cassettes", "--format", "jsonl"])
+        .finish()
+        .exits(0)
+        .messages();
     assert_eq!((all.len(), &all[0]["test"]), (300, &json!("tests/test_a.py::test_299")));
     let shown = dir.run(&["show", "cassettes", "--test", "test_29"]).exits(0).stdout;
-    let tests: Vec<_> = shown.lines().filter_map(|line| line.split_once("::test_")?.1.split(',').next()).collect();
+    let tests: Vec<_> =
+        shown.lines().filter_map(|line| line.split_once("::test_")?.1.split(',').next()).collect();
     assert_eq!((tests.len(), tests[0], tests[10]), (11, "299", "29"));
     dir.run(&["stats", "cassettes"]).prints("by test").prints("and 280 more");
     dir.run(&["export", "cassettes", "--format", "csv", "--test", "test_7"]).prints(",response,test\r\n");
