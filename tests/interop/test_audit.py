@@ -1,10 +1,12 @@
 """However a real client starts and stops its server, the audit file that it leaves verifies."""
 
 import json
+import os
+import socket
 from pathlib import Path
 
 import pytest
-from harness import CLIENTS, DEMO, MCPREEL, call, listening, mcpreel, play
+from harness import BIN, CLIENTS, DEMO, MCPREEL, ROOT, call, listening, mcpreel, play, run
 
 STEPS = [call("enqueue", title="Resize photos"), call("status", task_id="task-1")]
 
@@ -34,3 +36,42 @@ def test_the_sessions_of_a_listener_are_sealed_when_it_stops():
             play(client, recorder.url_for(transport), STEPS)
         assert recorder.stop() == 0
     assert verified_tools("a.jsonl") == [("enqueue", "ok"), ("status", "ok")] * 3
+
+
+def test_wrap_passes_on_rotation_retention_and_labels():
+    config = Path(".mcp.json")
+    config.write_text(json.dumps({"mcpServers": {"queue": {"command": str(MCPREEL), "args": DEMO[1:]}}}))
+    assert "needs --rotate" in mcpreel("wrap", config, "--cassettes", "logs", "--retain", "90d", status=2).stderr
+    mcpreel("wrap", config, "--cassettes", "logs", "--rotate", "1d,1kB", "--retain", "90d", "--label", "team=a b")
+    server = json.loads(config.read_text())["mcpServers"]["queue"]
+    assert server["args"][2:8] == ["--rotate", "1d,1kB", "--retain", "90d", "--label", "team=a b"]
+    play("ts1", [server["command"], *server["args"]], STEPS)
+    assert "segments 1 to" in mcpreel("audit", "verify", "logs").stdout
+    calls = json.loads(mcpreel("export", "logs", "--method", "tools/call", "--caller", "team=a b").stdout)["calls"]
+    assert [call["tool"] for call in calls] == ["enqueue", "status"]
+
+
+def test_real_clients_are_named_by_their_tokens():
+    clients = ["ts1", "py2-stateless", "py2-handshake"]
+    tokens = {client: mcpreel("audit", "token", "tokens", client).stdout.strip() for client in clients}
+    flags = ["--rotate", "2kB", "--listen", "0", "--tokens", "tokens"]
+    with listening([MCPREEL, "record", "logs/a.jsonl", *flags, "--", *DEMO]) as recorder:
+        for client in clients:
+            play(client, f"{recorder.url}?token={tokens[client]}", STEPS)
+        assert recorder.stop() == 0
+    mcpreel("audit", "verify", "logs")
+    calls = json.loads(mcpreel("export", "logs", "--method", "tools/call").stdout)["calls"]
+    assert [call["caller"]["name"] for call in calls] == [client for client in clients for _ in STEPS]
+    assert "mcpreel_" not in mcpreel("export", "logs", "--format", "html").stdout
+
+
+def test_the_example_behind_nginx():
+    # nginx cannot pick a free port itself.
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    env = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    said = run([ROOT / "examples/shared-trail/run", "trail", port], env=env).stdout
+    assert "bob in alice's session: 404" in said and "a wrong token: 401" in said
+    assert "sealed up to line" in said and ".jsonl.gz" in said and "by alice from 127.0.0.1 (site=example)" in said
+    (server,) = json.loads(mcpreel("stats", "trail/logs", "--json").stdout)["servers"]
+    assert [(caller["name"], caller["calls"]) for caller in server["callers"]] == [("alice", 6), ("bob", 6)]

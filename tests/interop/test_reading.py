@@ -2,8 +2,10 @@
 
 import base64
 import csv
+import gzip
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -119,3 +121,28 @@ def test_the_documented_verifier_agrees_with_ours():
     check(0)
     cassette.write_bytes(cassette.read_bytes().replace(b"twice", b"never"))
     check(1)
+
+
+def test_the_documented_verifier_follows_a_series():
+    shutil.copytree(ROOT / "cassettes/samples/trail", "trail")
+    Path("verify.py").write_text(documented("audit.md", "python"))
+
+    def check(status):
+        ours = json.loads(mcpreel("audit", "verify", "trail", "--key", "trail/key.pub", "--json", status=status).stdout)
+        theirs = run([sys.executable, "verify.py", "trail/queue.jsonl", "trail/key.pub"], status=status)
+        assert status or theirs.stdout.strip() == ours["trails"][0]["head"]
+
+    check(0)
+    closed = sorted(Path("trail").glob("*.gz"))
+    assert len(closed) > 1
+    for path in closed:
+        stored = path.read_bytes()
+        lines = gzip.decompress(stored).splitlines(keepends=True)
+        other = next(it for it in closed if it != path).read_bytes()
+        for changed in (other, gzip.compress(b"".join(lines[:-1])), gzip.compress(b"".join(lines[:1] + lines[2:]))):
+            path.write_bytes(changed)
+            check(1)
+        path.unlink()
+        check(1)
+        path.write_bytes(stored)
+    check(0)

@@ -5,11 +5,11 @@ import os
 import shutil
 from pathlib import Path
 
-from harness import DEMO, HERE, MCPREEL, NODE, call, listening, mcpreel, play, run
+from harness import DEMO, HERE, MCPREEL, NODE, ROOT, call, listening, mcpreel, play, run
 
 MARKUP = '</script><img id="planted" src=x onerror="planted=1">'
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-EVERY_FEATURE = "markup,messages,timeline,filters,keyboard"
+EVERY_FEATURE = "markup,messages,timeline,filters,keyboard,copies,highlights,links,narrow"
 
 
 def browse(scenario, url, *arguments):
@@ -20,8 +20,8 @@ def browse(scenario, url, *arguments):
 
 def write(path, events, **header):
     lines = [{"mcpreel": 1, "session": "s1", "started": "2026-03-04T10:00:00Z", **header}]
-    lines += [{"session": "s1", "ms": ms, **event} for ms, event in events]
-    Path(path).parent.mkdir(exist_ok=True)
+    lines += [{"session": lines[0]["session"], "ms": ms, **event} for ms, event in events]
+    Path(path).parent.mkdir(exist_ok=True, parents=True)
     Path(path).write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 
@@ -82,6 +82,28 @@ def test_the_state_of_the_chain_is_shown():
     play("ts1", recorder, [call("enqueue", title="Resize photos")])
     with listening([MCPREEL, "view", "a.jsonl", "--key", "key.pub", "--token", "made-up"]) as viewer:
         browse("chain", f"{viewer.url}?token=made-up", "a.jsonl")
+
+
+def test_a_replaced_cassette_is_read_again_and_a_stopped_viewer_says_so():
+    write("d/shop.jsonl", [(1, ask(1, "lookup", pad="x " * 1000)), (2, answer(1, "code 4711"))])
+    with listening([MCPREEL, "view", "d"]) as viewer:
+        browse("replaced", viewer.url, "d/shop.jsonl")
+
+
+def test_a_trail_of_segments_with_callers():
+    shutil.copytree(ROOT / "cassettes/samples/trail", "trail")
+    with listening([MCPREEL, "view", "trail", "--key", "trail/key.pub"]) as viewer:
+        browse("trail", viewer.url, min(Path("trail").glob("*.gz")))
+
+
+def test_a_suite_of_many_tests_over_several_days():
+    for number in range(600):
+        header = {"session": f"s{number}", "test": f"tests/test_shop.py::test_{number}"}
+        header |= {"name": f"company-internal-{'test' if number % 2 else 'prod'}"}
+        header |= {"started": f"2026-03-0{1 + number // 200}T10:00:00Z"}
+        write(f"d/test_{number}/shop.jsonl", [(1, ask(1, "lookup")), (2, answer(1))], **header)
+    with listening([MCPREEL, "view", "d"]) as viewer:
+        browse("suite", viewer.url)
 
 
 def test_a_hundred_thousand_calls():

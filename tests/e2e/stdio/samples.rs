@@ -72,3 +72,10 @@ fn the_cassette_of_a_test_replays_by_itself() {
     let played = Dir::new().pipe(&["replay", &sample("of-a-test.jsonl"), "--strict"], calls("count"));
     assert_eq!(played.exits(0).messages()[0]["result"], text("0"));
 }
+
+#[test]
+fn the_rotated_trail_verifies_and_reads() {
+    let (dir, trail) = (Dir::new(), sample("trail"));
+    dir.run(&["audit", "verify", &trail, "--key", &sample("trail/key.pub")]).exits(0).prints("segment 1 was removed");
+    dir.run(&["show", &trail, "--caller", "bob"]).exits(0).prints("by bob from 127.0.0.1 (team=billing)").prints("Resize photos");
+}
