@@ -37,7 +37,7 @@ pub(crate) struct Tidied {
 impl Tidied {
     pub(crate) fn of(path: &Path, mut redactor: Redactor, unused: &Unused) -> anyhow::Result<Self> {
         let (mut tidied, mut session) = (Self::default(), Arc::from(""));
-        let (mut pruned, mut confirmed) = (HashSet::new(), HashSet::new());
+        let (mut pruned, mut confirmed) = (HashSet::<usize>::new(), HashSet::new());
         rescan(&Store::open(path)?, &mut redactor, |row| {
             tidied.checksum.write(row.bytes);
             let requests = requests_in(&row);

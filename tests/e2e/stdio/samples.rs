@@ -76,6 +76,11 @@ fn the_cassette_of_a_test_replays_by_itself() {
 #[test]
 fn the_rotated_trail_verifies_and_reads() {
     let (dir, trail) = (Dir::new(), sample("trail"));
-    dir.run(&["audit", "verify", &trail, "--key", &sample("trail/key.pub")]).exits(0).prints("segment 1 was removed");
-    dir.run(&["show", &trail, "--caller", "bob"]).exits(0).prints("by bob from 127.0.0.1 (team=billing)").prints("Resize photos");
+    dir.run(&["audit", "verify", &trail, "--key", &sample("trail/key.pub")])
+        .exits(0)
+        .prints("segment 1 was removed");
+    dir.run(&["show", &trail, "--caller", "bob"])
+        .exits(0)
+        .prints("by bob from 127.0.0.1 (team=billing)")
+        .prints("Resize photos");
 }
