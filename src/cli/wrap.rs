@@ -24,7 +24,7 @@ use mcpreel_proxy::{
 };
 use tokio::time::{Instant, timeout_at};
 
-use super::flags::{AuditArgs, SettingsArgs};
+use super::flags::{TrailArgs, SettingsArgs};
 use crate::process::block_on;
 
 /// Edit a client's configuration so that its everyday sessions are recorded
@@ -50,7 +50,7 @@ pub(super) struct Args {
     #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
-    audit: AuditArgs,
+    audit: TrailArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {

@@ -159,7 +159,7 @@ const scenarios = {
     await see("#response button", "Copied");
     const stored = await clipboard();
     assert.equal(JSON.parse(JSON.parse(stored).result.content[0].text).city, "Zürich");
-    await page.locator("#first").getByRole("button", { name: "Copy" }).click();
+    await page.locator("#list").press("c");
     await see("#first button", "Copied");
     assert.match(await clipboard(), /9007199254740993/);
     await page.locator("#response pre").selectText();
@@ -232,7 +232,7 @@ const scenarios = {
     await see("#response", "task-");
     assert.deepEqual(new Set(await page.locator("#rows .who").allTextContents()), new Set(["bob"]));
     rmSync(oldest);
-    await see("#breaks", "segment 2 is missing");
+    await see("#breaks", "segments 1 to 2 are missing");
   },
 
   async suite() {

@@ -34,10 +34,10 @@ pub struct Rotation {
 impl Rotation {
     const UNITS: [(&str, u64); 8] = [
         ("GiB", 1 << 30),
-        ("MiB", 1 << 20),
-        ("KiB", 1 << 10),
         ("GB", 1_000_000_000),
+        ("MiB", 1 << 20),
         ("MB", 1_000_000),
+        ("KiB", 1 << 10),
         ("kB", 1000),
         ("B", 1),
         ("", 1),

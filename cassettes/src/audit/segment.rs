@@ -45,12 +45,18 @@ impl Segment {
 
     /// Every closed file of a trail, in order. While a segment is being compressed it has two.
     pub(super) fn files(trail: &Path) -> Result<Vec<Self>, Error> {
+        Self::with_suffix(trail, "")
+    }
+
+    /// The segments after which there is a file with `suffix` added to the name.
+    pub(super) fn with_suffix(trail: &Path, suffix: &str) -> Result<Vec<Self>, Error> {
+        let stem = trail.file_stem().unwrap_or_default().to_string_lossy();
         let list = || {
             let mut own = Vec::new();
             for entry in fs::read_dir(folder_of(trail))? {
-                own.extend(
-                    Self::named(&trail.with_file_name(entry?.file_name())).filter(|it| it.trail == trail),
-                );
+                let name = entry?.file_name();
+                let name = name.to_str().and_then(|name| name.strip_suffix(suffix)).filter(|name| name.starts_with(&*stem));
+                own.extend(name.and_then(|name| Self::named(&trail.with_file_name(name))).filter(|it| it.trail == trail));
             }
             own.sort();
             Ok(own)
@@ -79,6 +85,8 @@ pub struct Opened {
     /// It has the name of a closed segment.
     pub is_closed: bool,
     pub begun: Option<Begun>,
+    /// It has no whole line yet, and so no number of its own.
+    is_blank: bool,
 }
 
 impl Opened {
@@ -86,10 +94,11 @@ impl Opened {
         let file = open(path)?;
         // Whoever reads the file finds what is wrong with it. A pipe can be read only once.
         let is_regular = file.metadata().is_ok_and(|metadata| metadata.is_file());
-        let begun = if is_regular { Opening::of(path, &file).ok().and_then(Opening::begun) } else { None };
+        let opening = if is_regular { Opening::of(path, &file).ok() } else { None };
+        let (begun, is_blank) = (opening.and_then(Opening::begun), matches!(opening, Some(Opening::Empty)));
         let named = Segment::named(path).map(|segment| segment.number);
         let number = named.or(begun.map(|begun| begun.number)).unwrap_or(1);
-        Ok(Self { path: path.to_owned(), file, number, is_closed: named.is_some(), begun })
+        Ok(Self { path: path.to_owned(), file, number, is_closed: named.is_some(), begun, is_blank })
     }
 }
 
@@ -112,8 +121,7 @@ impl Trail {
         }
         // Before the folder is listed, so that a rotation in between hides no segment.
         let current = existing(Opened::new(&self.path))?;
-        let is_empty = |it: &Opened| it.file.metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
-        if current.as_ref().is_some_and(|it| it.number == number && !is_empty(it)) {
+        if current.as_ref().is_some_and(|it| it.number == number && !it.is_blank) {
             return Ok(current);
         }
         if !folder_of(&self.path).exists() {
@@ -126,7 +134,7 @@ impl Trail {
                 return Ok(Some(closed));
             }
         }
-        let mut current = current.filter(|it| self.closed.is_empty() || !is_empty(it));
+        let mut current = current.filter(|it| self.closed.is_empty() || !it.is_blank);
         // Whatever its first line says, the file at the trail's path comes after all that were closed.
         if let Some((current, last)) = current.as_mut().zip(self.closed.last())
             && current.number <= last.number

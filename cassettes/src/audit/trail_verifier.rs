@@ -88,13 +88,14 @@ impl TrailVerifier {
         let last = self.done.last().map(|done| done.number);
         let wanted = last.map_or(*self.numbers.start(), |last| last.saturating_add(1));
         let next = if self.numbers.contains(&wanted) { self.trail.open_from(wanted)? } else { None };
-        let Some(Opened { path, file, number, is_closed, .. }) =
+        let Some(Opened { path, file, number, is_closed, begun, .. }) =
             next.filter(|it| self.numbers.contains(&it.number))
         else {
             return Ok(false);
         };
-        if last.is_some() {
-            self.verifier.next_file(number == wanted);
+        if let Some(FileVerdict { verdict, .. }) = self.done.last() {
+            let follows = verdict.problem.is_none() && begun.map(|begun| begun.previous) == verdict.head;
+            self.verifier.next_file(follows);
         }
         let content = Unpacked::new(file).map_err(|cause| Error::Read { path: path.clone(), cause })?;
         self.current = Some(Current { path, number, has_closed_name: is_closed, content });

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, BufWriter, Write},
-    path::{Path, PathBuf},
+    path::Path,
     time::Duration,
 };
 
@@ -18,19 +18,18 @@ use crate::Error;
 
 /// Compresses each closed segment that is still plain, unless another process is at it.
 pub(super) fn compress_all(trail: &Path) -> Result<(), Error> {
-    for segment in Segment::files(trail)?.into_iter().filter(|segment| !segment.is_packed) {
-        let path = segment.path.with_added_extension("gz");
-        compress(&segment.path, &path).map_err(|cause| Error::Write { path, cause })?;
+    let plain = Segment::files(trail)?.into_iter().filter(|it| !it.is_packed).map(|it| it.path);
+    // A draft may be left though its segment is done.
+    let begun = Segment::with_suffix(trail, ".part")?.into_iter().filter(|it| it.is_packed).map(|it| it.path.with_extension(""));
+    for plain in plain.chain(begun) {
+        let path = plain.with_added_extension("gz");
+        compress(&plain, &path).map_err(|cause| Error::Write { path, cause })?;
     }
     Ok(())
 }
 
-fn draft_of(packed: &Path) -> PathBuf {
-    packed.with_added_extension("part")
-}
-
 fn compress(plain: &Path, packed: &Path) -> io::Result<()> {
-    let draft_path = draft_of(packed);
+    let draft_path = packed.with_added_extension("part");
     let draft = File::options().write(true).create(true).truncate(false).open(&draft_path)?;
     // Whoever held the lock before may have finished, and renamed this very file.
     if draft.try_lock().is_err() || !is_at(&draft, &draft_path) {
@@ -77,12 +76,8 @@ pub(super) fn expired(trail: &Path, retain: Duration, time: Timestamp) -> Result
 
 /// The oldest goes first, so that what is left has no gap.
 pub(super) fn remove_through(trail: &Path, number: u64) -> Result<(), Error> {
-    for Segment { path, is_packed, .. } in Segment::files(trail)?.into_iter().filter(|it| it.number <= number)
-    {
-        let packed = if is_packed { path.clone() } else { path.with_added_extension("gz") };
-        remove(&draft_of(&packed))
-            .and_then(|()| remove(&path))
-            .map_err(|cause| Error::Write { path, cause })?;
+    for Segment { path, .. } in Segment::files(trail)?.into_iter().filter(|it| it.number <= number) {
+        remove(&path).map_err(|cause| Error::Write { path, cause })?;
     }
     Ok(())
 }

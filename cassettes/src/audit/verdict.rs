@@ -2,7 +2,7 @@
 
 use std::{fmt, path::PathBuf};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::{
@@ -85,12 +85,19 @@ pub struct Unclosed {
     pub time: Option<Timestamp>,
 }
 
+impl Unclosed {
+    /// Whether it has lines that a running recorder would have sealed by now.
+    pub fn is_overdue(&self) -> bool {
+        let is_old = |time| Timestamp::now().duration_since(time) > SignedDuration::from_mins(1);
+        self.unsealed_from.is_some() && self.time.is_none_or(is_old)
+    }
+}
+
 impl Verdict {
     /// What a reader should know, though it does not break the chain. `is_open` is whether the file may
     /// still be being written.
     pub fn notes(&self, is_open: bool) -> impl Iterator<Item = String> {
-        // Where more may come, a session that is sealed so far is nothing to remark on.
-        let is_notable = move |session: &&Unclosed| !is_open || session.unsealed_from.is_some();
+        let is_notable = move |session: &&Unclosed| !is_open || session.is_overdue();
         let unclosed = self.unclosed.iter().filter(is_notable).map(move |session| {
             let Unclosed { session, segment, first_line, last_line, unsealed_from, .. } = session;
             let place = if *segment == self.segment { String::new() } else { format!("segment {segment}, ") };

@@ -65,10 +65,10 @@ impl Verifier {
         }
     }
 
-    /// Goes on to another segment of the trail. Sessions are followed into it if it is the very next.
-    pub(super) fn next_file(&mut self, is_next: bool) {
+    /// Goes on to another segment of the trail. Sessions are followed into it if it `follows` from a sound one.
+    pub(super) fn next_file(&mut self, follows: bool) {
         let before = mem::replace(self, Self::new(None, Vec::new()));
-        if is_next && before.is_closed() && !before.has_failed() {
+        if follows {
             (self.open, self.closed_from) = (before.open, before.closed_from);
             (self.first_segment, self.latest) = (before.first_segment, before.latest);
         }

@@ -175,6 +175,9 @@ impl Staging {
                 );
             }
             staging.check()?;
+            if crate::is_packed(target) {
+                return refused("is compressed, so it is left as it is; unpack it with gunzip first");
+            }
             let mut has_calls = false;
             for call in Calls::new(Reader::open(&staging.path)?) {
                 has_calls |= is_real(&call?);

@@ -238,20 +238,22 @@ fn a_line_slipped_in_before_another_recorder_rotates_is_found() {
 
 #[test]
 fn the_next_recorder_finishes_a_rotation_that_was_broken_off_anywhere() {
-    for step in ["closed", "renamed", "created", "begun", "compressing", "compressed"] {
+    for step in ["closed", "renamed", "created", "begun", "compressing", "compressed", "drafted"] {
         let trail = Trail::of_days(2);
         let packed = trail.files().remove(0);
         let (closed, plain, first) =
             (content(&packed), packed.with_extension(""), lines(&trail.path()).remove(0));
         fs::remove_file(trail.path()).unwrap();
-        if step != "compressed" {
+        if !matches!(step, "compressed" | "drafted") {
             fs::remove_file(&packed).unwrap();
         }
-        fs::write(if step == "closed" { trail.path() } else { plain }, closed).unwrap();
+        if step != "drafted" {
+            fs::write(if step == "closed" { trail.path() } else { plain }, closed).unwrap();
+        }
         match step {
             "created" => fs::write(trail.path(), ""),
             "begun" => fs::write(trail.path(), &first[..50]),
-            "compressing" => fs::write(packed.with_added_extension("part"), [7; 9000]),
+            "compressing" | "drafted" => fs::write(packed.with_added_extension("part"), [7; 9000]),
             _ => Ok(()),
         }
         .unwrap();

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode, thread, time::Duration};
 
 use anyhow::Context;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use mcpreel_cassettes::{
     audit::{FileVerdict, Gap, Hash, ProblemKind, PublicKey, Removed, TrailVerdict, TrailVerifier, Verdict},
     text::{count, printable},
@@ -231,9 +231,8 @@ impl Args {
 /// Whether a running recorder would have sealed the end by now.
 fn is_overdue(trail: &TrailVerdict, last: &FileVerdict) -> bool {
     let sealed = trail.sealed().map(|(number, sealed)| (number, sealed.line));
-    let unsealed = last.verdict.unclosed.iter().filter(|it| Some((it.segment, it.last_line)) > sealed);
-    let latest = unsealed.filter_map(|session| session.time).max();
-    latest.is_some_and(|time| Timestamp::now().duration_since(time) > SignedDuration::from_mins(1))
+    let mut unsealed = last.verdict.unclosed.iter().filter(|it| Some((it.segment, it.last_line)) > sealed).peekable();
+    unsealed.peek().is_some() && unsealed.all(|session| session.is_overdue())
 }
 
 impl<'a> CheckedFile<'a> {

@@ -23,7 +23,8 @@ pub(super) use report::ReportArgs;
 pub(super) use serve::ServeArgs;
 pub(super) use server::ServerArgs;
 pub(super) use settings::{
-    AuditArgs, ErrorArgs, FaultArgs, IgnoreArgs, LimitArgs, MatchArgs, RedactArgs, ReplayArgs, SettingsArgs,
+    AuditArgs, ErrorArgs, FaultArgs, IgnoreArgs, LimitArgs, MatchArgs, ReadOnlyArgs, RedactArgs, ReplayArgs,
+    SettingsArgs, TrailArgs, StubArgs,
 };
 pub(super) use suite::SuiteArgs;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use mcpreel_cassettes::{Label, Period, Rule, Selector, Var, audit::Rotation, text::shell_word};
-use mcpreel_harness::{Mode, Pace, Settings, Size};
+use mcpreel_harness::{Mode, Pace, Settings, Size, StubFile};
 use mcpreel_replay::Fault;
 
 #[derive(clap::Args, Clone)]
@@ -89,11 +89,47 @@ pub(crate) struct MatchArgs {
     /// Let any answer repeat, and not only those that are safe to
     #[arg(long)]
     reuse: bool,
+    #[command(flatten)]
+    read_only: ReadOnlyArgs,
+}
+
+#[derive(clap::Args, Clone)]
+pub(crate) struct ReadOnlyArgs {
+    /// Take the tools with this name for read-only, and so for safe to repeat; * and ? are wildcards
+    #[arg(long, value_name = "GLOB")]
+    read_only: Vec<String>,
+}
+
+impl ReadOnlyArgs {
+    pub(crate) fn onto(self, flags: Settings) -> Settings {
+        Settings { read_only: self.read_only, ..flags }
+    }
+}
+
+#[derive(clap::Args, Clone)]
+pub(crate) struct StubArgs {
+    /// Read stubs from this YAML file: answers that come ahead of any recording, and are checked against it
+    #[arg(long, value_name = "FILE", value_parser = read_stubs)]
+    stub: Vec<StubFile>,
+}
+
+fn read_stubs(path: &str) -> Result<StubFile, String> {
+    StubFile::read(path.as_ref()).map_err(|error| format!("{error:#}"))
+}
+
+impl StubArgs {
+    pub(crate) fn onto(self, flags: Settings) -> Settings {
+        flags.with_stub_files(self.stub)
+    }
 }
 
 impl MatchArgs {
     pub(crate) fn onto(self, flags: Settings) -> Settings {
-        Settings { bind: self.bind, reuse: self.reuse.then_some(true), ..self.ignore.onto(flags) }
+        Settings {
+            bind: self.bind,
+            reuse: self.reuse.then_some(true),
+            ..self.ignore.onto(self.read_only.onto(flags))
+        }
     }
 }
 
@@ -121,14 +157,14 @@ impl ReplayArgs {
 }
 
 #[derive(clap::Args, Clone)]
-#[command(next_help_heading = "Faults")]
+#[command(next_help_heading = "Faults and stubs")]
 pub(crate) struct FaultArgs {
     /// Inject a fault: KIND[=VALUE] and selectors, as in delay=2s,tool=search or exit,first=2
     ///
     /// Kinds: delay, hang, malformed, exit, disconnect, unavailable, error, tool-error, status, wrong-id,
     /// duplicate, noise, drip, patch.
     ///
-    /// Selectors: server, method, tool, when, line, recording, nth, first, every, p.
+    /// Selectors: server, method, tool, when, line, recording, stub, nth, first, every, p.
     ///
     /// Options: forward=yes lets the request reach the server, so that only the reply is lost. exit and
     /// disconnect take at=before|halfway|after, status takes retry-after=SECONDS, and patch=PATH takes
@@ -138,11 +174,13 @@ pub(crate) struct FaultArgs {
     /// The seed for p= and for ranges of delay [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    #[command(flatten)]
+    stubs: StubArgs,
 }
 
 impl FaultArgs {
     pub(crate) fn onto(self, flags: Settings) -> Settings {
-        Settings { fault: self.fault, seed: self.seed, ..flags }
+        Settings { fault: self.fault, seed: self.seed, ..self.stubs.onto(flags) }
     }
 }
 
@@ -158,12 +196,6 @@ pub(crate) struct AuditArgs {
     /// Have each message on the disk before it is forwarded, so that it survives a loss of power
     #[arg(long)]
     sync: bool,
-    /// Close the file and start the next by time, size or both: 1d, 100MiB, 1d,100MiB. Closed ones are gzipped
-    #[arg(long, value_name = "TIME|SIZE")]
-    rotate: Option<Rotation>,
-    /// Remove closed segments that are older than this, such as 90d, and leave a signed line that says so
-    #[arg(long, value_name = "TIME")]
-    retain: Option<Period>,
     /// Note this with the caller of each session; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     label: Vec<Label>,
@@ -175,11 +207,29 @@ impl AuditArgs {
             audit: self.audit.then_some(true),
             key: self.key,
             sync: self.sync.then_some(true),
-            rotate: self.rotate,
-            retain: self.retain,
             label: self.label,
             ..flags
         }
+    }
+}
+
+/// For a trail that `record` adds to day after day.
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Audit")]
+pub(crate) struct TrailArgs {
+    #[command(flatten)]
+    audit: AuditArgs,
+    /// Close the file and start the next by time, size or both: 1d, 100MiB, 1d,100MiB. Closed ones are gzipped
+    #[arg(long, value_name = "TIME|SIZE")]
+    rotate: Option<Rotation>,
+    /// Remove closed segments that are older than this, such as 90d, and leave a signed line that says so
+    #[arg(long, value_name = "TIME")]
+    retain: Option<Period>,
+}
+
+impl TrailArgs {
+    pub(crate) fn onto(self, flags: Settings) -> Settings {
+        Settings { rotate: self.rotate, retain: self.retain, ..self.audit.onto(flags) }
     }
 }
 

@@ -3,7 +3,7 @@
 /** `narrow` is given a filter's id and a value for it. */
 export function drawFacts(row, { cassette, doubt, narrow }) {
   const title = [row.method ?? row.kind, row.target].filter(Boolean).join(" ");
-  byId("title").replaceChildren(title, doubt ? mark(doubt) : "");
+  byId("title").replaceChildren(doubt ? mark(doubt) : "", title);
   const only = (id, value, label) =>
     Object.assign(action(label, () => narrow(id, value), "plain"), { title: `Show only this ${id}` });
   const segment = row.segment > 1 ? `, segment ${row.segment}` : "";
@@ -30,6 +30,8 @@ export function drawMessages(row, detail, pattern) {
     const [pane, asStored] = [byId(id), byId("raw").ariaPressed === "true"];
     const body = element("div", "message", ...(text === null ? [mark(row.status)] : drawMessage(text, asStored, pattern)));
     const button = text !== null && action("Copy", () => copy(text, button), "small");
+    // Tab goes from the request to the response, and `c` copies the one that has the focus.
+    if (button) Object.assign(button, { tabIndex: -1, title: "Copy the message as it is stored (c)" });
     pane.replaceChildren(element("div", "head", element("h2", "", heading), button), body);
     // The message is drawn for reading, with its escapes undone. Whoever copies all of it wants JSON.
     body.addEventListener("copy", (event) => {

@@ -205,6 +205,7 @@ const KEYS = {
   k: () => move(-1),
   e: nextError,
   r: toggleRaw,
+  c: () => chosen && (document.activeElement.closest("article") ?? byId("first")).querySelector(".head button")?.click(),
   l: () => chosen && byId("link").click(),
   t: toggleTheme,
   "/": () => byId("search").select(),

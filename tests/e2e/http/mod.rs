@@ -15,6 +15,7 @@ mod pairs;
 mod recovery;
 mod secrets;
 mod sessions;
+mod stubs;
 mod tls;
 
 use rustix::process::Signal;

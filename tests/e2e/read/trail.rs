@@ -85,7 +85,7 @@ fn a_session_and_a_call_go_on_through_rotations_and_each_segment_reads_alone() {
     assert_eq!(calls(&dir, &all), whole);
 
     let second = &files[1];
-    dir.run(&["show", second]).exits(0).prints("· continues").omits("initialize");
+    dir.run(&["show", second]).exits(0).prints("· continues").omits("#0 initialize");
     dir.run(&["audit", "verify", second]).exits(0).prints("this is segment 2 of a trail");
     dir.run(&["diff", second, second]).exits(0);
     dir.run(&["tidy", "logs"]).omits("redacted");
@@ -106,13 +106,28 @@ fn a_session_and_a_call_go_on_through_rotations_and_each_segment_reads_alone() {
 }
 
 #[test]
+fn any_compressed_cassette_is_read_and_never_written_to() {
+    let dir = Dir::new();
+    dir.cassette("c.jsonl", &[("tools/call", tool("login", json!({"password": "made-up-value-1"})), text("hello"))]);
+    dir.shell("gzip c.jsonl", "").exits(0);
+    let before = fs::read(dir.path("c.jsonl.gz")).unwrap();
+    dir.run(&["show", "c.jsonl.gz"]).exits(0).prints("c, session s1").prints("hello");
+    dir.run(&["export", "c.jsonl.gz"]).exits(0).prints("hello");
+    dir.run(&["tidy", "c.jsonl.gz"]).exits(2).says("is compressed");
+    dir.run(&["record", "c.jsonl.gz", "--", "cat"]).exits(2).says("is compressed");
+    assert_eq!(fs::read(dir.path("c.jsonl.gz")).unwrap(), before);
+    dir.write("cut.jsonl.gz", &before[..before.len() - 20]);
+    dir.run(&["show", "cut.jsonl.gz"]).exits(2).says("cut or damaged");
+}
+
+#[test]
 fn an_open_trail_passes_with_open_unless_it_was_changed() {
     let dir = with_key();
     let mut recorder = start(&dir, &[]);
     pay(&mut recorder, 1..7);
     dir.run(VERIFY).exits(1).prints("check it with --open");
     let open = [VERIFY, &["--open"]].concat();
-    dir.run(&open).exits(0).prints("sealed up to line");
+    dir.run(&open).exits(0).prints("sealed up to line").omits("note");
     let sealed = dir.run(&[&open[..], &["--json"]].concat()).exits(0).report()["trails"][0]["sealed"].take();
     assert!(sealed["line"].as_u64() > Some(1) && sealed["time"].as_str().unwrap().ends_with('Z'), "{sealed}");
     dir.write("logs/pay.jsonl", dir.read("logs/pay.jsonl").replace("x x", "y y"));

@@ -34,6 +34,8 @@ use super::{
 pub struct Reach {
     pub all: bool,
     pub tools: Vec<String>,
+    /// Globs for the tools that count as marked.
+    pub read_only: Vec<String>,
 }
 
 pub struct Resend {
@@ -143,7 +145,12 @@ impl Verification {
     }
 
     fn is_read(&self, request: &Frame) -> bool {
-        mcp::is_read(&request.method()) || self.is_marked(request, "readOnlyHint")
+        let is_named = |tool: &str| {
+            self.reach.read_only.iter().any(|glob| wildmatch::WildMatch::new(glob).matches(tool))
+        };
+        mcp::is_read(&request.method())
+            || self.is_marked(request, "readOnlyHint")
+            || request.tool().is_some_and(|tool| is_named(&tool))
     }
 
     /// The request to send, or `None` to go on. The error names a value that the user must give.
