@@ -6,7 +6,7 @@ use anyhow::ensure;
 use mcpreel_harness::{Server, Settings};
 use mcpreel_proxy::tell;
 
-use super::flags::{TrailArgs, ServeArgs, ServerArgs};
+use super::flags::{ServeArgs, ServerArgs, TrailArgs};
 
 /// Stand between a client and a server, and append all that they say to a cassette
 #[derive(clap::Args)]

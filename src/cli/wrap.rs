@@ -24,7 +24,7 @@ use mcpreel_proxy::{
 };
 use tokio::time::{Instant, timeout_at};
 
-use super::flags::{TrailArgs, SettingsArgs};
+use super::flags::{SettingsArgs, TrailArgs};
 use crate::process::block_on;
 
 /// Edit a client's configuration so that its everyday sessions are recorded

@@ -55,8 +55,14 @@ impl Segment {
             let mut own = Vec::new();
             for entry in fs::read_dir(folder_of(trail))? {
                 let name = entry?.file_name();
-                let name = name.to_str().and_then(|name| name.strip_suffix(suffix)).filter(|name| name.starts_with(&*stem));
-                own.extend(name.and_then(|name| Self::named(&trail.with_file_name(name))).filter(|it| it.trail == trail));
+                let name = name
+                    .to_str()
+                    .and_then(|name| name.strip_suffix(suffix))
+                    .filter(|name| name.starts_with(&*stem));
+                own.extend(
+                    name.and_then(|name| Self::named(&trail.with_file_name(name)))
+                        .filter(|it| it.trail == trail),
+                );
             }
             own.sort();
             Ok(own)

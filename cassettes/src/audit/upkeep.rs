@@ -20,7 +20,10 @@ use crate::Error;
 pub(super) fn compress_all(trail: &Path) -> Result<(), Error> {
     let plain = Segment::files(trail)?.into_iter().filter(|it| !it.is_packed).map(|it| it.path);
     // A draft may be left though its segment is done.
-    let begun = Segment::with_suffix(trail, ".part")?.into_iter().filter(|it| it.is_packed).map(|it| it.path.with_extension(""));
+    let begun = Segment::with_suffix(trail, ".part")?
+        .into_iter()
+        .filter(|it| it.is_packed)
+        .map(|it| it.path.with_extension(""));
     for plain in plain.chain(begun) {
         let path = plain.with_added_extension("gz");
         compress(&plain, &path).map_err(|cause| Error::Write { path, cause })?;

@@ -14,7 +14,10 @@ use std::{
     sync::Arc,
 };
 
-use mcpreel_cassettes::{Label, Period, Redaction, Rule, Selector, Var, audit::{Policy, Rotation}};
+use mcpreel_cassettes::{
+    Label, Period, Redaction, Rule, Selector, Var,
+    audit::{Policy, Rotation},
+};
 use mcpreel_replay::{Fault, Matching, Stub, fits_glob};
 use serde::{Deserialize, Serialize};
 #[cfg(feature = "suites")]

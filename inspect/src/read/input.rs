@@ -244,7 +244,7 @@ impl Input {
         Ok(if number <= last { self.trail.open_from(number)?.filter(|it| it.number <= last) } else { None })
     }
 
-    fn begin(&mut self, Opened { path, file, number, is_closed, begun }: Opened) -> Result<(), Error> {
+    fn begin(&mut self, Opened { path, file, number, is_closed, begun, .. }: Opened) -> Result<(), Error> {
         let tail = Tail::new(file, self.reading.follows && !is_closed);
         let reader = Reader::new(&path, tail.map_err(|cause| Error::Read { path: path.clone(), cause })?);
         let is_after_window =

@@ -231,7 +231,8 @@ impl Args {
 /// Whether a running recorder would have sealed the end by now.
 fn is_overdue(trail: &TrailVerdict, last: &FileVerdict) -> bool {
     let sealed = trail.sealed().map(|(number, sealed)| (number, sealed.line));
-    let mut unsealed = last.verdict.unclosed.iter().filter(|it| Some((it.segment, it.last_line)) > sealed).peekable();
+    let mut unsealed =
+        last.verdict.unclosed.iter().filter(|it| Some((it.segment, it.last_line)) > sealed).peekable();
     unsealed.peek().is_some() && unsealed.all(|session| session.is_overdue())
 }
 

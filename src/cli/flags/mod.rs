@@ -24,7 +24,7 @@ pub(super) use serve::ServeArgs;
 pub(super) use server::ServerArgs;
 pub(super) use settings::{
     AuditArgs, ErrorArgs, FaultArgs, IgnoreArgs, LimitArgs, MatchArgs, ReadOnlyArgs, RedactArgs, ReplayArgs,
-    SettingsArgs, TrailArgs, StubArgs,
+    SettingsArgs, StubArgs, TrailArgs,
 };
 pub(super) use suite::SuiteArgs;
 

@@ -108,7 +108,10 @@ fn a_session_and_a_call_go_on_through_rotations_and_each_segment_reads_alone() {
 #[test]
 fn any_compressed_cassette_is_read_and_never_written_to() {
     let dir = Dir::new();
-    dir.cassette("c.jsonl", &[("tools/call", tool("login", json!({"password": "made-up-value-1"})), text("hello"))]);
+    dir.cassette(
+        "c.jsonl",
+        &[("tools/call", tool("login", json!({"password": "made-up-value-1"})), text("hello"))],
+    );
     dir.shell("gzip c.jsonl", "").exits(0);
     let before = fs::read(dir.path("c.jsonl.gz")).unwrap();
     dir.run(&["show", "c.jsonl.gz"]).exits(0).prints("c, session s1").prints("hello");
