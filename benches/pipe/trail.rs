@@ -32,7 +32,7 @@ pub(crate) fn print(binary: &Path, folder: &Path, shrink: usize) -> Result<()> {
     generate(folder, calls.div_ceil((DAYS * SESSIONS_A_DAY) as usize))?;
     let closed = Segment::all(&folder.join("logs/a.jsonl"))?;
     let day = closed.get(44).context("the trail has too few segments")?.path.to_string_lossy();
-    print_headings(&[&format!("{DAYS} segments, {} calls", thousands(calls)), "Time", "Memory"]);
+    print_headings(&[&format!("{DAYS} segments, {} calls", thousands(calls)), "Best time of 3", "Memory"]);
     let window = ["--since", "2026-02-14", "--until", "2026-02-15"];
     let commands: [(&str, &[&str]); 6] = [
         ("`audit verify` of all", &["audit", "verify", "logs", "--key", "key.pub"]),
@@ -43,7 +43,8 @@ pub(crate) fn print(binary: &Path, folder: &Path, shrink: usize) -> Result<()> {
         ("`export` of that day's segment", &["export", &day]),
     ];
     for (title, args) in commands {
-        let (time, memory) = measure(Command::new(binary).args(args).current_dir(folder))?;
+        let runs = (0..3).map(|_| measure(Command::new(binary).args(args).current_dir(folder)));
+        let (time, memory) = runs.collect::<Result<Vec<_>>>()?.into_iter().min_by_key(|(time, _)| *time).unwrap_or_default();
         print_row(&[title.to_owned(), seconds(time.as_secs_f64()), bytes(memory)]);
     }
     Ok(())

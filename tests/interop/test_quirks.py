@@ -17,11 +17,13 @@ CLIENTS = {
 }
 # What each client cannot cope with directly, or only by luck. Every quirk is one that some client copes with.
 TYPESCRIPT_FAILS = {"cookie", "legacy-cookie", "null-id-error", "error-with-400", "error-with-404", "wrong-id"}
+TYPESCRIPT_FAILS |= {"notification-400", "redirect-cookie"}
 RENAMING = {"late-session", "rotating-session"}
 FAILS = {
     "ts1": TYPESCRIPT_FAILS,
-    "ts2": TYPESCRIPT_FAILS | RENAMING,
+    "ts2": TYPESCRIPT_FAILS | RENAMING | {"notification-stream"},
     "py2": {"accepted", "accepted-in-words", "answer-on-get", "get-503-once", "list", "json-bom", "legacy-blocking"}
+    | {"junk-event"}
     | RENAMING,
 }
 assert not set.intersection(*FAILS.values())
@@ -50,7 +52,10 @@ def through(client, front, commands):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_each_quirk_is_the_same_directly_recorded_and_replayed(client):
+def test_each_quirk_is_the_same_directly_recorded_and_replayed(client, monkeypatch):
+    # Python would read these certificates for each of its hundreds of connections.
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
     with listening(QUIRKY) as server:
         paths = json.load(build_opener(ProxyHandler({})).open(server.url))
         urls = {name: server.url + path for path in paths if (name := path.split("/")[0]) not in FAILS[client]}

@@ -153,7 +153,10 @@ impl Index {
             return Ok(());
         }
         let opened = self.sources[source].1.open_from(segment)?.filter(|opened| opened.number == segment);
-        let opened = opened.ok_or_else(|| self.changed(source))?;
+        let opened = opened.ok_or_else(|| Error::Refused {
+            path: self.sources[source].0.clone(),
+            why: format!("lost its segment {segment} while it was being read, as under --retain; try again"),
+        })?;
         let file = seekable(opened.file).map_err(|cause| Error::Read { path: opened.path, cause })?;
         self.files.push_front(((source, segment), file));
         let mut own = 0;

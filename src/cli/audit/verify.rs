@@ -5,6 +5,7 @@ use std::{path::PathBuf, process::ExitCode, thread, time::Duration};
 use anyhow::Context;
 use jiff::Timestamp;
 use mcpreel_cassettes::{
+    Period,
     audit::{FileVerdict, Gap, Hash, ProblemKind, PublicKey, Removed, TrailVerdict, TrailVerifier, Verdict},
     text::{count, printable},
 };
@@ -196,9 +197,8 @@ impl Args {
         if let Some(Removed { through, before, time, .. }) = trail.removed() {
             let which =
                 if through == 1 { "segment 1 was".into() } else { format!("segments 1 to {through} were") };
-            lines.push(format!(
-                "  {which} removed by --retain, last at {time:.0}: all from before {before:.0}"
-            ));
+            let age = Period(time.duration_since(before).unsigned_abs()).exactly();
+            lines.push(format!("  {which} removed by --retain {age}, most recently at {time:.0}"));
         }
         for FileVerdict { number, verdict, .. } in &trail.files {
             let kept = verdict.kept_heads.iter().map(|kept| kept.line);

@@ -7,7 +7,6 @@ use rustix::process::Signal;
 use super::*;
 use crate::http::folder;
 
-const RECORDERS: u64 = 4;
 const KILLS: u64 = 200;
 
 /// SplitMix64, so that each life has its own fixed number of calls and size of message.
@@ -33,21 +32,22 @@ fn one_life(mut recorder: Command, life: u64) -> Vec<(Value, Value)> {
     requests.into_iter().zip(answers).collect()
 }
 
+/// Shares the lives among that many recorders at once, and runs `meanwhile` while they work.
+fn all_lives(count: u64, recorder: &(dyn Fn() -> Command + Sync), meanwhile: impl FnOnce()) -> Vec<(Value, Value)> {
+    let lives = |first: u64| (first..KILLS).step_by(count as usize).flat_map(|life| one_life(recorder(), life)).collect::<Vec<_>>();
+    thread::scope(|scope| {
+        let recorders: Vec<_> = (0..count).map(|first| scope.spawn(move || lives(first))).collect();
+        meanwhile();
+        recorders.into_iter().flat_map(|recorder| recorder.join().unwrap()).collect()
+    })
+}
+
 #[test]
 #[ignore = "long"]
 fn every_answer_that_a_client_received_replays() {
     let dir = folder();
     let recorder = || dir.command(&["record", "c.jsonl", "--", "sh", "server.sh"]);
-    let lives = |first: u64| {
-        (first..KILLS)
-            .step_by(RECORDERS as usize)
-            .flat_map(|life| one_life(recorder(), life))
-            .collect::<Vec<_>>()
-    };
-    let received: Vec<_> = thread::scope(|scope| {
-        let recorders: Vec<_> = (0..RECORDERS).map(|first| scope.spawn(move || lives(first))).collect();
-        recorders.into_iter().flat_map(|recorder| recorder.join().unwrap()).collect()
-    });
+    let received = all_lives(4, &recorder, || {});
     assert!(received.len() as u64 > KILLS);
     let mut replay = dir.start(&["replay", "c.jsonl"]);
     for (request, answer) in &received {
@@ -60,7 +60,6 @@ fn every_answer_that_a_client_received_replays() {
 #[test]
 #[ignore = "long"]
 fn eight_recorders_rotate_and_every_delivered_call_is_in_exactly_one_segment() {
-    const RECORDERS: u64 = 8;
     let dir = folder();
     dir.run(&["audit", "keygen", "key"]).exits(0);
     let recorder = || {
@@ -70,17 +69,7 @@ fn eight_recorders_rotate_and_every_delivered_call_is_in_exactly_one_segment() {
     let follower = dir.start(&["export", "logs", "--follow", "--cursor", "cursor.json"]);
     let verify =
         |flags: &[&str]| dir.run(&[&["audit", "verify", "logs", "--key", "key.pub"], flags].concat());
-    let lives = |first: u64| {
-        (first..KILLS)
-            .step_by(RECORDERS as usize)
-            .flat_map(|life| one_life(recorder(), life))
-            .collect::<Vec<_>>()
-    };
-    let received: Vec<_> = thread::scope(|scope| {
-        let recorders: Vec<_> = (0..RECORDERS).map(|first| scope.spawn(move || lives(first))).collect();
-        verify(&["--open"]).exits(0);
-        recorders.into_iter().flat_map(|recorder| recorder.join().unwrap()).collect()
-    });
+    let received = all_lives(8, &recorder, || _ = verify(&["--open"]).exits(0));
     Process::start(&mut recorder()).finish().exits(0);
     verify(&[]).exits(0);
 

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::{HeaderMap, Response, StatusCode, body::Incoming};
-use mcpreel_cassettes::{Frame, Kind, json::Json, sse::Event};
+use mcpreel_cassettes::{Frame, Kind, json::Json, mcp, sse::Event};
 
 use crate::{
     Inbox,
@@ -25,7 +25,7 @@ pub(crate) struct Reply {
     /// Chunks that have been read for a look at the first event.
     peeked: VecDeque<anyhow::Result<Bytes>>,
     tokens: Option<UsedTokens>,
-    pub(super) advice: Option<Advice>,
+    advice: Option<Advice>,
     /// The last response, if it had another id than the request. When no better one follows, it is the answer,
     /// as the Python client has it.
     pub(crate) misnamed: Option<Frame>,
@@ -57,6 +57,15 @@ impl Reply {
             reply.ready.push_back(Event { data, ..Event::default() });
         }
         Ok(reply)
+    }
+
+    /// Tells the user what to do about a refusal, if anything is known to help.
+    pub(crate) fn tell_advice(&self, inbox: &dyn Inbox) {
+        let Some(advice) = &self.advice else { return };
+        inbox.tell(&advice.text);
+        if advice.is_failure {
+            inbox.note_lost_request();
+        }
     }
 
     /// The next chunk as it came. The events that it completes are ready by then.
@@ -137,8 +146,7 @@ impl Reply {
         Ok(None)
     }
 
-    /// Whether it is a refusal that another try may not get.
-    pub(super) fn may_pass(&self) -> bool {
+    pub(super) fn is_temporary_refusal(&self) -> bool {
         matches!(self.status.as_u16(), 401 | 408 | 409 | 425 | 429 | 500 | 502..)
     }
 
@@ -151,8 +159,19 @@ impl Reply {
         Ok(None)
     }
 
+    /// Whether it turns a message away because its session is unknown. Some servers also give 404 for a method,
+    /// a tool or a resource that they lack, and then they name the request.
+    pub(crate) fn has_lost_session(&self, request: &Frame) -> bool {
+        let is_about_the_request = |error: Frame| {
+            error.error_code() == Some(mcp::METHOD_NOT_FOUND)
+                || (error.answers(request)
+                    && !String::from_utf8_lossy(&error.body()).to_lowercase().contains("session"))
+        };
+        self.status == StatusCode::NOT_FOUND && !self.error().is_some_and(is_about_the_request)
+    }
+
     /// An error's body, which stays to be read.
-    pub(super) fn error(&self) -> Option<Frame> {
+    fn error(&self) -> Option<Frame> {
         Some(Frame::new(self.ready.front().filter(|_| !self.status.is_success())?.data.clone()))
     }
 

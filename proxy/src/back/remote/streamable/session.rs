@@ -3,28 +3,41 @@
 use std::sync::Arc;
 
 use anyhow::ensure;
-use hyper::{HeaderMap, Method, StatusCode, header::HeaderValue};
-use mcpreel_cassettes::{Frame, Kind, mcp};
+use hyper::{HeaderMap, Method, header::HeaderValue};
+use mcpreel_cassettes::{Frame, Http, Kind, mcp};
 
-use super::{Client, Reply, post_headers};
+use super::{Client, Reply};
 use crate::{
+    back::remote::bridge::{client_headers, post_headers},
     http::{SESSION, VERSION, mcp_headers},
     lock,
 };
 
 #[derive(Default)]
-pub(super) struct Standing {
+pub(super) struct SessionState {
     /// The session id and the version that the handshake settled.
-    pub(super) headers: HeaderMap,
+    headers: HeaderMap,
     /// The client's messages that made the session what it is, from `initialize` on.
     setup: Vec<Frame>,
+    /// What came with the client's latest message, if it came over HTTP: the client may renew its token.
+    client: Option<Arc<Http>>,
 }
 
-impl Standing {
+impl SessionState {
+    /// For a request of our own that has no body.
+    pub(super) fn all_headers(&self) -> HeaderMap {
+        let mut headers = client_headers(self.client.as_deref());
+        headers.extend(self.headers.clone());
+        headers
+    }
+
     pub(super) fn handle_client(&mut self, frame: &Frame) {
+        if frame.http.is_some() {
+            self.client.clone_from(&frame.http);
+        }
         let is_about_the_same = |other: &Frame| other.target() == frame.target();
         match &*frame.method() {
-            "initialize" => *self = Self::default(),
+            "initialize" => (self.headers, self.setup) = <_>::default(),
             "notifications/initialized" | "logging/setLevel" | "resources/subscribe" => {
                 self.setup.retain(|other| other.method() != frame.method() || !is_about_the_same(other));
             }
@@ -46,8 +59,9 @@ impl Client {
     pub(super) async fn post(self: &Arc<Self>, frame: &Frame) -> anyhow::Result<Reply> {
         let sent = self.mcp_headers(frame);
         let reply = self.post_once(frame, &sent).await?;
+        let is_request = matches!(frame.kind(), Kind::Request | Kind::Batch);
         let mended = match sent.get(SESSION) {
-            Some(session) if has_expired(frame, &reply) => Box::pin(self.reopen(session)).await,
+            Some(id) if is_request && reply.has_lost_session(frame) => Box::pin(self.reopen(id)).await,
             None if reply.error_code() == Some(mcp::HEADER_MISMATCH) && frame.tool().is_some() => {
                 Box::pin(self.list_tools(frame)).await
             }
@@ -63,22 +77,21 @@ impl Client {
     fn mcp_headers(&self, frame: &Frame) -> HeaderMap {
         match frame.is_stateless() {
             true => mcp_headers(frame, &lock(&self.param_headers)),
-            false => lock(&self.standing).headers.clone(),
+            false => lock(&self.session).headers.clone(),
         }
     }
 
     async fn post_once(&self, frame: &Frame, mcp_headers: &HeaderMap) -> anyhow::Result<Reply> {
         let reply = self.post_with(frame, mcp_headers).await?;
         // A server may name the session late, or rename it. A slow answer must not bring an old name back.
-        if let Some(id) = reply
-            .headers
-            .get(SESSION)
-            .filter(|_| reply.status.is_success() && !frame.is_stateless())
-            .filter(|id| !id.is_empty())
+        if reply.status.is_success()
+            && !frame.is_stateless()
+            && let Some(id) = reply.headers.get(SESSION)
+            && !id.is_empty()
         {
-            let standing = &mut lock(&self.standing).headers;
-            if standing.get(SESSION) == mcp_headers.get(SESSION) {
-                standing.insert(SESSION, id.clone());
+            let headers = &mut lock(&self.session).headers;
+            if headers.get(SESSION) == mcp_headers.get(SESSION) {
+                headers.insert(SESSION, id.clone());
             }
         }
         Ok(reply)
@@ -95,16 +108,17 @@ impl Client {
     /// Repeats what set the session up. The client has had the answers, so they are neither passed on nor recorded.
     async fn reopen(&self, expired: &HeaderValue) -> anyhow::Result<()> {
         let _one_at_a_time = self.reopening.lock().await;
-        let setup = {
-            let standing = lock(&self.standing);
-            if standing.headers.get(SESSION) != Some(expired) {
+        let (setup, client) = {
+            let session = lock(&self.session);
+            if session.headers.get(SESSION) != Some(expired) {
                 return Ok(());
             }
-            standing.setup.clone()
+            (session.setup.clone(), session.client.clone())
         };
-        let (remote, mut fresh) = (&self.pool.remote, Standing::default());
-        for message in &setup {
-            let mut reply = self.post_with(message, &fresh.headers).await?;
+        let (remote, mut fresh) = (&self.pool.remote, SessionState::default());
+        for mut message in setup {
+            message.http.clone_from(&client);
+            let mut reply = self.post_with(&message, &fresh.headers).await?;
             let answer = if message.kind() == Kind::Request { reply.answer().await? } else { None };
             if message.method() == "initialize" {
                 let is_welcome = answer.as_ref().is_some_and(|answer| answer.result().is_some());
@@ -119,7 +133,7 @@ impl Client {
                 }
             }
         }
-        lock(&self.standing).headers = fresh.headers;
+        lock(&self.session).headers = fresh.headers;
         self.reopened.send_replace(());
         self.inbox.tell(&format_args!("{remote} had ended the session, so a new one was opened"));
         Ok(())
@@ -141,17 +155,4 @@ impl Client {
         }
         Ok(())
     }
-}
-
-/// Whether a reply turns a request away because its session is unknown. Some servers also give 404 for a
-/// method, a tool or a resource that they lack, and then they name the request.
-fn has_expired(request: &Frame, reply: &Reply) -> bool {
-    let is_about_the_request = |error: Frame| {
-        error.error_code() == Some(mcp::METHOD_NOT_FOUND)
-            || (error.answers(request)
-                && !String::from_utf8_lossy(&error.body()).to_lowercase().contains("session"))
-    };
-    reply.status == StatusCode::NOT_FOUND
-        && matches!(request.kind(), Kind::Request | Kind::Batch)
-        && !reply.error().is_some_and(is_about_the_request)
 }
