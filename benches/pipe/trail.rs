@@ -44,7 +44,8 @@ pub(crate) fn print(binary: &Path, folder: &Path, shrink: usize) -> Result<()> {
     ];
     for (title, args) in commands {
         let runs = (0..3).map(|_| measure(Command::new(binary).args(args).current_dir(folder)));
-        let (time, memory) = runs.collect::<Result<Vec<_>>>()?.into_iter().min_by_key(|(time, _)| *time).unwrap_or_default();
+        let (time, memory) =
+            runs.collect::<Result<Vec<_>>>()?.into_iter().min_by_key(|(time, _)| *time).unwrap_or_default();
         print_row(&[title.to_owned(), seconds(time.as_secs_f64()), bytes(memory)]);
     }
     Ok(())

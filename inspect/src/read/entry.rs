@@ -56,8 +56,11 @@ pub struct Place {
     pub item: usize,
 }
 
+/// A segment, a line and an item, which sort as they stand in the cassette.
+pub(super) type Order = (u64, usize, usize);
+
 impl Place {
-    pub(super) fn order(&self) -> (u64, usize, usize) {
+    pub(super) fn order(&self) -> Order {
         (self.segment, self.line, self.item)
     }
 }

@@ -11,7 +11,7 @@ use std::{
 
 use mcpreel_cassettes::{Error, Event, Frame, Kind, Reader, Side, Unpacked, audit::Trail};
 
-use super::{Entry, Place, Session, Source, Status, What};
+use super::{Entry, Place, Session, Source, Status, What, entry::Order};
 
 /// A call with its outcome, or any other entry.
 #[derive(Clone)]
@@ -33,6 +33,9 @@ pub enum Content {
     Other(Event),
 }
 
+/// A source, a segment and a line.
+type LineKey = (usize, u64, usize);
+
 #[derive(Default)]
 pub struct Index {
     sources: Vec<(PathBuf, Trail)>,
@@ -40,12 +43,12 @@ pub struct Index {
     files: VecDeque<((usize, u64), File)>,
     rows: Vec<Row>,
     /// The rows of unanswered calls, by source and place.
-    waiting: HashMap<(usize, (u64, usize, usize)), usize>,
+    waiting: HashMap<(usize, Order), usize>,
     /// The latest row for the hash of all that a fault says of its call.
     named: HashMap<u64, usize>,
     hasher: RandomState,
-    /// The last batches that were fetched, by source, segment and line, since each holds many rows.
-    batches: VecDeque<((usize, u64, usize), Side, Vec<Frame>)>,
+    /// The last batches that were fetched, since each holds many rows.
+    batches: VecDeque<(LineKey, Side, Vec<Frame>)>,
 }
 
 impl Index {

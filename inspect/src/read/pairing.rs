@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use mcpreel_cassettes::{Event, Frame, Header, Kind, Line, Pending, Repeat, Side};
 
-use super::{Call, Entry, Place, Session, Source, Status, What};
+use super::{Call, Entry, Place, Session, Source, Status, What, entry::Order};
 
 pub(super) struct Pairing {
     source: Source,
@@ -17,7 +17,7 @@ pub(super) struct Pairing {
     sessions: HashMap<Arc<str>, Open>,
     begun: usize,
     /// The calls that have had no outcome, each with its status if no answer comes.
-    waiting: BTreeMap<(u64, usize, usize), (Arc<Session>, Arc<Call>, Status)>,
+    waiting: BTreeMap<Order, (Arc<Session>, Arc<Call>, Status)>,
     /// The first of the segments that have been read without a gap.
     pub(super) first_segment: u64,
     pub(super) ready: VecDeque<Entry>,

@@ -33,8 +33,14 @@ fn one_life(mut recorder: Command, life: u64) -> Vec<(Value, Value)> {
 }
 
 /// Shares the lives among that many recorders at once, and runs `meanwhile` while they work.
-fn all_lives(count: u64, recorder: &(dyn Fn() -> Command + Sync), meanwhile: impl FnOnce()) -> Vec<(Value, Value)> {
-    let lives = |first: u64| (first..KILLS).step_by(count as usize).flat_map(|life| one_life(recorder(), life)).collect::<Vec<_>>();
+fn all_lives(
+    count: u64,
+    recorder: &(dyn Fn() -> Command + Sync),
+    meanwhile: impl FnOnce(),
+) -> Vec<(Value, Value)> {
+    let lives = |first: u64| {
+        (first..KILLS).step_by(count as usize).flat_map(|life| one_life(recorder(), life)).collect::<Vec<_>>()
+    };
     thread::scope(|scope| {
         let recorders: Vec<_> = (0..count).map(|first| scope.spawn(move || lives(first))).collect();
         meanwhile();

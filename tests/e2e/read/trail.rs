@@ -138,6 +138,35 @@ fn an_open_trail_passes_with_open_unless_it_was_changed() {
 }
 
 #[test]
+fn show_and_the_viewer_follow_a_trail_through_its_rotations() {
+    let dir = with_key();
+    let mut recorder = start(&dir, &[]);
+    pay(&mut recorder, 0..1);
+    let (mut show, mut view) = (dir.start(&["show", "logs/pay.jsonl", "-f"]), dir.start(&["view", "logs"]));
+    let host = view.url().trim_start_matches("http://").trim_end_matches('/').to_owned();
+    let news =
+        |edition: &str| wire::send(&host, "GET", &format!("/news/{edition}/0"), &[], b"").unwrap().message();
+    let edition = news("none")["edition"].as_str().unwrap().to_owned();
+    for id in 0..12 {
+        let mut shown = String::new();
+        while !shown.contains(&format!("← #{id} ok")) {
+            shown += &String::from_utf8(show.line().unwrap()).unwrap();
+        }
+        assert_eq!(shown.matches("→ #").count(), 1, "{shown}");
+        assert_eq!(news(&edition)["edition"], *edition);
+        pay(&mut recorder, id + 1..id + 2);
+    }
+    recorder.finish().exits(0);
+    let last = news(&edition);
+    let rows = last["rows"].as_array().unwrap();
+    assert_eq!(rows.iter().filter(|row| row["status"] == "ok").count(), 13);
+    assert_eq!(
+        (rows.len(), &last["cassettes"][0]["chain"], &last["warnings"]),
+        (15, &json!("whole"), &json!([]))
+    );
+}
+
+#[test]
 fn old_segments_are_removed_and_accounted_for() {
     let dir = with_key();
     let mut recorder = start(&dir, &[]);
