@@ -19,6 +19,7 @@ mod starts;
 mod suite;
 mod table;
 mod tools;
+mod trail;
 
 use std::ffi::OsString;
 use std::num::NonZero;
@@ -99,7 +100,7 @@ fn measure(args: &Args) -> anyhow::Result<bool> {
     let (rounds, shrink) = (args.rounds.get(), args.shrink.get());
     let wanted = |name: &str| args.filters.is_empty() || args.filters.iter().any(|part| name.contains(part));
     let mut jobs = jobs::all(rounds, shrink);
-    let names = SUITES.into_iter().chain(jobs.iter().map(|job| job.name)).chain([scale::NAME]);
+    let names = SUITES.into_iter().chain(jobs.iter().map(|job| job.name)).chain([scale::NAME, trail::NAME]);
     let names: Vec<_> = names.chain(growth::names()).collect();
     anyhow::ensure!(names.iter().any(|name| wanted(name)), "no part matches; they are {}", names.join(", "));
     jobs.retain(|job| wanted(job.name));
@@ -120,6 +121,9 @@ fn measure(args: &Args) -> anyhow::Result<bool> {
     is_sound &= contests.iter().all(|contest| contest.is_sound());
     if wanted(scale::NAME) {
         scale::print(&arena, shrink)?;
+    }
+    if wanted(trail::NAME) {
+        trail::print(arena.mcpreel(), arena.folder()?.path(), shrink)?;
     }
     Ok(growth::print(&arena, wanted, shrink) && is_sound)
 }

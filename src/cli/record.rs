@@ -6,13 +6,14 @@ use anyhow::ensure;
 use mcpreel_harness::{Server, Settings};
 use mcpreel_proxy::tell;
 
-use super::flags::{AuditArgs, ServeArgs, ServerArgs};
+use super::flags::{ServeArgs, ServerArgs, TrailArgs};
 
 /// Stand between a client and a server, and append all that they say to a cassette
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcpreel record git.jsonl -- mcp-server-git
-  mcpreel record api.jsonl --listen 8080 --url https://example.com/mcp --header 'Authorization: Bearer ${TOKEN}'")]
+  mcpreel record api.jsonl --listen 8080 --url https://example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
+  mcpreel record logs/git.jsonl --key audit.key --rotate 1d --retain 365d -- mcp-server-git")]
 pub(super) struct Args {
     /// The file to append to; it is made if need be
     cassette: PathBuf,
@@ -24,7 +25,7 @@ pub(super) struct Args {
     #[command(flatten)]
     server: ServerArgs,
     #[command(flatten)]
-    audit: AuditArgs,
+    audit: TrailArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {

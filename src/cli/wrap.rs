@@ -23,7 +23,7 @@ use mcpreel_proxy::{
 };
 use tokio::time::{Instant, timeout_at};
 
-use super::flags::{AuditArgs, SettingsArgs};
+use super::flags::{SettingsArgs, TrailArgs};
 use crate::process::block_on;
 
 /// Edit a client's configuration so that its everyday sessions are recorded
@@ -49,7 +49,7 @@ pub(super) struct Args {
     #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
-    audit: AuditArgs,
+    audit: TrailArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -82,6 +82,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             let cassette =
                 absolute(&server.cassette(&folder.context("say where to record, with --cassettes DIR")?))?;
             refuse_faults(&settings, &server_name(cassette.as_ref()))?;
+            // The client would only report a server that fails to start.
+            settings
+                .resolve(Some(&server.name), &args.audit.clone().onto(Settings::default()))
+                .audit_policy()?;
             let recorder = args.recorder(server, &cassette)?;
             let is_new = wanted.insert(server.name.clone(), recorder.clone()) != Some(recorder);
             let state = if is_new { will } else { "already " };
@@ -128,12 +132,17 @@ impl Args {
         if let Some(settings) = self.settings.settings.clone().or(nearest) {
             args.extend(["--settings".to_owned(), absolute(&settings)?]);
         }
-        let Settings { audit, key, sync, .. } = self.audit.clone().onto(Settings::default());
+        let Settings { audit, key, sync, rotate, retain, label, .. } =
+            self.audit.clone().onto(Settings::default());
         args.extend(
             [(audit, "--audit"), (sync, "--sync")]
                 .into_iter()
                 .filter_map(|(is_set, flag)| is_set.map(|_| flag.into())),
         );
+        let labels = label.iter().map(|label| ("--label", label.to_string()));
+        let kept =
+            [rotate.map(|it| ("--rotate", it.to_string())), retain.map(|it| ("--retain", it.exactly()))];
+        args.extend(kept.into_iter().flatten().chain(labels).flat_map(|(flag, value)| [flag.into(), value]));
         if let Some(key) = key {
             // The client would only report a server that fails to start.
             anyhow::ensure!(

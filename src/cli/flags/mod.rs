@@ -2,6 +2,7 @@
 
 mod collector;
 mod compare;
+mod filter;
 mod listen;
 pub(super) mod read;
 mod report;
@@ -23,7 +24,7 @@ pub(super) use serve::ServeArgs;
 pub(super) use server::ServerArgs;
 pub(super) use settings::{
     AuditArgs, ErrorArgs, FaultArgs, IgnoreArgs, LimitArgs, MatchArgs, ReadOnlyArgs, RedactArgs, ReplayArgs,
-    SettingsArgs, StubArgs,
+    SettingsArgs, StubArgs, TrailArgs,
 };
 pub(super) use suite::SuiteArgs;
 

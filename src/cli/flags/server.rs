@@ -56,16 +56,6 @@ impl ServerArgs {
     }
 }
 
-/// A URL with its `--header` and `--ca-cert` flags, and with each `${VAR}` filled in.
-pub(super) fn remote(
-    url: &str,
-    flags: &[String],
-    ca_cert: Option<&Path>,
-    settings: &mut Settings,
-) -> anyhow::Result<Remote> {
-    with_headers(url, &headers(flags, settings)?, ca_cert, settings)
-}
-
 fn with_headers(
     url: &str,
     headers: &[(String, String)],
@@ -75,7 +65,7 @@ fn with_headers(
     Remote::new(&expand_or_fail(url)?.0, headers, ca_cert.or(settings.ca_cert.as_deref()))
 }
 
-fn headers(flags: &[String], settings: &mut Settings) -> anyhow::Result<Vec<(String, String)>> {
+pub(super) fn headers(flags: &[String], settings: &mut Settings) -> anyhow::Result<Vec<(String, String)>> {
     let mut headers = Vec::new();
     for header in flags {
         let (name, value) = header.split_once(':').context("a --header has no colon; write 'Name: value'")?;

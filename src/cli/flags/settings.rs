@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use mcpreel_cassettes::{Rule, Selector, Var, text::shell_word};
+use mcpreel_cassettes::{Label, Period, Rule, Selector, Var, audit::Rotation, text::shell_word};
 use mcpreel_harness::{Mode, Pace, Settings, Size, StubFile};
 use mcpreel_replay::Fault;
 
@@ -196,6 +196,9 @@ pub(crate) struct AuditArgs {
     /// Have each message on the disk before it is forwarded, so that it survives a loss of power
     #[arg(long)]
     sync: bool,
+    /// Note this with the caller of each session; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    label: Vec<Label>,
 }
 
 impl AuditArgs {
@@ -204,8 +207,29 @@ impl AuditArgs {
             audit: self.audit.then_some(true),
             key: self.key,
             sync: self.sync.then_some(true),
+            label: self.label,
             ..flags
         }
+    }
+}
+
+/// For a trail that `record` adds to day after day.
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Audit")]
+pub(crate) struct TrailArgs {
+    #[command(flatten)]
+    audit: AuditArgs,
+    /// Close the file and start the next by time, size or both: 1d, 100MiB, 1d,100MiB. Closed ones are gzipped
+    #[arg(long, value_name = "TIME|SIZE")]
+    rotate: Option<Rotation>,
+    /// Remove closed segments that are older than this, such as 90d, and leave a signed line that says so
+    #[arg(long, value_name = "TIME")]
+    retain: Option<Period>,
+}
+
+impl TrailArgs {
+    pub(crate) fn onto(self, flags: Settings) -> Settings {
+        Settings { rotate: self.rotate, retain: self.retain, ..self.audit.onto(flags) }
     }
 }
 
