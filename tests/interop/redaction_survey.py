@@ -14,8 +14,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-ENDINGS = (".py .pyi .js .mjs .cjs .ts .mts .cts .rs .c .h .go .java .php .rb .pl .pm .sh .tf .json .yaml .yml .toml .ini .cfg "
-           ".conf .xml .html .md .rst .txt").split()
+ENDINGS = [
+    *(".py", ".pyi", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".rs", ".c", ".h", ".go", ".java", ".php", ".rb"),
+    *(".pl", ".pm", ".sh", ".tf", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".xml", ".html"),
+    *(".md", ".rst", ".txt"),
+]
 LARGEST = 1 << 20
 
 
