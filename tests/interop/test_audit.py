@@ -2,11 +2,17 @@
 
 import json
 import os
+import pty
+import select
+import shutil
 import socket
+import subprocess
+import termios
+import time
 from pathlib import Path
 
 import pytest
-from harness import BIN, CLIENTS, DEMO, MCPREEL, ROOT, call, listening, mcpreel, play, run
+from harness import BIN, CLIENTS, DEMO, MCPREEL, PATIENCE, ROOT, call, listening, mcpreel, play, run, started
 
 STEPS = [call("enqueue", title="Resize photos"), call("status", task_id="task-1")]
 
@@ -65,13 +71,45 @@ def test_real_clients_are_named_by_their_tokens():
     assert "mcpreel_" not in mcpreel("export", "logs", "--format", "html").stdout
 
 
-def test_the_example_behind_nginx():
-    # nginx cannot pick a free port itself.
+def free_port():
+    """For a program that cannot pick a port and say which."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+def test_the_example_behind_nginx():
     env = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
-    said = run([ROOT / "examples/shared-trail/run", "trail", port], env=env).stdout
+    said = run([ROOT / "examples/shared-trail/run", "trail", free_port()], env=env).stdout
     assert "bob in alice's session: 404" in said and "a wrong token: 401" in said
     assert "sealed up to line" in said and ".jsonl.gz" in said and "by alice from 127.0.0.1 (site=example)" in said
     (server,) = json.loads(mcpreel("stats", "trail/logs", "--json").stdout)["servers"]
     assert [(caller["name"], caller["calls"]) for caller in server["callers"]] == [("alice", 6), ("bob", 6)]
+
+
+def test_calls_are_shipped_to_a_real_collector_that_starts_late():
+    """otel-tui is a build of the OpenTelemetry Collector that draws the spans on a terminal."""
+    assert shutil.which("otel-tui"), "put otel-tui on PATH; conda-forge has it"
+    port = free_port()
+    collector = ["otel-tui", "--host", "127.0.0.1", "--http", port, "--grpc", 0, "--disable-internal-metrics"]
+    shipper = [MCPREEL, "export", "logs", "--follow", "--cursor", "cursor.json", "--endpoint", f"http://127.0.0.1:{port}"]
+    otlp = {"OTEL_EXPORTER_OTLP_COMPRESSION": "gzip", "OTEL_EXPORTER_OTLP_HEADERS": "Authorization=Bearer%20made-up"}
+    recorder = [MCPREEL, "record", "logs/queue.jsonl", "--rotate", "1kB", "--", *DEMO]
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (40, 200))
+
+    def see(text):
+        drawn, deadline = b"", time.monotonic() + PATIENCE
+        while text not in drawn:
+            left = deadline - time.monotonic()
+            assert left > 0 and select.select([screen], [], [], left)[0], f"the collector never drew {text}"
+            drawn += os.read(screen, 65536)
+
+    play("ts1", recorder, [call("enqueue", title="Resize photos")])
+    with started(shipper, stderr=subprocess.PIPE, env=os.environ | otlp) as shipping:
+        assert "trying again" in shipping.stderr.readline()
+        env = os.environ | {"AUTH_TOKEN": "made-up", "TERM": "xterm"}
+        # It draws on /dev/tty, which is the first terminal that a new session opens.
+        with started(["sh", "-c", 'exec "$@" <>"$0" >&0', os.ttyname(terminal), *collector], env=env):
+            see(b"enqueue")
+            play("ts1", recorder, [call("status", task_id="task-1")])
+            see(b"status")
