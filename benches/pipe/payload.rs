@@ -90,7 +90,7 @@ def sign_in(settings: Settings, password: str) -> str:
 /// A table, and the end of the object that holds it. One row in a hundred has an `ssn`.
 fn rows() -> String {
     let row = |n: usize| {
-        let mut row = json!({"id": n, "name": format!("Customer {n}"), "city": "Lisbon", "active": n % 3 > 0,
+        let mut row = json!({"id": n, "name": format!("Customer {n}"), "city": "Lisbon", "active": !n.is_multiple_of(3),
                              "tags": ["retail", "north"], "balance": n * 37 % 1000});
         if n.is_multiple_of(100) {
             row["ssn"] = format!("900-55-{n:04}").into();

@@ -23,6 +23,12 @@ impl FromStr for Mode {
     }
 }
 
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// What a server does with its cassette.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -106,6 +112,17 @@ impl Contents {
             }
         }
         if is_audit_file(cassette) { Self::Calls } else { contents }
+    }
+}
+
+impl fmt::Display for Contents {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Missing => "does not exist",
+            Self::NoMessage => "has no message",
+            Self::NoCall => "has no call",
+            Self::Calls => "has calls",
+        })
     }
 }
 

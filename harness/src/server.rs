@@ -132,7 +132,7 @@ impl Server {
         let action = mode::decide(facts).map_err(|refusal| caller.explain(refusal, cassette))?;
         let (action, length) = server.agree_with_others(action, facts)?;
         tracing::debug!(
-            "{name}: is {action}, given the mode {mode:?} and {} ({:?})",
+            "{name}: is {action}: the mode is {mode}, and {} {}",
             cassette.display(),
             facts.contents
         );

@@ -6,7 +6,8 @@ use super::*;
 fn a_wrong_command_line_is_refused_before_anything_starts() {
     let dir = recorded(calls("a"));
     dir.write("notes.txt", "not a cassette\n");
-    dir.write("packed.jsonl", b"\x1F\x8B\x08\0\0\0\0\0\0\x03\x03\0\0\0\0\0\0\0\0\0");
+    // Readers unpack gzip, but not this, which is Zstandard.
+    dir.write("packed.jsonl", b"\x28\xB5\x2F\xFD\x24\0\x01\0\0\x99\xE9\xD8\x51");
     let cases = [
         ("record new.jsonl", "no server is given"),
         ("record new.jsonl -- no-such-server", "cannot start `no-such-server`"),

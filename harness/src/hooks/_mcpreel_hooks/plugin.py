@@ -22,7 +22,7 @@ def _classes(node: Any) -> list[str]:
 
 
 def _file(node: Any) -> str:
-    return os.path.realpath(getattr(node, "path", None) or node.fspath)
+    return os.path.realpath(str(getattr(node, "path", None) or node.fspath))
 
 
 def _test(item: Any) -> dict[str, object]:

@@ -68,7 +68,13 @@ function follow(worker) {
     };
     // vitest runs these from the last to the first, and empties the list for each attempt.
     let hooks = [judge];
-    Object.defineProperty(test, "onFinished", { configurable: true, get: () => hooks, set: (list) => (hooks = list ?? [judge]) });
+    Object.defineProperty(test, "onFinished", {
+      configurable: true,
+      get: () => hooks,
+      set(list) {
+        hooks = list ?? [judge];
+      },
+    });
     begin();
   }
 
