@@ -116,6 +116,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         protect(output, &sources)?;
     }
     if ships {
+        ensure!(
+            args.cursor.is_none() || filter.until.is_none(),
+            "the cursor would pass the calls after --until, and no later export would send them; leave --until out"
+        );
         for own in args.output.iter().chain(&args.cursor) {
             ensure!(
                 !finder.would_find(own, &args.paths),

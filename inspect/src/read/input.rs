@@ -33,12 +33,28 @@ pub(super) struct Reading {
 /// How far a source has been shipped.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
-    segment: u64,
-    line: usize,
+    #[serde(flatten)]
+    last: Passed,
     /// The segment to read again from, which has the oldest request that still waits.
     from: u64,
     /// Tells that segment from another that has taken its place.
     identity: Option<String>,
+}
+
+/// A line that has been read, or with the number 0, the start of a segment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Passed {
+    segment: u64,
+    line: usize,
+    /// These two tell it from a line that was written in its place, after the file lost its end.
+    end: u64,
+    micros: u64,
+}
+
+impl Passed {
+    fn start_of(segment: u64) -> Self {
+        Self { segment, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,8 +80,8 @@ pub(super) struct Input {
     identities: BTreeMap<u64, String>,
     /// The entries up to here were shipped by an earlier run.
     shipped: Option<Mark>,
-    /// The segment, the line and the segment to read again from: before the latest line, and after it.
-    marks: [(u64, usize, u64); 2],
+    /// The line before the latest, and the latest, each with the segment to read again from.
+    marks: [(Passed, u64); 2],
     /// The stored bytes of the segments that have been read.
     bytes: u64,
 }
@@ -108,9 +124,9 @@ impl Input {
 
     /// Up to where all entries have been taken.
     pub(super) fn mark(&self) -> Option<Mark> {
-        let (segment, line, from) = self.marks[usize::from(self.pairing.ready.is_empty())];
-        let own = Mark { segment, line, from, identity: self.identities.get(&from).cloned() };
-        self.shipped.clone().or((segment > 0).then_some(own))
+        let (last, from) = self.marks[usize::from(self.pairing.ready.is_empty())];
+        let own = Mark { last, from, identity: self.identities.get(&from).cloned() };
+        self.shipped.clone().or((last.segment > 0).then_some(own))
     }
 
     /// Looks at the file again, and goes on reading if it has grown.
@@ -148,16 +164,7 @@ impl Input {
             None if file.has_closed_name || file.reader.is_closed() => self.close_file(),
             None if self.reading.follows => {
                 self.state = State::Resting;
-                if self
-                    .shipped
-                    .take_if(|mark| (mark.segment, mark.line) > (segment, self.marks[1].1))
-                    .is_some()
-                {
-                    self.warn(
-                        "ends before the place that the cursor names, so it was cut; going on from its end",
-                    );
-                }
-                self.shipped = None;
+                self.pass_cursor();
             }
             None => self.end(Status::Unanswered),
         }
@@ -165,15 +172,19 @@ impl Input {
     }
 
     fn take(&mut self, line: Line, segment: u64, is_after_window: bool) {
-        let number = line.number;
+        let passed =
+            Passed { segment, line: line.number, end: line.span.end, micros: (line.ms * 1000.0) as u64 };
+        if !self.reach(passed) {
+            return;
+        }
         if !self.identities.contains_key(&segment) {
             self.identify(segment, line.session.to_string());
         }
-        let Some(time) = self.pairing.take(line, segment) else { return self.set_mark(segment, number) };
+        let Some(time) = self.pairing.take(line, segment) else { return self.set_mark(passed) };
         if self.reading.ships {
             self.pairing.give_up_before(time.saturating_sub(PATIENCE).unwrap_or(time));
         }
-        self.set_mark(segment, number);
+        self.set_mark(passed);
         if let Some(until) = self.reading.until.filter(|_| is_after_window) {
             let is_awaited = self.pairing.oldest_waiting().is_some_and(|(_, asked)| asked < Some(until));
             if until.saturating_add(if is_awaited { PATIENCE } else { DISORDER }).is_ok_and(|end| time > end)
@@ -184,13 +195,35 @@ impl Input {
     }
 
     /// Also drops the entries that an earlier run has shipped.
-    fn set_mark(&mut self, segment: u64, line: usize) {
-        let from = self.pairing.oldest_waiting().map_or(segment, |(own, _)| own);
-        self.marks = [self.marks[1], (segment, line, from)];
-        self.shipped.take_if(|mark| (mark.segment, mark.line) < (segment, line));
+    fn set_mark(&mut self, passed: Passed) {
+        let from = self.pairing.oldest_waiting().map_or(passed.segment, |(own, _)| own);
+        self.marks = [self.marks[1], (passed, from)];
         if self.shipped.is_some() {
             self.pairing.ready.clear();
         }
+    }
+
+    /// Call it before a line is taken. False if reading has started again.
+    fn reach(&mut self, next: Passed) -> bool {
+        let is_past = |Mark { last, .. }: &Mark| (last.segment, last.line) < (next.segment, next.line);
+        !self.shipped.as_ref().is_some_and(is_past) || self.pass_cursor()
+    }
+
+    /// All that an earlier run has shipped should now have been read. If its last line was another, some of those
+    /// lines are new, so reading starts again to ship their whole segment, and this returns false.
+    fn pass_cursor(&mut self) -> bool {
+        let (latest, _) = self.marks[1];
+        let is_cut = |mark: &Mark| latest != mark.last && (1..=mark.last.segment).contains(&latest.segment);
+        let Some(mark) = self.shipped.take().filter(is_cut) else { return true };
+        self.warn("has lost lines that the cursor names; sending what is left of that segment again");
+        let from = mark.from.min(latest.segment);
+        let again = Mark { last: Passed::start_of(latest.segment), from, identity: None };
+        let warnings = std::mem::take(&mut self.warnings);
+        *self = Self {
+            warnings,
+            ..Self::new(self.source.clone(), self.pairing.number, self.reading, Some(again))
+        };
+        false
     }
 
     fn identify(&mut self, segment: u64, identity: String) {
@@ -245,6 +278,9 @@ impl Input {
     }
 
     fn begin(&mut self, Opened { path, file, number, is_closed, begun, .. }: Opened) -> Result<(), Error> {
+        if !self.reach(Passed::start_of(number)) {
+            return Ok(());
+        }
         let tail = Tail::new(file, self.reading.follows && !is_closed);
         let reader = Reader::new(&path, tail.map_err(|cause| Error::Read { path: path.clone(), cause })?);
         let is_after_window =
@@ -258,7 +294,7 @@ impl Input {
         self.file =
             Some(Current { reader, number, has_closed_name: is_closed, is_after_window, torn_told: 0 });
         (self.next, self.has_begun) = (number.saturating_add(1), true);
-        self.set_mark(number, 0);
+        self.set_mark(Passed::start_of(number));
         Ok(())
     }
 

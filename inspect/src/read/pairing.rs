@@ -12,7 +12,7 @@ use super::{Call, Entry, Place, Session, Source, Status, What, entry::Order};
 
 pub(super) struct Pairing {
     source: Source,
-    number: usize,
+    pub(super) number: usize,
     keeps_requests: bool,
     sessions: HashMap<Arc<str>, Open>,
     begun: usize,

@@ -118,3 +118,25 @@ fn a_refusal_stops_the_export_before_its_cursor_moves() {
     export.wait().exits(2).says("401 Unauthorized");
     assert_eq!(dir.run(&["export", "c.jsonl", "--cursor", "cursor.json"]).exits(0).messages().len(), 4);
 }
+
+#[test]
+fn calls_that_take_the_place_of_a_lost_end_are_shipped() {
+    let dir = Dir::new();
+    let tape = |tools: &[&str]| {
+        let call = |tape: Tape, tool: &&str| tape.call(tool.len() as f64, 0.5, tool, "");
+        tools.iter().fold(Tape::default().start("s1", 0), call)
+    };
+    let export = |tools: &[&str]| {
+        dir.write("c.jsonl", tape(tools));
+        dir.run(&["export", "c.jsonl", "--cursor", "cursor.json"]).exits(0)
+    };
+    export(&["a", "lost", "lost too"]);
+    for tools in [&["a", "fewer"][..], &["a", "longer", "than before"]] {
+        let sent = export(tools).says("has lost lines").messages();
+        assert_eq!(Vec::from_iter(sent.iter().map(|call| call["tool"].clone())), tools);
+        assert_eq!(export(tools).stdout, "");
+    }
+    dir.run(&["export", "c.jsonl", "--cursor", "cursor.json", "--until", "today"])
+        .exits(2)
+        .says("leave --until out");
+}
