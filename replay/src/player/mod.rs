@@ -253,7 +253,9 @@ impl Player {
             self.named.insert(index, request.detached());
         }
         self.ahead.expect(index + 1);
-        self.play(Playback::new(&self.tape, index, request.clone(), context, fresh, env.now), env).map(Ok)
+        let mut playback = Playback::new(&self.tape, index, request.clone(), context, fresh, env.now);
+        self.keep_order(&mut playback);
+        self.play(playback, env).map(Ok)
     }
 
     fn warn_if_stale(&mut self, request: &Frame, env: &mut Env) {

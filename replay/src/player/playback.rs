@@ -92,6 +92,25 @@ impl Player {
         self.play(playback, env).map(|()| true)
     }
 
+    /// Holds a response back until the late ones that came before it in the recording have gone. Else its
+    /// client would finish early, and get those as it shuts down, which the Python 1.x client does not survive.
+    pub(super) fn keep_order(&self, playback: &mut Playback) {
+        let tape = &self.tape;
+        let own = tape.get(playback.index).response();
+        let Some(own) = own.filter(|_| tape.matching.is_of_scope && tape.matching.pace.is_none()) else {
+            return;
+        };
+        for earlier in self.timed.values().filter(|it| !it.is_answered) {
+            let recording = tape.get(earlier.index);
+            if let Some(step) = recording.response().filter(|step| step.source.line < own.source.line)
+                && playback.index < recording.precedes
+            {
+                let due = earlier.time_of(step, tape.pace(earlier.index));
+                playback.respond_after = playback.respond_after.max(due);
+            }
+        }
+    }
+
     /// Plays as many steps as are due.
     pub(super) fn play(&mut self, mut playback: Playback, env: &mut Env) -> Result<(), Error> {
         let tape = self.tape.clone();
@@ -222,7 +241,7 @@ impl Player {
                     && request.meta("progressToken").is_some()
                     && !context.is_stateless
                 {
-                    playback.respond_after = now + GAP_AFTER_PROGRESS;
+                    playback.respond_after = playback.respond_after.max(now + GAP_AFTER_PROGRESS);
                 }
                 frame.about(&as_named(request))?
             }

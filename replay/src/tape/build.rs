@@ -13,7 +13,7 @@ use mcpreel_cassettes::{
 use super::{
     Context, Ending, Handshake, Queues, RecordedSession, Recording, Role, Source, Step, Subject, Tape,
     asks::{self, Ask},
-    refusal::{is_last_resort, is_refusal, is_turned_away, wants_login},
+    refusal::{is_last_resort, is_refusal, is_turned_away},
     start_of,
 };
 use crate::{
@@ -305,6 +305,7 @@ impl<'a> Builder<'a> {
             steps: <_>::default(),
             ending: if waits { Ending::Waits } else { Ending::Lost },
             is_last_resort: false,
+            needs_login: false,
         });
         self.recordings[index as usize].subject = self.subject(&method, request.tool().as_deref());
         self.variables.names.handle_request(session.number, &key);
@@ -369,9 +370,11 @@ impl<'a> Builder<'a> {
             recording.steps.push(step);
         } else if recording.ending == Ending::Lost || is_subscribed {
             recording.ending = if is_refusal(response) { Ending::Refused } else { Ending::Answered };
-            recording.is_last_resort = is_last_resort(response) || wants_login(response);
-            if wants_login(response) {
-                recording.context = recording.context.apart();
+            recording.is_last_resort = is_last_resort(response);
+            recording.needs_login = response.http.as_ref().is_some_and(|http| http.needs_login);
+            // Only a client on HTTP can do something about it.
+            if recording.needs_login && response.exchange.is_none() {
+                recording.give_way();
             }
             recording.precedes = begun;
             recording.steps.push(step);

@@ -86,6 +86,19 @@ pub(crate) struct Recording {
     pub(crate) ending: Ending,
     /// Its refusal is about the request or the server's load, so it is better than a miss in any context.
     pub(crate) is_last_resort: bool,
+    /// Its refusal is about the recorder's login.
+    pub(crate) needs_login: bool,
+}
+
+impl Recording {
+    pub(crate) fn response(&self) -> Option<&Step> {
+        self.steps.iter().find(|step| step.role == Role::Response)
+    }
+
+    /// From now on it is played only if the request has no other answer.
+    fn give_way(&mut self) {
+        (self.context, self.is_last_resort) = (self.context.apart(), true);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -285,16 +298,13 @@ impl Tape {
     }
 
     pub(crate) fn response(&self, index: u32) -> Result<Option<Frame>, Error> {
-        let step = self.get(index).steps.iter().find(|step| step.role == Role::Response);
-        step.map(|step| self.load(step.source)).transpose()
+        self.get(index).response().map(|step| self.load(step.source)).transpose()
     }
 
     /// Whether a call got no answer, and its test passed all the same. Its client will give up again.
     pub(crate) fn was_given_up(&self, index: u32) -> bool {
         let recording = self.get(index);
-        self.matching.is_of_scope
-            && recording.ending == Ending::Lost
-            && recording.steps.iter().all(|step| step.role != Role::Response)
+        self.matching.is_of_scope && recording.ending == Ending::Lost && recording.response().is_none()
     }
 
     /// How many times as long as its recording a call takes. If the client waited for it and then went on

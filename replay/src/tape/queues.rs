@@ -84,6 +84,7 @@ impl Queues {
         };
         let long: Vec<_> = self.by_digest.extract_if(|_, queue| queue.first != queue.last).collect();
         for (digest, queue) in long {
+            prefer_answers_after_login(queue, recordings);
             let (mut classes, mut next) = (HashMap::default(), Some(queue.first));
             while let Some(index) = next {
                 let recording = &mut recordings[index as usize];
@@ -122,5 +123,19 @@ impl Queues {
             }
         }
         found
+    }
+}
+
+/// A refusal for want of a login gives way if a later session asked in the same way and got an answer.
+fn prefer_answers_after_login(queue: Queue, recordings: &mut [Recording]) {
+    let (mut answered_in, mut next) = (HashMap::default(), Some(queue.last));
+    while let Some(index) = next {
+        let recording = &mut recordings[index as usize];
+        next = recording.previous;
+        if recording.ending == Ending::Answered {
+            answered_in.entry(recording.context).or_insert(recording.session);
+        } else if recording.needs_login && answered_in.get(&recording.context) > Some(&recording.session) {
+            recording.give_way();
+        }
     }
 }

@@ -24,12 +24,6 @@ pub(super) fn is_turned_away(response: &Frame, context: Context) -> bool {
     }
 }
 
-/// A demand for credentials that went to a client with no way to give any. It is about the recorder's login,
-/// so an answer that was recorded after signing in is better.
-pub(super) fn wants_login(response: &Frame) -> bool {
-    response.exchange.is_none() && response.http.as_ref().is_some_and(|http| http.needs_login)
-}
-
 /// A rate limit, or the server's own word that it cannot take these params.
 pub(super) fn is_last_resort(response: &Frame) -> bool {
     response.http.as_ref().is_some_and(|http| match http.status {

@@ -280,6 +280,20 @@ fn rounds_of_input_are_calls_of_their_own() {
 }
 
 #[test]
+fn in_a_test_an_answer_waits_for_a_late_one_that_came_before_it() {
+    let transcript = r#"
+        > 1 slow
+        @ 300
+        > 2 quick
+        < 2 = {}
+        > 3 queued
+        @ 1500
+        < 1 = {}
+        < 3 = {}"#;
+    Replay::of(tape(transcript, Matching { is_of_scope: true, ..Matching::default() })).play(transcript);
+}
+
+#[test]
 fn pace_scales_the_servers_time_and_not_the_clients() {
     let cassette = r#"
         @ 1000
