@@ -30,16 +30,17 @@ pub fn read_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<
         budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
     };
     serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
-        let needs_list = matches!(
-            error.without_snippet(),
-            serde_saphyr::Error::Unexpected { expected: "sequence start", .. }
-        );
-        let advice = if needs_list {
-            "\nThat key takes a list, as in fault: [\"exit,first=1\"] or var: [NAME=VALUE]"
-        } else {
-            ""
+        let advice = match error.without_snippet() {
+            serde_saphyr::Error::Unexpected { expected: "sequence start", .. } => {
+                "\nThat takes a list: start each item with `- `, or write it as in fault: [\"exit,first=1\"]"
+            }
+            serde_saphyr::Error::Unexpected { expected: "string scalar", .. } => {
+                "\nPut text that starts with { or [ in quotes"
+            }
+            _ => "",
         };
-        let (path, error) = (path.display().to_string(), error.to_string());
+        let (path, error) =
+            (path.display().to_string(), error.render_with_formatter(&serde_saphyr::UserMessageFormatter));
         let error = error.trim_start_matches("error: ").replacen("<input>", &path, 1);
         let odd_space = text.lines().position(|line| line.contains('\u{a0}')).map(|index| {
             format!("\n  line {} has a no-break space (U+00A0), which is no space to YAML", index + 1)

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Context;
-use mcpreel_cassettes::{Calls, Commit, Reader, Side, Staging, text::shell_word};
+use mcpreel_cassettes::{Calls, Reader, Side, Staging, text::shell_word};
 use mcpreel_proxy::tell;
 
 use crate::mode::Contents;
@@ -59,12 +59,12 @@ impl Recording {
 
     /// Commits whatever it holds, unless the cassette says the same and `must_replace` is false.
     #[cfg(feature = "suites")]
-    pub(crate) fn keep(&self, must_replace: bool) -> anyhow::Result<Commit> {
+    pub(crate) fn keep(&self, must_replace: bool) -> anyhow::Result<mcpreel_cassettes::Commit> {
         let keep = || {
             self.stage_shared()?;
             self.staging.hide_late_secrets()?;
             if !must_replace && self.staging.is_like_cassette() {
-                return Ok(Commit::Unchanged);
+                return Ok(mcpreel_cassettes::Commit::Unchanged);
             }
             Ok(self.staging.commit_as_it_is()?)
         };

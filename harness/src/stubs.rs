@@ -3,11 +3,11 @@
 //! Those of a replayed server are checked before it serves. Those of a live one are checked at its end, against
 //! what it has just said.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use anyhow::ensure;
-use mcpreel_cassettes::Store;
-use mcpreel_replay::{Finding, Flaw, Matching, Served, Tape, Validator, Verdict, check_stubs};
+use mcpreel_cassettes::{Store, text::printable};
+use mcpreel_replay::{Finding, Flaw, Matching, Served, Stub, Tape, Validator, Verdict, check_stubs};
 use serde_json::Value;
 
 use crate::Server;
@@ -39,6 +39,19 @@ pub fn refuse_any(findings: &[Finding]) -> anyhow::Result<Vec<String>> {
     let (failures, notes) = sentences(findings);
     ensure!(failures.is_empty(), failures.join("\nmcpreel: "));
     Ok(notes)
+}
+
+/// Refuses a stub whose `server` is none of these, since its calls would go to the live server.
+pub fn check_servers(stubs: &[Arc<Stub>], names: &[impl AsRef<str>]) -> anyhow::Result<()> {
+    let names = Vec::from_iter(names.iter().map(AsRef::as_ref));
+    for stub in stubs {
+        ensure!(
+            names.iter().any(|name| stub.is_for(name)),
+            "{stub} selects no server; there is {}",
+            printable(&names.join(", "))
+        );
+    }
+    Ok(())
 }
 
 /// Checks the stubs of servers that are used together, so that one need fit only the server that has its tool.
@@ -87,10 +100,7 @@ pub fn share_use<'a>(verdicts: impl IntoIterator<Item = &'a mut Verdict>) {
 
 /// What these cassettes of one server show, of the given stubs' tools or else of all. The newest listing holds.
 #[cfg(feature = "suites")]
-pub fn evidence_in(
-    cassettes: &[impl AsRef<Path>],
-    stubs: Option<&[std::sync::Arc<mcpreel_replay::Stub>]>,
-) -> mcpreel_replay::Evidence {
+pub fn evidence_in(cassettes: &[impl AsRef<Path>], stubs: Option<&[Arc<Stub>]>) -> mcpreel_replay::Evidence {
     let mut cassettes = Vec::from_iter(cassettes.iter().map(AsRef::as_ref));
     cassettes.sort_by_cached_key(|path| crate::files::header_of(path).and_then(|header| header.started));
     let mut evidence = mcpreel_replay::Evidence::default();

@@ -106,6 +106,11 @@ impl Pipeline {
         self.note_end(&End { died: true, ..End::default() });
     }
 
+    pub(crate) fn note_failed_login(&self) {
+        self.state.has_failed_to_sign_in.store(true, Relaxed);
+        self.note_lost_request();
+    }
+
     /// Refuses the faults in force if one of them can never fire.
     pub fn check_faults(&self) -> Result<(), SyntaxError> {
         self.state.faults().list.iter().try_for_each(|fault| self.check(fault))

@@ -50,6 +50,7 @@ pub struct State {
     pub(crate) was_dialled: AtomicBool,
     pub(crate) was_used: AtomicBool,
     pub(crate) has_lost_a_request: AtomicBool,
+    pub(crate) has_failed_to_sign_in: AtomicBool,
     pub(crate) trouble: OnceLock<(End, String)>,
     /// Set when a message could not be stored. Nothing may be forwarded after that.
     pub(crate) failure: SetOnce<String>,
@@ -90,6 +91,7 @@ impl State {
             was_dialled: AtomicBool::new(false),
             was_used: AtomicBool::new(false),
             has_lost_a_request: AtomicBool::new(false),
+            has_failed_to_sign_in: AtomicBool::new(false),
             trouble: OnceLock::new(),
             failure: SetOnce::new(),
         })
@@ -136,6 +138,11 @@ impl State {
     /// Whether a request did not reach the server, or its answer could not be read, though its session went on.
     pub fn has_lost_a_request(&self) -> bool {
         self.has_lost_a_request.load(Relaxed)
+    }
+
+    /// Whether a server refused a request because the stored login had failed.
+    pub fn has_failed_to_sign_in(&self) -> bool {
+        self.has_failed_to_sign_in.load(Relaxed)
     }
 
     /// From now on a recorder stores this value as a variable, and a player gives the variable this value.

@@ -1,7 +1,7 @@
 //! `mcpreel check`
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -12,7 +12,7 @@ use mcpreel_cassettes::text::shell_word;
 use mcpreel_harness::{
     Settings,
     files::{read_yaml, server_name},
-    stubs::{compile, evidence_in, sentences},
+    stubs::{check_servers, compile, evidence_in, sentences},
 };
 use mcpreel_inspect::drift::{Cassette, Check, Checks, Contract, draft};
 use mcpreel_replay::{Finding, Served, check_stubs};
@@ -116,6 +116,8 @@ fn check(args: Args) -> anyhow::Result<ExitCode> {
     });
     let contracts = contracts.collect::<anyhow::Result<Vec<_>>>()?;
 
+    let names: BTreeSet<_> = cassettes.iter().map(|cassette| server_name(cassette)).collect();
+    check_servers(&flags.stubs, &Vec::from_iter(names))?;
     let mut stubs = findings_of_stubs(&cassettes, &settings);
     let (mut all, mut cases, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
     for (cassette, contract) in cassettes.iter().zip(&contracts) {

@@ -3,6 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::ensure;
+use mcpreel_cassettes::audit::is_audit_file;
 use mcpreel_harness::{Server, Settings};
 use mcpreel_proxy::tell;
 
@@ -35,7 +36,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             !overwrite || !settings.is_audited(),
             "an audit file is only ever added to, so --audit does not go with --overwrite"
         );
-        if !overwrite && !settings.is_audited() && cassette.metadata().is_ok_and(|file| file.len() > 0) {
+        let is_plain = cassette.metadata().is_ok_and(|file| file.len() > 0) && !is_audit_file(&cassette);
+        if is_plain && !overwrite && !settings.is_audited() {
             tell(format_args!(
                 "appending to {}, whose older answers play first; --overwrite replaces it",
                 cassette.display()

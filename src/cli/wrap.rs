@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use futures_util::{StreamExt, stream};
-use mcpreel_cassettes::text::printable;
+use mcpreel_cassettes::{audit::is_audit_file, text::printable};
 use mcpreel_harness::{
     Settings,
     config::{Config, Configured, Recorder},
@@ -81,12 +81,17 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             let folder = settings.resolve(Some(&server.name), &flags).cassettes;
             let cassette =
                 absolute(&server.cassette(&folder.context("say where to record, with --cassettes DIR")?))?;
-            refuse_faults(&settings, &server_name(cassette.as_ref()))?;
-            // The client would only report a server that fails to start.
-            settings
-                .resolve(Some(&server.name), &args.audit.clone().onto(Settings::default()))
-                .audit_policy()?;
+            refuse_test_settings(&settings, &server_name(cassette.as_ref()))?;
+            let own = settings.resolve(Some(&server.name), &args.audit.clone().onto(Settings::default()));
+            check_start(&own, cassette.as_ref())?;
             let recorder = args.recorder(server, &cassette)?;
+            let earlier = before.get(&server.name).and_then(|earlier| earlier.args.get(1));
+            if !own.is_audited() && earlier.is_some_and(|cassette| is_audit_file(cassette.as_ref())) {
+                say(
+                    &server.name,
+                    "gets no audit trail from now on; to keep one, give its flags again".into(),
+                );
+            }
             let is_new = wanted.insert(server.name.clone(), recorder.clone()) != Some(recorder);
             let state = if is_new { will } else { "already " };
             say(&server.name, format!("{state}recorded to {}", printable(&cassette)));
@@ -197,18 +202,37 @@ fn login_advice(
     block_on(async { Ok(stream::iter(servers).map(&advise).buffered(AT_ONCE).collect().await) })
 }
 
-/// A recorder obeys the faults in its settings, which are meant for tests. `name` is the one it goes by.
-fn refuse_faults(settings: &Settings, name: &str) -> anyhow::Result<()> {
-    let faults = settings.resolve(Some(name), &Settings::default()).fault;
-    if let Some(fault) = faults.iter().find(|fault| fault.is_for(name)) {
+/// A recorder obeys the faults and stubs in its settings, which are meant for tests. `name` is the one it goes by.
+fn refuse_test_settings(settings: &Settings, name: &str) -> anyhow::Result<()> {
+    let Settings { fault, stubs, .. } = settings.resolve(Some(name), &Settings::default());
+    let fault = fault.iter().find(|fault| fault.is_for(name)).map(|fault| format!("the fault `{fault}`"));
+    let stub = stubs.iter().find(|stub| stub.is_for(name)).map(ToString::to_string);
+    if let Some(what) = fault.or(stub) {
         bail!(
-            "the settings have the fault `{}`, which would hit everyday sessions with `{}`; \
-             give --settings FILE with no faults in it",
-            printable(&fault.to_string()),
+            "the settings have {}, which would hit everyday sessions with `{}`; \
+             give --settings FILE with no faults or stubs in it",
+            printable(&what),
             printable(name)
         );
     }
     Ok(())
+}
+
+/// Refuses what the recorder would, since its client would only report a server that fails to start.
+fn check_start(settings: &Settings, cassette: &Path) -> anyhow::Result<()> {
+    settings.audit_policy()?;
+    let (shown, has_content) = (cassette.display(), cassette.metadata().is_ok_and(|file| file.len() > 0));
+    match (settings.is_audited(), is_audit_file(cassette)) {
+        (true, false) if has_content => {
+            bail!(
+                "{shown} was recorded without --audit, and a chain cannot begin halfway; give --cassettes a new folder"
+            )
+        }
+        (false, true) => {
+            bail!("{shown} is an audit file; give its --audit or --key again, or --cassettes a new folder")
+        }
+        _ => Ok(()),
+    }
 }
 
 /// This program, by its link on the PATH if it has one: that outlasts an upgrade.

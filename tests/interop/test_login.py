@@ -90,6 +90,18 @@ def test_the_advice_at_a_401_works_and_the_refusal_does_not_spoil_the_cassette()
     assert "12 coins" in ask("replay", CASSETTE)
 
 
+def test_behind_a_listener_too_the_answer_after_a_new_login_is_replayed():
+    with signed_in() as url:
+        order(url, "revoke")
+        with listening([MCPREEL, "record", CASSETTE, "--listen", "0", "--url", url]) as recorder:
+            with pytest.raises(AssertionError, match="invalid_token"):
+                play("ts1", recorder.url, [BALANCE])
+            assert recorder.stop() == 2
+        mcpreel("login", url)
+        record("ts1", url, [BALANCE], front="http")
+    assert text(replay("ts1", [BALANCE], front="http")["steps"][0]) == "ada has 12 coins"
+
+
 def test_every_command_uses_and_renews_the_login(store, monkeypatch):
     monkeypatch.setenv("MCPREEL_LOG", "log")
     with signed_in() as url:

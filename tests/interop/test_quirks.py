@@ -23,7 +23,7 @@ FAILS = {
     "ts1": TYPESCRIPT_FAILS,
     "ts2": TYPESCRIPT_FAILS | RENAMING | {"notification-stream"},
     "py2": {"accepted", "accepted-in-words", "answer-on-get", "get-503-once", "list", "json-bom", "legacy-blocking"}
-    | {"junk-event"}
+    | {"junk-event", "spaced-header"}
     | RENAMING,
 }
 assert not set.intersection(*FAILS.values())

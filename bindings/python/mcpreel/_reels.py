@@ -167,9 +167,8 @@ class Reels:
         marked = options.pop("cassette", None)
         cassette = cassette or marked
         shares_faults = "fault" not in given
-        process = Process(
-            {**wanted, "test": self._test, "cassette": cassette, "options": options, "shares_faults": shares_faults}
-        )
+        shared = {"shares_faults": shares_faults, "shares_stubs": "stub" not in given}
+        process = Process({**wanted, **shared, "test": self._test, "cassette": cassette, "options": options})
         own = {address["cassette"] for address in process.addresses["servers"].values() if not cassette}
         if taken := own & self._own_cassettes:
             process.finish(passed=False)

@@ -31,8 +31,12 @@ pub use verify::Verifier;
 
 use crate::Error;
 
-/// Whether a file was recorded with `--audit`. One that is damaged at one end still counts.
+/// Whether a file was recorded with `--audit`. One that is damaged at one end still counts, and so does the
+/// place of a trail's current file after a recorder was killed as it rotated.
 pub fn is_audit_file(path: &Path) -> bool {
+    if !path.metadata().is_ok_and(|file| file.len() > 0) {
+        return Segment::all(path).is_ok_and(|closed| !closed.is_empty());
+    }
     let Some(file) = path.is_file().then(|| File::open(path).ok()).flatten() else { return false };
     let ends_in_link = || link::hash_before(&file, file.metadata().ok()?.len()).ok()?;
     matches!(Opening::of(path, &file), Ok(Opening::Chained { .. })) || ends_in_link().is_some()

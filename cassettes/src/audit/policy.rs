@@ -47,6 +47,10 @@ impl Rotation {
         self == Self::default()
     }
 
+    pub fn period(self) -> Option<Duration> {
+        self.seconds.map(|seconds| Duration::from_secs(seconds as u64))
+    }
+
     /// When the period ends in which a segment started. Periods are counted from a Monday at 00:00 UTC, so that
     /// all recorders agree, and days and weeks are those of the calendar.
     pub(super) fn deadline(self, started: Timestamp) -> Option<Timestamp> {
@@ -89,7 +93,7 @@ impl FromStr for Rotation {
 
 impl fmt::Display for Rotation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let time = self.seconds.map(|seconds| Period(Duration::from_secs(seconds as u64)).exactly());
+        let time = self.period().map(|time| Period(time).exactly());
         let size = self.bytes.and_then(|bytes| {
             let (name, factor) = Self::UNITS.into_iter().find(|(_, factor)| bytes.is_multiple_of(*factor))?;
             Some(format!("{}{name}", bytes / factor))

@@ -106,9 +106,9 @@ impl Drop for Appender {
 }
 
 fn open_plain(path: &Path) -> Result<Arc<Sink>, Error> {
+    audit::refuse(path, "; add to it with --audit, or record to another file")?;
     let sink = Sink::open(path)?;
     if sink.had_content {
-        audit::refuse(path, "; add to it with --audit, or record to another file")?;
         Reader::new(path, &sink.file).next().transpose()?;
         sink.attempt(end_torn_line)?;
     }

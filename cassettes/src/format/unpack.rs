@@ -46,9 +46,10 @@ impl<R: Read> Read for Unpacked<R> {
             Source::Plain(source) => source.read(buffer),
             Source::Gzip(decoder) => decoder.read(buffer).map_err(|error| match error.raw_os_error() {
                 Some(_) => error,
-                None => {
-                    io::Error::new(io::ErrorKind::InvalidData, format!("its gzip is cut or damaged: {error}"))
-                }
+                None => io::Error::new(
+                    io::ErrorKind::InvalidData,
+                    format!("its gzip is cut or damaged ({error}); restore it from a copy"),
+                ),
             }),
         }
     }

@@ -125,6 +125,7 @@ pub(super) const SHAPES: &[Shape] = &[
     ("lin_api_", Word, 30, "linear_token"),
     ("lin_oauth_", Word, 30, "linear_token"),
     ("??????_?????????????????????????????_mmk", Word, 0, "maxmind_token"),
+    ("mcpreel_", Hex, 64, "mcpreel_token"),
     ("nfp_", Word, 30, "netlify_token"),
     ("NRAK-", Word, 27, "new_relic_token"),
     ("NRII-", Word, 30, "new_relic_token"),

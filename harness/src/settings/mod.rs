@@ -166,8 +166,9 @@ impl Settings {
                 "--retain removes closed segments, so it needs --rotate, as in --rotate 1d"
             );
             anyhow::ensure!(
-                retain.as_secs() > 0,
-                "--retain would remove each segment as it closes; give a time such as 90d"
+                retain.as_secs() > 0 && Some(retain) >= self.rotate.and_then(Rotation::period),
+                "--retain {} would remove each segment soon after it closes; `m` is minutes, so give days, as in 365d",
+                Period(retain)
             );
         }
         Ok(Policy {

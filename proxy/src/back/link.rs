@@ -22,6 +22,8 @@ pub trait Inbox: Send + Sync {
     fn fail(&self, why: String);
     /// A request did not reach the server, or its answer could not be read, and the session goes on.
     fn note_lost_request(&self);
+    /// A request was refused because the stored login has failed.
+    fn note_failed_login(&self);
     fn tell(&self, message: &dyn Display);
     fn max_message(&self) -> usize;
 }

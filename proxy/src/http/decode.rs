@@ -17,10 +17,10 @@ use mcpreel_cassettes::{
     sse::{Event, Events},
 };
 
-use super::{is_event_stream, text_of};
+use super::is_event_stream;
 
 pub(crate) struct Decoder {
-    inflater: Option<Inflater>,
+    inflaters: Inflaters,
     splitter: Splitter,
 }
 
@@ -35,12 +35,12 @@ impl Decoder {
             true => Splitter::Events(Events::new(limit)),
             false => Splitter::Values(Values::new(limit)),
         };
-        Ok(Self { inflater: Inflater::new(headers, limit)?, splitter })
+        Ok(Self { inflaters: Inflaters::new(headers, limit)?, splitter })
     }
 
     /// The events that this chunk completes. A JSON value is an event with nothing but data.
     pub(crate) fn push(&mut self, chunk: &[u8]) -> anyhow::Result<Vec<Event>> {
-        let inflated = self.inflater.as_mut().map(|inflater| inflater.inflate(chunk)).transpose()?;
+        let inflated = self.inflaters.inflate(chunk)?;
         let chunk = inflated.as_deref().unwrap_or(chunk);
         match &mut self.splitter {
             Splitter::Events(events) => events.push(chunk),
@@ -63,8 +63,7 @@ impl Decoder {
 
     /// A whole body, without its compression.
     pub(crate) fn plain(headers: &HeaderMap, body: &Bytes, limit: usize) -> anyhow::Result<Bytes> {
-        Inflater::new(headers, limit)?
-            .map_or(Ok(body.clone()), |mut inflater| Ok(inflater.inflate(body)?.into()))
+        Ok(Inflaters::new(headers, limit)?.inflate(body)?.map_or(body.clone(), Into::into))
     }
 }
 
@@ -85,6 +84,30 @@ pub(crate) async fn read_whole(mut body: Incoming, limit: usize) -> anyhow::Resu
     Err(TooLong(limit).into())
 }
 
+/// One for each compression, from the last that was applied.
+struct Inflaters(Vec<Inflater>);
+
+impl Inflaters {
+    fn new(headers: &HeaderMap, limit: usize) -> anyhow::Result<Self> {
+        const MOST: usize = 5;
+        let lists = headers.get_all(CONTENT_ENCODING).iter().filter_map(|list| list.to_str().ok());
+        let names = lists.flat_map(|list| list.split(',')).rev();
+        let all = names.filter_map(|name| Inflater::new(name.trim(), limit).transpose());
+        let all = all.take(MOST + 1).collect::<anyhow::Result<Vec<_>>>()?;
+        ensure!(all.len() <= MOST, "the body is compressed more than {MOST} times");
+        Ok(Self(all))
+    }
+
+    /// `None` if there is no compression.
+    fn inflate(&mut self, chunk: &[u8]) -> anyhow::Result<Option<Vec<u8>>> {
+        let mut inflated: Option<Vec<u8>> = None;
+        for inflater in &mut self.0 {
+            inflated = Some(inflater.inflate(inflated.as_deref().unwrap_or(chunk))?);
+        }
+        Ok(inflated)
+    }
+}
+
 enum Inflater {
     Gzip(MultiGzDecoder<Bounded>),
     Deflate(ZlibDecoder<Bounded>),
@@ -94,9 +117,9 @@ enum Inflater {
 }
 
 impl Inflater {
-    fn new(headers: &HeaderMap, limit: usize) -> anyhow::Result<Option<Self>> {
+    fn new(name: &str, limit: usize) -> anyhow::Result<Option<Self>> {
         let output = Bounded { bytes: Vec::new(), limit, has_overflowed: false };
-        Ok(Some(match &*text_of(headers, CONTENT_ENCODING).unwrap_or_default().to_ascii_lowercase() {
+        Ok(Some(match &*name.to_ascii_lowercase() {
             "gzip" | "x-gzip" => Self::Gzip(MultiGzDecoder::new(output)),
             "deflate" => Self::Deflate(ZlibDecoder::new(output)),
             "br" => Self::Brotli(Box::new(brotli_decompressor::DecompressorWriter::new(output, 32 * 1024))),

@@ -3,6 +3,7 @@
 use hyper::{HeaderMap, StatusCode};
 use mcpreel_cassettes::text::{excerpt, shell_word};
 
+use super::token::OutOfOrder;
 use crate::{Remote, http};
 
 /// The command that signs in to a server, for a message.
@@ -27,9 +28,11 @@ impl Advice {
     }
 
     pub(super) fn cannot_renew(remote: &Remote, error: &anyhow::Error) -> Self {
-        let text =
-            format!("cannot use the login for {remote}: {error:#}; sign in again with `{}`", command(remote));
-        Self { text, is_failure: true }
+        let remedy = match error.is::<OutOfOrder>() {
+            true => "try again later".into(),
+            false => format!("sign in again with `{}`", command(remote)),
+        };
+        Self { text: format!("cannot use the login for {remote}: {error:#}; {remedy}"), is_failure: true }
     }
 
     /// For the response to a request that had the newest token.

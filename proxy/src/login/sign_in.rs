@@ -8,12 +8,14 @@ use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, OAuthClientConfig, OAuthHttpClient,
     OAuthHttpClientFuture, OAuthHttpRequest,
 };
+use serde_json::Value;
 
 use super::{
     Login, Store,
     browser::{Query, Redirect, query_of},
     request,
     store::{Client, ClientKind, Tokens},
+    token::lifetime_in,
 };
 use crate::{Remote, tell};
 
@@ -204,7 +206,20 @@ struct Http(Remote);
 impl OAuthHttpClient for Http {
     fn execute(&self, operation: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
         Box::pin(async {
-            request::send(&self.0, operation.request).await.map_err(|error| format!("{error:#}").into())
+            let response =
+                request::send(&self.0, operation.request).await.map_err(|error| format!("{error:#}"))?;
+            Ok(response.map(with_whole_lifetime))
         })
+    }
+}
+
+/// rmcp takes only a whole number as a token's lifetime.
+fn with_whole_lifetime(body: Vec<u8>) -> Vec<u8> {
+    match serde_json::from_slice::<Value>(&body) {
+        Ok(mut answer) if answer.get("expires_in").is_some() => {
+            answer["expires_in"] = lifetime_in(&answer).map(|seconds| seconds.ceil() as u64).into();
+            answer.to_string().into()
+        }
+        _ => body,
     }
 }

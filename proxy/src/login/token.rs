@@ -2,7 +2,7 @@
 //!
 //! rmcp could too, but it would discover the issuer again first, and the library would have to link it.
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hyper::{
     Request,
@@ -23,12 +23,17 @@ use crate::{Remote, http::JSON};
 #[error("the login has expired or was revoked ({0})")]
 pub(super) struct Revoked(String);
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct OutOfOrder(String);
+
 impl Login {
     pub(super) async fn renew(&mut self, server: &Remote) -> anyhow::Result<()> {
         let response = request::send(server, self.token_request()?).await?;
         let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
         let Some(error) = answer["error"].as_str() else {
             let status = response.status();
+            ensure!(!status.is_server_error(), OutOfOrder(format!("{} answered {status}", self.issuer)));
             return self.set_tokens(&answer).with_context(|| format!("{} answered {status}", self.issuer));
         };
         let mut why = error.to_owned();
@@ -81,8 +86,7 @@ impl Login {
         let text = |key: &str| answer[key].as_str().filter(|text| !text.is_empty());
         let token = text("access_token").filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()));
         let access_token = token.context("there is no token in its answer")?.to_owned();
-        let lifetime = answer["expires_in"].as_f64().or_else(|| text("expires_in")?.parse().ok());
-        let renew_at = lifetime.filter(|seconds| *seconds > 0.0).and_then(|seconds| {
+        let renew_at = lifetime_in(answer).and_then(|seconds| {
             let fresh_for = SignedDuration::try_from_secs_f64(seconds - MARGIN.min(seconds / 2.0)).ok()?;
             Timestamp::now().checked_add(fresh_for).ok()
         });
@@ -91,4 +95,10 @@ impl Login {
         self.tokens = Tokens { access_token, refresh_token, renew_at };
         Ok(())
     }
+}
+
+/// The seconds that the token in an answer lasts. Some issuers give them as text, or with a fraction.
+pub(super) fn lifetime_in(answer: &Value) -> Option<f64> {
+    let given = &answer["expires_in"];
+    given.as_f64().or_else(|| given.as_str()?.parse().ok()).filter(|seconds| *seconds > 0.0)
 }

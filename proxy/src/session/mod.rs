@@ -298,6 +298,10 @@ impl Inbox for Session {
         self.stop(Stop::Failed(why));
     }
 
+    fn note_failed_login(&self) {
+        self.pipeline.note_failed_login();
+    }
+
     fn note_lost_request(&self) {
         self.pipeline.note_lost_request();
     }

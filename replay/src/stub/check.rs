@@ -50,7 +50,7 @@ impl fmt::Display for Finding {
         write!(f, "{} {}", self.stub, self.what)?;
         match self.flaw {
             Flaw::Unchecked => Ok(()),
-            _ => f.write_str("\n  Change the stub, or record again with `--record all` if the server has changed. `unchecked: true` exempts it."),
+            _ => f.write_str("\n  Change the stub. If the server has changed, record the tests that really call this again, with `--record all`. `unchecked: true` exempts it."),
         }
     }
 }
@@ -114,6 +114,9 @@ impl Checker {
                         Flaw::Unlisted,
                         format!("names a tool that the server does not list{advice}"),
                     )
+                }
+                None if stub.method() == "tools/call" => {
+                    (&servers[0], Flaw::Unchecked, "is not checked, since it names no tool".into())
                 }
                 _ => (
                     &servers[0],

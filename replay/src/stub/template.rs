@@ -112,6 +112,9 @@ impl Template {
 
 /// The first path in a text, with what comes before and after it.
 fn split(text: &str) -> Result<Option<(&str, Selector, &str)>, String> {
+    if text.contains("{{ request:") {
+        return Err(format!("write `{OPENING}PATH}}}}` with no space after the braces"));
+    }
     let Some((before, rest)) = text.split_once(OPENING) else { return Ok(None) };
     let unclosed = || format!("`{OPENING}{}` lacks its closing `}}}}`", excerpt(rest, 40));
     let (path, after) = rest.split_once("}}").ok_or_else(unclosed)?;

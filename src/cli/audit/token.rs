@@ -32,8 +32,9 @@ pub(crate) struct Args {
 
 pub(super) fn run(Args { file, name, admin, revoke }: Args) -> anyhow::Result<ExitCode> {
     let mut lines = if file.exists() || revoke { Token::read_all(&file)? } else { Vec::new() };
-    let had_one =
-        lines.extract_if(.., |(_, token)| token.as_ref().is_some_and(|it| it.name == name)).count() > 0;
+    let old = lines.extract_if(.., |(_, token)| token.as_ref().is_some_and(|it| it.name == name));
+    let old: Vec<_> = old.filter_map(|(_, token)| token).collect();
+    let had_one = !old.is_empty();
     let (shown, path) = (printable(&name), file.display());
     ensure!(had_one || !revoke, "{path} has no token for {shown}");
     let new = if revoke { None } else { Some(Token::issue(&name, admin)?) };
@@ -44,6 +45,9 @@ pub(super) fn run(Args { file, name, admin, revoke }: Args) -> anyhow::Result<Ex
         tell(format_args!("the token that {shown} had no longer works"));
     }
     if let Some((secret, _)) = new {
+        if !admin && old.iter().any(|token| token.is_admin) {
+            tell("unlike that one, the new token is no administrator's; give --admin if it should be");
+        }
         writeln!(io::stdout(), "{secret}")?;
         tell(format_args!(
             "give this token to {shown}; {path} has only its hash, so it cannot be shown again"

@@ -176,6 +176,7 @@ impl Args {
         let Some(head) = last.verdict.head.filter(|_| is_sound) else { return lines };
         lines.push(format!("  head {head}"));
         lines.push(match &last.verdict.signer {
+            Some(_) if trail.sealed().is_none() => "  it names a key, but nothing is signed yet".into(),
             Some(_) if self.key.is_some() => "  signed with the given key".into(),
             Some(signer) => {
                 format!("  signed with the key {signer}; to check that it is yours, give --key FILE.pub")

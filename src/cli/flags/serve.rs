@@ -52,7 +52,9 @@ impl ServeArgs {
         open: impl FnOnce(&str, Settings) -> anyhow::Result<Server>,
     ) -> anyhow::Result<ExitCode> {
         let name = self.name.clone().or(cassette.map(server_name)).unwrap_or_else(|| "server".into());
-        let flags = Settings { state: self.state.clone(), report: self.report.clone(), ..flags };
+        let token = self.listen.listen().and_then(|listen| listen.access.token);
+        let environment = Vec::from_iter(token.map(|token| ("MCPREEL_TOKEN".into(), token)));
+        let flags = Settings { state: self.state.clone(), report: self.report.clone(), environment, ..flags };
         let flags = self.redaction.clone().onto(self.faults.clone().onto(self.limits.clone().onto(flags)));
         let settings = self.file.load().map(|file| file.resolve(Some(&name), &flags));
         let report = settings.as_ref().unwrap_or(&flags).report.clone();
@@ -61,6 +63,7 @@ impl ServeArgs {
                 output::protect(report)?;
             }
             self.select_faults(&name, &flags, &mut settings)?;
+            stubs::check_servers(&flags.stubs, &[&name])?;
             let upstream = live.upstream(&mut settings);
             self.attend(&open(&name, settings)?, upstream)
         });
@@ -114,6 +117,7 @@ impl ServeArgs {
         let loss =
             match server.recording.is_some() && !server.is_distorted() && server.state.trouble().is_some() {
                 true => Some("the recording failed"),
+                false if server.state.has_failed_to_sign_in() => Some("the stored login failed"),
                 // A listener's server may come up after it, so there a 502 is nothing to fail for.
                 false => (server.state.has_lost_a_request() && self.listen.listen().is_none())
                     .then_some("a message to or from the server was lost"),

@@ -269,3 +269,20 @@ fn mistakes_are_named_at_the_start() {
         process.wait().exits(2);
     }
 }
+
+#[test]
+fn a_stub_is_held_to_a_neighbours_answers_already_when_its_test_is_recorded() {
+    let (dir, job) = (Dir::new(), tool("describe_job", json!({"job": "squares"})));
+    let mut real = Fixture::start(&dir, order(json!({})));
+    real.client(None).ask(1, "tools/call", job.clone());
+    assert_eq!(real.failures("passed"), "[]");
+
+    let stub = json!({"tool": "describe_job", "json": {"file_paths": "a"}});
+    let test = json!({"file": "test_queue.py", "names": ["stubs"]});
+    let mut stubbed = Fixture::start(&dir, with(order(json!({"stub": stub})), "test", test));
+    stubbed.client(None).ask(1, "tools/call", job);
+    assert!(stubbed.failures("passed").contains("did you mean `file_path`?"));
+
+    let stray = Fixture::start(&dir, order(json!({"stub": with(stub, "server", json!("other"))})));
+    assert!(stray.addresses["error"].as_str().unwrap().contains("selects no server"));
+}

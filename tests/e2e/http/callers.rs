@@ -54,6 +54,31 @@ fn each_caller_is_named_and_kept_to_its_own_sessions_and_lanes() {
 }
 
 #[test]
+fn a_token_that_a_caller_repeats_is_kept_out_of_the_trail() {
+    let dir = folder();
+    let issued = token(&dir, &["alice"]);
+    for (flag, bearer) in [("--tokens tokens", &*issued), ("--token k3j9x0q7w2", "Bearer k3j9x0q7w2")] {
+        let secret = bearer.strip_prefix("Bearer ").unwrap();
+        let listening = Listening::start(
+            &dir,
+            &format!("record a.jsonl --audit {flag} --allow-host gate -- sh server.sh"),
+        );
+        let request = stateless(request(
+            1,
+            "tools/call",
+            tool("say", json!({"note": format!("my file has {secret}")})),
+        ));
+        let headers =
+            [&stateless_headers("say")[..], &[by(bearer), ("x-forwarded-for", "192.0.2.9:5555")]].concat();
+        assert_eq!(listening.post("/mcp", &headers, &request).status, 200);
+        listening.stop().exits(0);
+        assert!(!dir.read("a.jsonl").contains(secret));
+    }
+    assert_eq!(dir.read("a.jsonl").matches("my file has {{secret:").count(), 4, "asked and echoed, twice");
+    assert_eq!(dir.events("a.jsonl", "caller")[0]["forwarded_for"], "192.0.2.9");
+}
+
+#[test]
 fn only_an_administrator_controls_and_a_change_of_tokens_holds_at_once() {
     let dir = folder();
     let (alice, root) = (token(&dir, &["alice"]), token(&dir, &["root", "--admin"]));

@@ -65,7 +65,12 @@ fn client_credentials_are_used_again_and_an_issuer_that_is_down_costs_no_login()
     process.send(&call(1, "a"));
     mock.next().reply(401, &[], "");
     mock.next().reply(503, &[], "");
-    assert!(process.receive()["error"]["message"].as_str().unwrap().contains("answered 503"));
+    assert!(
+        process.receive()["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("503 Service Unavailable; try again later")
+    );
     process.send(&call(2, "a"));
     mock.next().reply(401, &[], "");
     issue(&mock, "second-token");
@@ -124,7 +129,8 @@ fn a_registered_client_comes_back_where_it_must_and_is_remembered() {
         let state = url.split(['?', '&']).find(|pair| pair.starts_with("state=")).unwrap();
         assert_eq!(send(&address, "GET", "/favicon.ico", &[], b"").unwrap().status, 404);
         assert_eq!(send(&address, "GET", &format!("/back?code=c&{state}"), &[], b"").unwrap().status, 200);
-        mock.next().reply(200, &JSON, json!({"access_token": "t", "token_type": "Bearer"}).to_string());
+        let tokens = json!({"access_token": "t", "token_type": "Bearer", "expires_in": "3599.5"});
+        mock.next().reply(200, &JSON, tokens.to_string());
         login.finish().exits(0);
     }
 }

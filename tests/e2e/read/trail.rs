@@ -287,3 +287,19 @@ fn a_tree_of_many_tests_is_labelled_and_filtered_with_few_files_open() {
     dir.run(&["stats", "cassettes"]).prints("by test").prints("and 280 more");
     dir.run(&["export", "cassettes", "--format", "csv", "--test", "test_7"]).prints(",response,test\r\n");
 }
+
+#[test]
+fn a_trail_that_lacks_its_current_file_is_still_no_place_for_a_plain_cassette() {
+    let dir = with_key();
+    let mut recorder = start(&dir, &[]);
+    pay(&mut recorder, 0..6);
+    recorder.finish().exits(0);
+    fs::remove_file(dir.path("logs/pay.jsonl")).unwrap();
+    for flags in ["", "--overwrite"] {
+        dir.run(&words(&format!("record logs/pay.jsonl {flags} -- cat"))).exits(2).says("is an audit file");
+    }
+    assert!(!dir.path("logs/pay.jsonl").exists());
+    dir.run(&words("record logs/pay.jsonl --key key --rotate 1d --retain 12m -- cat"))
+        .exits(2)
+        .says("`m` is minutes");
+}

@@ -46,11 +46,6 @@ fn folder() -> Dir {
     dir
 }
 
-/// A command line in which no word holds a space.
-fn words(line: &str) -> Vec<&str> {
-    line.split_whitespace().map(|word| if word == "MCPREEL" { MCPREEL } else { word }).collect()
-}
-
 fn call(id: impl Into<Value>, name: &str, arguments: Value) -> Value {
     request(id, "tools/call", tool(name, arguments))
 }

@@ -42,6 +42,20 @@ fn a_stub_goes_stale_when_the_changed_server_is_recorded_again() {
 }
 
 #[test]
+fn a_stub_for_another_server_is_refused_before_its_call_can_reach_this_one() {
+    let dir = Dir::new();
+    describe(&dir, "record c.jsonl -- MCPREEL demo --serve", &["squares"]).1.exits(0);
+    dir.write("stubs.yaml", "- {server: cc, tool: describe_job, tool-error: never}\n");
+    for command in [
+        "record c.jsonl --stub stubs.yaml -- cat",
+        "replay c.jsonl --stub stubs.yaml",
+        "check c.jsonl --stub stubs.yaml",
+    ] {
+        dir.run(&words(command)).exits(2).says("line 1) selects no server; there is c");
+    }
+}
+
+#[test]
 fn a_live_server_is_not_sent_a_stubbed_call_even_in_a_batch() {
     let dir = folder();
     dir.write("mcpreel.yaml", "stub:\n  - {tool: pay, text: paid}\n");

@@ -295,12 +295,30 @@ fn a_link_stays_a_link_and_the_backup_is_as_private_as_the_file() {
 }
 
 #[test]
-fn faults_in_the_settings_are_kept_from_everyday_sessions() {
+fn a_recorder_that_could_not_add_to_its_cassette_is_not_written() {
+    let dir = Dir::new();
+    dir.write("mcp.json", r#"{"mcpServers": {"a": {"command": "cat"}}}"#);
+    for (folder, own, other, why) in
+        [("plain", "", "--audit", "cannot begin halfway"), ("trail", "--audit", "", "is an audit file")]
+    {
+        dir.pipe(&words(&format!("record {folder}/a.jsonl {own} -- cat")), "{}\n").exits(0);
+        let wrap = |flag| dir.run(&words(&format!("wrap mcp.json --cassettes {folder} {flag}")));
+        wrap(other).exits(2).says(why);
+        wrap(own).exits(0);
+    }
+    wrap(&dir, "mcp.json", &[]).exits(0).prints("a: gets no audit trail from now on");
+}
+
+#[test]
+fn faults_and_stubs_in_the_settings_are_kept_from_everyday_sessions() {
     let dir = Dir::new();
     dir.write("mcp.json", VS_CODE);
-    for settings in
-        ["fault: [hang]\n", "servers:\n  git:\n    fault: [hang]\n", "fault: ['hang,server=git']\n"]
-    {
+    for settings in [
+        "fault: [hang]\n",
+        "servers:\n  git:\n    fault: [hang]\n",
+        "fault: ['hang,server=git']\n",
+        "stub: {tool: log, text: none, server: git}\n",
+    ] {
         dir.write("mcpreel.yaml", settings);
         wrap(&dir, "mcp.json", &[]).exits(2).says("would hit everyday sessions with `git`");
         assert_eq!(dir.read("mcp.json"), VS_CODE);

@@ -140,3 +140,8 @@ impl Dir {
         process.finish()
     }
 }
+
+/// A command line in which no word holds a space.
+pub(crate) fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().map(|word| if word == "MCPREEL" { MCPREEL } else { word }).collect()
+}

@@ -37,10 +37,12 @@ STREAMABLE = {
     "until-close": "gives no length, and closes the connection",
     "dribble": "sends a byte at a time",
     "gzip": "compresses, unasked",
+    "twice": "compresses twice",
     "bare-deflate": "compresses without the zlib wrapper",
     "odd-encoding": "names a content encoding that is none",
     "early-hints": "sends 103 first",
     "folded-header": "folds a header over two lines",
+    "spaced-header": "puts a space before a header's colon",
     "slash": "redirects to its path with a slash",
     "relative-redirect": "does so with a relative Location",
     "late-session": "names the session only in answer to `initialized`",
@@ -128,6 +130,8 @@ class Exchange:
             await self.write(b"HTTP/1.1 103 Early Hints\r\nlink: </a>; rel=preload\r\n\r\n")
         if self.quirk == "folded-header":
             self.extra["x-note"] = "one\r\n two"
+        if self.quirk == "spaced-header":
+            self.extra["x-note "] = "one"
         if self.quirk == "many-headers":
             self.extra |= {f"x-{number}": number for number in range(150)}
         lines = "".join(f"{name}: {value}\r\n" for name, value in (headers | self.extra).items())
@@ -136,8 +140,9 @@ class Exchange:
 
     async def reply(self, status, body="", kind="text/plain"):
         body = body.encode()
-        if body and self.quirk in ("gzip", "bare-deflate", "odd-encoding"):
+        if body and self.quirk in ("gzip", "twice", "bare-deflate", "odd-encoding"):
             encodings = {"gzip": ("gzip", gzip.compress(body)), "bare-deflate": ("deflate", zlib.compress(body)[2:-4])}
+            encodings["twice"] = ("deflate, gzip", gzip.compress(zlib.compress(body)))
             self.extra["content-encoding"], body = encodings.get(self.quirk, ("utf-8", body))
         if self.quirk in ("until-close", "bare-head"):
             await self.head(status, {"content-type": kind, "connection": "close"})

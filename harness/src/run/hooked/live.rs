@@ -347,6 +347,10 @@ impl Inbox for Live {
         self.current().fail(why);
     }
 
+    fn note_failed_login(&self) {
+        self.current().note_failed_login();
+    }
+
     fn note_lost_request(&self) {
         self.current().note_lost_request();
     }

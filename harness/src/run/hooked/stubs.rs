@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use mcpreel_cassettes::lock;
+use mcpreel_cassettes::{lock, text::printable};
 use mcpreel_replay::{Evidence, Finding, Served, Stub, check_stubs, never_used};
 
 use super::{
@@ -126,12 +126,18 @@ impl Run {
             }
             evidence.add_listing(listing.clone());
             all.extend(
-                stubs.iter().map(|stub| ((stub.name(), stub.written().to_value().to_string()), stub.clone())),
+                stubs
+                    .iter()
+                    .map(|stub| ((stub.name(), stub.written().to_value().to_string()), (stub, &outcome.id))),
             );
         }
         for (name, (stubs, evidence)) in &live {
             // Two tests' stubs may have one name, so each is checked alone.
-            let findings = stubs.values().flat_map(|stub| check(vec![(*name, vec![stub.clone()], evidence)]));
+            let findings = stubs.values().flat_map(|&(stub, test)| {
+                let place = if test.is_empty() { String::new() } else { format!("in {} ", printable(test)) };
+                let found = check(vec![(*name, vec![stub.clone()], evidence)]);
+                found.into_iter().map(move |it| Finding { what: format!("{place}{}", it.what), ..it })
+            });
             let (failures, notes) = sentences(&Vec::from_iter(findings));
             report.failures.extend(failures);
             lock(&self.notes).extend(notes);

@@ -164,8 +164,9 @@ fn origin(scheme: &str, authority: &Authority) -> Option<Uri> {
 
 async fn speak_http(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> anyhow::Result<Sender> {
     let mut builder = http1::Builder::new();
-    // The official clients take a header that is folded over several lines, and any number of headers.
+    // The official clients take a header that is folded or has a space before its colon, and any number of headers.
     builder.allow_obsolete_multiline_headers_in_responses(true).max_headers(500);
+    builder.allow_spaces_after_header_name_in_responses(true);
     let (sender, connection) = builder.handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection.with_upgrades());
     Ok(sender)

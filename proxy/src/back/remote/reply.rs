@@ -64,7 +64,7 @@ impl Reply {
         let Some(advice) = &self.advice else { return };
         inbox.tell(&advice.text);
         if advice.is_failure {
-            inbox.note_lost_request();
+            inbox.note_failed_login();
         }
     }
 

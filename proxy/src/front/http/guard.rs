@@ -1,6 +1,10 @@
 //! Who may use a port that we listen on.
 
-use std::{net::IpAddr, path::PathBuf, sync::Arc};
+use std::{
+    net::{IpAddr, SocketAddr},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use anyhow::{Context, ensure};
 use hyper::{
@@ -137,7 +141,7 @@ impl Guard {
             }
             _ => Err((
                 StatusCode::UNAUTHORIZED,
-                "the gateway must name the caller, once, in the --caller-header",
+                "the gateway must name the caller in the --caller-header, once and in UTF-8",
             )),
         }
     }
@@ -148,8 +152,9 @@ impl Guard {
         // A gateway adds its peer at the end. What comes before is the client's own claim.
         let last =
             || headers.get_all("x-forwarded-for").iter().next_back()?.to_str().ok()?.rsplit(',').next();
-        let forwarded_for =
-            if has_gateway { last().and_then(|it| it.trim().parse::<IpAddr>().ok()) } else { None };
+        // Some gateways add the port.
+        let address = |text: &str| text.parse().or_else(|_| text.parse().map(|it: SocketAddr| it.ip())).ok();
+        let forwarded_for = if has_gateway { last().and_then(|it| address(it.trim())) } else { None };
         Caller {
             name: admitted.name.clone(),
             address: Some(peer.to_canonical().to_string()),

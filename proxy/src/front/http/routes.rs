@@ -89,9 +89,11 @@ async fn route(site: Arc<Site>, upstream: Option<Pool>, peer: IpAddr, request: R
                 (false, _) => {
                     Err((StatusCode::NOT_FOUND, "the control routes are switched off by --no-control").into())
                 }
-                (_, false) => {
-                    Err((StatusCode::FORBIDDEN, "the control routes need an administrator's token").into())
-                }
+                (_, false) => Err((
+                    StatusCode::FORBIDDEN,
+                    "the control routes need an administrator's token from --tokens",
+                )
+                    .into()),
                 _ => control::serve(&context),
             }
         }

@@ -39,7 +39,10 @@ impl Token {
             path.is_file(),
             "there is no file of tokens at {shown}; make one with `mcpreel audit token {shown} NAME`"
         );
-        let text = fs::read_to_string(path).with_context(|| format!("cannot read {shown}"))?;
+        let bytes = fs::read(path).with_context(|| format!("cannot read {shown}"))?;
+        let text = String::from_utf8(bytes)
+            .ok()
+            .with_context(|| format!("{shown} is not in UTF-8; save it in that encoding"))?;
         for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
             let token = Self::parse(line).with_context(|| format!("{shown}, line {number}"))?;
             let is_same = |other: &Self| token.as_ref().is_some_and(|token| token.hash == other.hash);
