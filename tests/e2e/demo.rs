@@ -23,6 +23,7 @@ fn the_tour_records_replays_misses_and_crashes() {
         .prints("the server died");
 }
 
+#[cfg(unix)]
 #[test]
 fn the_commands_that_the_tour_suggests_work() {
     let dir = Dir::new();

@@ -1,4 +1,5 @@
-//! Tests through the real binary. They need only Rust and a POSIX shell.
+//! Tests through the real binary. Their servers and clients are the program in `peer/`.
+//! Only a test of something that Unix alone has, such as a signal, uses `sh`.
 
 mod bindings;
 mod demo;

@@ -1,29 +1,6 @@
 //! Each record mode and each outcome, through every command that can record. They must all agree.
-#![cfg(unix)]
 
 use crate::support::*;
-
-/// Answers with the content of `version`, and exits at the tool `die`.
-const SERVER: &str = r#"
-echo >> started
-while read -r line; do
-  case $line in *'"die"'*) exit 3;; *'"id":'*) ;; *) continue;; esac
-  id=${line#*'"id":'}; id=${id%%[,\}]*}
-  echo '{"jsonrpc":"2.0","id":'$id',"result":{"protocolVersion":"2025-11-25","capabilities":{},"content":[],"v":"'$(cat version)'"}}'
-done
-"#;
-
-/// Sends its first argument, and then the other once that has been answered. Fails without a last result.
-const CLIENT: &str = r#"
-first=$1 second=$2; shift 2
-rm -f in out; mkfifo in out
-"$@" <in >out & exec 3>in 4<out
-trap '' PIPE
-echo "$first" >&3; read -r answer <&4
-[ -z "$second" ] || { echo "$second" >&3; read -r answer <&4; }
-exec 3>&-; wait $! || exit
-case $answer in *'"result"'*) ;; *) exit 1;; esac
-"#;
 
 const CASSETTE: &str = "c/srv.jsonl";
 
@@ -41,42 +18,40 @@ type Outcome = (bool, bool, Fate);
 /// Makes a handshake, and calls `tool` unless it is empty. Returns whether that passed.
 type Command = fn(&Dir, &str) -> bool;
 
-fn client(tool: &str) -> Vec<String> {
-    let call = request(2, "tools/call", json!({"name": tool, "arguments": {}}));
-    let second = if tool.is_empty() { String::new() } else { call.to_string() };
-    ["sh".into(), "client.sh".into(), request(1, "initialize", hello(json!({}))).to_string(), second].into()
-}
-
+/// `before` is a command that runs the client, if there is one.
 fn passes(dir: &Dir, before: &[&str], tool: &str, server: &[&str]) -> bool {
-    let words: Vec<_> = client(tool).into_iter().chain(server.iter().map(ToString::to_string)).collect();
-    let line = before.iter().copied().chain(words.iter().map(String::as_str));
-    dir.shell(&line.map(|word| format!("'{word}' ")).collect::<String>(), "").code == Some(0)
+    let opening = request(1, "initialize", hello(json!({}))).to_string();
+    let call = request(2, "tools/call", json!({"name": tool, "arguments": {}})).to_string();
+    let client = [PEER, "converse $@", &opening, if tool.is_empty() { "" } else { &call }];
+    let line = [before, &client, server].concat();
+    Process::start(&mut dir.program(line[0], &line[1..])).finish().code == Some(0)
 }
 
 fn replay(dir: &Dir, tool: &str) -> bool {
-    passes(dir, &[], tool, &[MCPREEL, "replay", CASSETTE, "--", "sh", "server.sh"])
+    passes(dir, &[], tool, &[MCPREEL, "replay", CASSETTE, "--", "peer", "versioned"])
 }
 
 fn run(dir: &Dir, tool: &str) -> bool {
-    dir.write(".mcp.json", r#"{"mcpServers": {"srv": {"command": "sh", "args": ["server.sh"]}}}"#);
+    dir.write(".mcp.json", r#"{"mcpServers": {"srv": {"command": "peer", "args": ["versioned"]}}}"#);
     passes(
         dir,
         &[MCPREEL, "run", "--config", ".mcp.json", "--cassettes", "c", "--"],
         tool,
-        &["sh", "server.sh"],
+        &["peer", "versioned"],
     )
 }
 
 fn drive(dir: &Dir, tool: &str) -> bool {
     let step = if tool.is_empty() { "restart: srv".into() } else { format!("call: {tool}") };
-    dir.write("s.yaml", format!("servers:\n  srv: [sh, server.sh]\nsteps:\n  - {step}\n"));
+    dir.write("s.yaml", format!("servers:\n  srv: [peer, versioned]\nsteps:\n  - {step}\n"));
     dir.run(&["drive", "s.yaml", "--cassettes", "c"]).code == Some(0)
 }
 
 fn fixture(dir: &Dir, tool: &str) -> bool {
     let mut fixture = dir.start(&["fixture"]);
-    fixture
-        .send(&json!({"kind": "server", "server": ["sh", "server.sh"], "cassette": CASSETTE, "options": {}}));
+    fixture.send(
+        &json!({"kind": "server", "server": ["peer", "versioned"], "cassette": CASSETTE, "options": {}}),
+    );
     let addresses = fixture.receive();
     let Some(command) = addresses["servers"]["srv"]["command"].as_array() else { return false };
     let passed = passes(dir, &[], tool, &command.iter().filter_map(Value::as_str).collect::<Vec<_>>());
@@ -87,8 +62,6 @@ fn fixture(dir: &Dir, tool: &str) -> bool {
 /// `before` is the tool that the cassette was recorded with, if there is a cassette.
 fn outcome(command: Command, settings: &str, before: Option<&str>, tool: &str) -> Outcome {
     let dir = Dir::new();
-    dir.write("server.sh", SERVER);
-    dir.write("client.sh", CLIENT);
     dir.write("version", "old");
     let old = before.map(|tool| {
         assert!(command(&dir, tool));

@@ -23,16 +23,16 @@ fn a_command_that_breaks_off_leaves_no_earlier_report_standing() {
         "replay gone.jsonl --settings gone.yaml",
         "record c.jsonl -- gone",
         "proxy -- gone",
-        "run --config gone.json -- true",
+        "run --config gone.json -- peer true",
         "run --config .mcp.json --cassettes tapes -- gone",
     ];
     let checking = [
         "check gone.jsonl --junit j.xml --json",
         "diff gone.jsonl gone.jsonl --junit j.xml --json",
-        "verify gone.jsonl --junit j.xml --json -- true",
+        "verify gone.jsonl --junit j.xml --json -- peer true",
         "audit verify gone.jsonl --junit j.xml --json",
         "drive gone.yaml --junit j.xml --json",
-        "sweep --config gone.json --junit j.xml --json -- true",
+        "sweep --config gone.json --junit j.xml --json -- peer true",
     ];
     for command in serving.into_iter().chain(checking) {
         dir.write("r.json", r#"{"version": 1, "ok": true}"#);
@@ -64,11 +64,14 @@ fn no_report_is_written_over_a_file_that_a_person_wrote() {
         (".mcp.json", CONFIG),
         ("broken.json", "// mine\n{\"mcpServers\": {"),
         ("mcpreel.yaml", "config: .mcp.json\ncassettes: tapes\n"),
-        ("s.yaml", "servers: {s: [touch, started]}\nsteps: [{call: a}]\n"),
+        ("s.yaml", "servers: {s: [peer, append started]}\nsteps: [{call: a}]\n"),
         ("tapes/c.jsonl", r#"{"client": {"jsonrpc": "2.0", "id": 1, "method": "ping"}}"#),
     ];
+    dir.write("start.steps", "append started");
     files.iter().for_each(|(name, content)| dir.write(name, content));
-    for command in ["run -- touch started", "drive s.yaml", "proxy -- touch started", "replay gone.jsonl"] {
+    for command in
+        ["run -- peer start.steps", "drive s.yaml", "proxy -- peer start.steps", "replay gone.jsonl"]
+    {
         for (name, content) in files {
             run(&dir, &with_report(command, name)).exits(2).says("would destroy it");
             assert_eq!(dir.read(name), content, "{command}");
@@ -85,7 +88,7 @@ fn a_report_that_the_settings_name_tells_of_a_wrong_flag_too() {
     dir.write("mcpreel.yaml", "config: .mcp.json\ncassettes: tapes\nreport: r.json\n");
     for command in ["replay", "run"] {
         dir.write("r.json", r#"{"version": 1, "ok": true}"#);
-        let rest: &[_] = if command == "run" { &["--", "true"] } else { &["c.jsonl"] };
+        let rest: &[_] = if command == "run" { &["--", "peer", "true"] } else { &["c.jsonl"] };
         dir.run(&[&[command, "--fault=error,server=other"], rest].concat()).exits(2);
         assert_eq!(dir.json("r.json")["ok"], false, "{command}");
     }

@@ -96,12 +96,9 @@ fn only_a_test_that_passes_replaces_its_cassette() {
     };
     assert!(again("b").say("failed")["notes"][0].as_str().unwrap().contains("works.jsonl.failed.staging"));
     again("b").process.finish().exits(0);
-    #[cfg(unix)]
-    {
-        let interrupted = again("b");
-        interrupted.process.signal(rustix::process::Signal::INT);
-        interrupted.process.wait().exits(0);
-    }
+    let interrupted = again("b");
+    interrupted.process.interrupt();
+    interrupted.process.wait().exits(0);
     assert_eq!(dir.list("cassettes/test_queue"), ["works.jsonl", "works.jsonl.failed.staging"]);
     again("a").say("passed");
     assert_eq!(
@@ -142,7 +139,7 @@ fn the_mode_new_appends_what_is_missing() {
 fn a_live_server_that_dies_or_a_client_that_never_comes_fails_the_test() {
     let dir = Dir::new();
     assert!(Fixture::start(&dir, order(json!({}))).failures("passed").contains("no client came"));
-    let mut fixture = Fixture::start(&dir, with(order(json!({})), "server", json!(["sh", "-c", "exit 3"])));
+    let mut fixture = Fixture::start(&dir, with(order(json!({})), "server", json!(["peer", "exit 3"])));
     let port = fixture.address(None)["command"][3].as_str().unwrap();
     dir.start(&["fixture", "--relay", port]).wait().exits(3);
     assert!(fixture.failures("passed").contains("the live server"));
@@ -170,13 +167,12 @@ fn a_fleet_needs_only_the_servers_that_the_test_uses() {
 
 #[test]
 fn an_entry_has_variables_and_a_command_has_none() {
-    let script = r#"echo "$1 $PORT" > seen; exec "$0" demo --serve"#;
-    let args = ["-c", script, MCPREEL, "${NEVER_SET:-default}"];
-    let entry = json!({"type": "stdio", "command": "sh", "args": args, "env": {"PORT": 80}});
+    let args = ["append seen $2 $PORT; $1 demo --serve", MCPREEL, "${NEVER_SET:-default}"];
+    let entry = json!({"type": "stdio", "command": "peer", "args": args, "env": {"PORT": 80}});
     let orders = [
         (serving(entry.clone()), "default 80"),
         (with(serving(entry), "is_literal", json!(true)), "${NEVER_SET:-default} 80"),
-        (serving(json!([&["sh"][..], &args].concat())), "${NEVER_SET:-default} "),
+        (serving(json!([&["peer"][..], &args].concat())), "${NEVER_SET:-default} "),
     ];
     for (order, seen) in orders {
         let dir = Dir::new();
@@ -200,9 +196,9 @@ fn a_replay_needs_no_variable_and_takes_a_plain_pace() {
 fn a_fleet_starts_in_the_folder_of_its_project() {
     for config in [".mcp.json", ".vscode/mcp.json"] {
         let dir = Dir::new();
-        let servers = json!({"queue": {"command": "sh", "args": ["serve.sh", MCPREEL]}});
+        let servers = json!({"queue": {"command": "peer", "args": ["serve.steps", MCPREEL]}});
         dir.write(&format!("app/{config}"), json!({"mcpServers": servers}).to_string());
-        dir.write("app/serve.sh", r#"exec "$1" demo --serve"#);
+        dir.write("app/serve.steps", "$1 demo --serve");
         let test = json!({"file": "app/tests/t.py", "names": ["works"]});
         let fleet = json!({"kind": "fleet", "config": config, "test": test, "options": {}});
         assert!(Fixture::start(&dir, fleet).enqueue("a")["result"].is_object());
@@ -258,10 +254,10 @@ fn mistakes_are_named_at_the_start() {
         (with(order(json!({})), "server", json!("uvx mcp-server-git")), "list of its words"),
         (with(order(json!({})), "server", json!(["absent"])), "cannot start `absent`"),
         (serving(json!(7)), "the server must be"),
-        (serving(json!({"command": "sh", "envs": {}})), "has no key `envs`; it has command"),
-        (serving(json!({"command": "sh", "env": {"PORT": [80]}})), "as its `env`"),
-        (serving(json!({"command": "sh", "type": "http"})), "must be one of: stdio"),
-        (serving(json!({"command": "sh", "args": ["${NEVER_SET}"]})), "needs NEVER_SET in the environment"),
+        (serving(json!({"command": "peer", "envs": {}})), "has no key `envs`; it has command"),
+        (serving(json!({"command": "peer", "env": {"PORT": [80]}})), "as its `env`"),
+        (serving(json!({"command": "peer", "type": "http"})), "must be one of: stdio"),
+        (serving(json!({"command": "peer", "args": ["${NEVER_SET}"]})), "needs NEVER_SET in the environment"),
     ];
     for (order, why) in mistakes {
         let Fixture { process, addresses, .. } = Fixture::start(&dir, order);

@@ -41,7 +41,7 @@ fn each_violation_of_the_protocol_is_named_with_its_line() {
 #[test]
 fn a_banner_on_stdout_is_a_violation() {
     let dir = Dir::new();
-    dir.run(&["record", "c.jsonl", "--", "sh", "-c", "echo booting"]).exits(0);
+    dir.run(&["record", "c.jsonl", "--", "peer", "say booting"]).exits(0);
     dir.run(&["check", "c.jsonl"]).exits(1).prints("the server sent something that is not JSON: booting");
 }
 
@@ -137,8 +137,8 @@ fn secrets_are_named_and_never_shown() {
 fn age_is_that_of_the_oldest_session() {
     let dir = Dir::new();
     dir.write("old.jsonl", "{\"mcpreel\":1,\"started\":\"2001-01-01T00:00:00Z\"}\n");
-    dir.run(&["record", "old.jsonl", "--", "true"]).exits(0);
-    dir.run(&["record", "new.jsonl", "--", "true"]).exits(0);
+    dir.run(&["record", "old.jsonl", "--", "peer", "true"]).exits(0);
+    dir.run(&["record", "new.jsonl", "--", "peer", "true"]).exits(0);
     dir.cassette("undated.jsonl", &[]);
     dir.run(&["check", ".", "--max-age", "30d"])
         .exits(1)

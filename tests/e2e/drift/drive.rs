@@ -120,7 +120,7 @@ fn a_mistake_is_named_with_its_line_before_any_server_starts() {
         ("- {parallel: [{restart: s}]}", "among parallel steps"),
         ("- {parallel: []}", "there are no steps"),
     ] {
-        let scenario = format!("servers: {{s: [touch, started]}}\nsteps:\n- call: first\n{mistake}\n");
+        let scenario = format!("servers: {{s: [peer, append started]}}\nsteps:\n- call: first\n{mistake}\n");
         drive(&dir, &scenario, &[]).exits(2).says("s.yaml").says("line 4").says(says);
     }
     drive(&dir, "servers:\n  s: touch started\nsteps: [call: x]", &[])
@@ -129,7 +129,7 @@ fn a_mistake_is_named_with_its_line_before_any_server_starts() {
     drive(&dir, "vars:\n  who: null\nsteps: [call: x]", &[]).exits(2).says("line 2: `who` has no value");
     drive(&dir, "steps: [call: x]", &[]).exits(2).says("names no server");
     drive(&dir, "", &[]).exits(2).says("has no steps");
-    let two = "servers: {a: [touch, started], b: [no-such-server]}\nsteps: [{server: a, call: x}, {server: b, call: x}]";
+    let two = "servers: {a: [peer, append started], b: [no-such-server]}\nsteps: [{server: a, call: x}, {server: b, call: x}]";
     drive(&dir, two, &[]).exits(2).says("no-such-server");
     drive(&dir, two, &["--repeat", "2"]).exits(2).says("has a `checksum`");
     assert!(!dir.path("started").exists());
@@ -138,10 +138,10 @@ fn a_mistake_is_named_with_its_line_before_any_server_starts() {
 #[test]
 fn parallel_steps_are_in_flight_together() {
     // It answers only once it has both requests, and the later one first.
-    let server = r#"read a; echo '{"jsonrpc":"2.0","id":1,"result":{"capabilities":{}}}'; read a; read a; read a
-        echo '{"jsonrpc":"2.0","id":3,"result":{"n":3}}'; echo '{"jsonrpc":"2.0","id":2,"result":{"n":2}}'; cat >/dev/null"#;
+    let server = r#"read; say '{"jsonrpc":"2.0","id":1,"result":{"capabilities":{}}}'; read; read; read
+        say '{"jsonrpc":"2.0","id":3,"result":{"n":3}}'; say '{"jsonrpc":"2.0","id":2,"result":{"n":2}}'; drain"#;
     let steps = "steps:\n- parallel:\n  - {call: a, expect: {n: 2}}\n  - steps: [{call: b, expect: {n: 3}}]";
-    drive(&Dir::new(), steps, &["--", "sh", "-c", server]).exits(0);
+    drive(&Dir::new(), steps, &["--", "peer", server]).exits(0);
 }
 
 #[test]
@@ -166,10 +166,10 @@ steps:
 #[test]
 fn every_wait_has_an_end() {
     let dir = Dir::new();
-    drive(&dir, "startup: 100ms\nsteps: [call: x]", &["--", "sh", "-c", "cat >/dev/null"])
+    drive(&dir, "startup: 100ms\nsteps: [call: x]", &["--", "peer", "drain"])
         .exits(1)
         .prints("did not get ready: no answer within 100ms");
-    drive(&dir, "steps: [call: x]", &["--", "sh", "-c", "exit 3"]).exits(1).prints("exited with status 3");
+    drive(&dir, "steps: [call: x]", &["--", "peer", "exit 3"]).exits(1).prints("exited with status 3");
     let enqueue = "- {call: enqueue, with: {title: t}, timeout: 100ms}";
     on_demo(enqueue, &["--fault", "hang,tool=enqueue"]).exits(1).prints("no answer within 100ms");
     on_demo("- {call: enqueue, with: {title: t}}", &["--fault", "exit=7,tool=enqueue"])
@@ -206,7 +206,7 @@ fn a_miss_fails_even_a_step_that_expects_an_error() {
 #[test]
 fn a_record_mode_without_cassettes_starts_no_live_server() {
     let dir = Dir::new();
-    dir.write("s.yaml", "servers: {s: [touch, started]}\nsteps: [{call: a}]\n");
+    dir.write("s.yaml", "servers: {s: [peer, append started]}\nsteps: [{call: a}]\n");
     dir.run(&["drive", "s.yaml", "--record", "none"]).exits(2).says("--record needs --cassettes");
     assert_eq!(dir.list(""), ["s.yaml"]);
 }
@@ -256,8 +256,7 @@ steps:
 fn an_interruption_takes_the_servers_along() {
     let dir = Dir::new();
     dir.write("s.yaml", "steps: [call: x]");
-    let mut drive =
-        dir.start(&["drive", "s.yaml", "--", "sh", "-c", "echo up >&2; cat >/dev/null; touch closed"]);
+    let mut drive = dir.start(&["drive", "s.yaml", "--", "peer", "warn up; drain; append closed"]);
     drive.hear("up");
     drive.signal(rustix::process::Signal::INT);
     drive.wait().exits(130).says("interrupted");

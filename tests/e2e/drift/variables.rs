@@ -38,12 +38,12 @@ steps: [{call: enqueue, with: {title: 'v5 15 ${n} ${word} ${password} ${place}'}
 fn a_secret_that_differs_between_runs_is_caught_and_not_shown() {
     let server = |suffix: &str| {
         format!(
-            r#"read a; echo '{{"jsonrpc":"2.0","id":1,"result":{{"capabilities":{{}}}}}}'; read a; read a
-            echo '{{"jsonrpc":"2.0","id":2,"result":{{"token":"made-up-0a1b2c3d-'{suffix}'"}}}}'; cat >/dev/null"#
+            r#"read; say '{{"jsonrpc":"2.0","id":1,"result":{{"capabilities":{{}}}}}}'; read; read
+            say '{{"jsonrpc":"2.0","id":2,"result":{{"token":"made-up-0a1b2c3d-'{suffix}'"}}}}'; drain"#
         )
     };
     let repeat = |suffix| {
-        let flags = ["--repeat", "2", "--json", "--", "sh", "-c", &server(suffix)];
+        let flags = ["--repeat", "2", "--json", "--", "peer", &server(suffix)];
         drive(&Dir::new(), "steps: [{call: login, checksum: {a: token}}]", &flags)
     };
     repeat("7").exits(0);

@@ -225,8 +225,8 @@ fn a_server_that_is_missing_dies_or_hangs_is_reported() {
     session(&dir, "live.jsonl", &calls);
     dir.run(&["verify", "c.jsonl"]).exits(2).says("no server is given");
     dir.run(&["verify", "c.jsonl", "--", "no-such-server"]).exits(2).says("no-such-server");
-    dir.run(&["verify", "c.jsonl", "--", "sh", "-c", "exit 3"]).exits(2).says("exited with status 3");
-    dir.run(&["verify", "c.jsonl", "--timeout", "100ms", "--", "sh", "-c", "cat >/dev/null"])
+    dir.run(&["verify", "c.jsonl", "--", "peer", "exit 3"]).exits(2).says("exited with status 3");
+    dir.run(&["verify", "c.jsonl", "--timeout", "100ms", "--", "peer", "drain"])
         .exits(2)
         .says("no answer within 100ms");
     let dying = [&["verify", "c.jsonl"][..], &LIVE, &["--fault", "exit=9,tool=a"]].concat();
@@ -263,9 +263,10 @@ fn a_fleet_is_verified_even_if_one_server_is_down() {
         dir.run(&["verify", "--config", "mcp.json", "--cassettes", "tapes"])
     };
     verify(&config).exits(0).prints("s.jsonl: no changes").says("unrecorded.jsonl");
-    for (name, server) in
-        [("down", json!({"command": "false"})), ("moved", demo(&["demo", "--serve", "--changed"]))]
-    {
+    for (name, server) in [
+        ("down", json!({"command": "peer", "args": ["false"]})),
+        ("moved", demo(&["demo", "--serve", "--changed"])),
+    ] {
         dir.write(&format!("tapes/{name}.jsonl"), dir.read("tapes/s.jsonl"));
         config["mcpServers"][name] = server;
     }

@@ -171,8 +171,8 @@ fn a_legacy_server_is_detected_and_its_absolute_endpoint_stays_behind_us() {
 
 #[test]
 fn a_legacy_server_is_detected_at_a_stateless_call_too() {
-    let dir = folder();
-    let legacy = Listening::start(&dir, "proxy -- sh server.sh");
+    let dir = Dir::new();
+    let legacy = Listening::start(&dir, "proxy -- peer chat");
     let url = client::Transport::Sse.url(&legacy.address);
     let answers =
         dir.pipe(&["proxy", "--url", &url], format!("{}\n", stateless(call(1, "a")))).exits(0).messages();

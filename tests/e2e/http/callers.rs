@@ -22,9 +22,9 @@ fn logged(dir: &Dir) -> Vec<String> {
 
 #[test]
 fn each_caller_is_named_and_kept_to_its_own_sessions_and_lanes() {
-    let dir = folder();
+    let dir = Dir::new();
     let (alice, bob) = (token(&dir, &["alice"]), token(&dir, &["bob"]));
-    let listening = Listening::start(&dir, "record a.jsonl --label site=x --tokens tokens -- sh server.sh");
+    let listening = Listening::start(&dir, "record a.jsonl --label site=x --tokens tokens -- peer chat");
     assert_eq!(listening.post("/mcp", &[], &initialize()).status, 401);
     assert_eq!(listening.post("/mcp", &[by("Bearer guess")], &initialize()).status, 401);
     let opened = listening.post("/mcp", &[by(&alice)], &initialize());
@@ -55,14 +55,12 @@ fn each_caller_is_named_and_kept_to_its_own_sessions_and_lanes() {
 
 #[test]
 fn a_token_that_a_caller_repeats_is_kept_out_of_the_trail() {
-    let dir = folder();
+    let dir = Dir::new();
     let issued = token(&dir, &["alice"]);
     for (flag, bearer) in [("--tokens tokens", &*issued), ("--token k3j9x0q7w2", "Bearer k3j9x0q7w2")] {
         let secret = bearer.strip_prefix("Bearer ").unwrap();
-        let listening = Listening::start(
-            &dir,
-            &format!("record a.jsonl --audit {flag} --allow-host gate -- sh server.sh"),
-        );
+        let listening =
+            Listening::start(&dir, &format!("record a.jsonl --audit {flag} --allow-host gate -- peer chat"));
         let request = stateless(request(
             1,
             "tools/call",
@@ -80,9 +78,9 @@ fn a_token_that_a_caller_repeats_is_kept_out_of_the_trail() {
 
 #[test]
 fn only_an_administrator_controls_and_a_change_of_tokens_holds_at_once() {
-    let dir = folder();
+    let dir = Dir::new();
     let (alice, root) = (token(&dir, &["alice"]), token(&dir, &["root", "--admin"]));
-    let listening = Listening::start(&dir, "proxy --tokens tokens -- sh server.sh");
+    let listening = Listening::start(&dir, "proxy --tokens tokens -- peer chat");
     let status = |token: &str| listening.get("/_mcpreel/calls", &[by(token)]).status;
     assert_eq!((status(&alice), status(&root)), (403, 200));
     assert_eq!(listening.post("/_mcpreel/faults", &[by(&alice)], &json!({"fault": "hang"})).status, 403);
@@ -94,16 +92,22 @@ fn only_an_administrator_controls_and_a_change_of_tokens_holds_at_once() {
     assert_eq!(status(&root), 401);
     assert!(!listening.stop().says("tokens, line 2").stderr.contains("in-the-clear"));
 
-    let listening = Listening::start(&dir, "proxy --no-control -- sh server.sh");
+    let listening = Listening::start(&dir, "proxy --no-control -- peer chat");
     assert_eq!(listening.get("/_mcpreel/calls", &[]).status, 404);
-    let missing = dir.run(&["proxy", "--listen", "0", "--tokens", "none", "--", "sh"]).exits(2);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_missing_file_of_tokens_is_made_as_suggested() {
+    let dir = Dir::new();
+    let missing = dir.run(&["proxy", "--listen", "0", "--tokens", "none", "--", "peer", "chat"]).exits(2);
     dir.shell(&missing.advice("mcpreel audit token"), "").exits(0);
 }
 
 #[test]
 fn a_gateway_names_the_callers_under_its_own_host() {
-    let dir = folder();
-    let line = "record a.jsonl --audit --caller-header X-User --allow-host mcp.example -- sh server.sh";
+    let dir = Dir::new();
+    let line = "record a.jsonl --audit --caller-header X-User --allow-host mcp.example -- peer chat";
     let listening = Listening::start(&dir, line);
     let post = |more: &[(&str, &str)]| {
         listening.post("/mcp", &[&stateless_headers("t"), more].concat(), &stateless(call(1, "t"))).status
@@ -117,7 +121,7 @@ fn a_gateway_names_the_callers_under_its_own_host() {
     listening.stop().exits(0);
     assert_eq!(logged(&dir), ["carol t", "dan t"]);
     assert_eq!(dir.events("a.jsonl", "caller")[0]["forwarded_for"], "192.0.2.7");
-    dir.run(&["proxy", "--listen", "0", "--caller-header", "Authorization", "--", "sh"])
+    dir.run(&["proxy", "--listen", "0", "--caller-header", "Authorization", "--", "peer", "chat"])
         .exits(2)
         .says("credential");
 }

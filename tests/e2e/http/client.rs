@@ -114,7 +114,9 @@ impl Client {
         match socket.read() {
             Ok(Message::Close(_)) => Heard::Closed,
             Ok(message) => Heard::Data(message.into_data().into()),
-            Err(tungstenite::Error::Io(error)) if error.kind() == io::ErrorKind::WouldBlock => {
+            Err(tungstenite::Error::Io(error))
+                if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) =>
+            {
                 panic!("nothing came")
             }
             Err(_) => Heard::Broken,

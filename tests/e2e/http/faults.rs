@@ -9,16 +9,16 @@ const ANSWER: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"echo":{"name":"a","ar
 
 /// Hits the first call of `a` in front of each kind of back, and has `check` look at what comes.
 fn on_each(transports: &[Transport], fault: &str, check: impl Fn(&mut Client, Transport)) {
-    let dir = folder();
+    let dir = Dir::new();
     dir.pipe(
-        &["record", "c.jsonl", "--", "sh", "server.sh"],
+        &["record", "c.jsonl", "--", "peer", "chat"],
         format!("{}\n{}\n{}\n", initialize(), call(1, "a"), call(2, "b")),
     )
     .exits(0);
-    let upstream = Listening::start(&dir, "proxy -- sh server.sh");
+    let upstream = Listening::start(&dir, "proxy -- peer chat");
     let backs = [
         "replay c.jsonl".into(),
-        "proxy -- sh server.sh".into(),
+        "proxy -- peer chat".into(),
         format!("record r.jsonl --url http://{}/mcp", upstream.address),
     ];
     for (back, &transport) in
@@ -131,23 +131,23 @@ fn a_status_is_a_real_one_and_the_retry_gets_the_answer() {
             assert_eq!(client.ask(&call(2, "a"))["result"]["echo"]["name"], "a");
         });
     }
-    let dir = folder();
-    let listening = Listening::start(&dir, "proxy --fault status=429,retry-after=7 -- sh server.sh");
+    let dir = Dir::new();
+    let listening = Listening::start(&dir, "proxy --fault status=429,retry-after=7 -- peer chat");
     let reply = listening.post("/mcp", &stateless_headers("a"), &stateless(call(1, "a")));
     assert_eq!((reply.status, reply.header("retry-after")), (429, Some("7")));
 }
 
 #[test]
 fn unavailable_refuses_the_port_or_the_first_sessions() {
-    let dir = folder();
-    let never = Listening::start(&dir, "proxy --fault unavailable -- sh server.sh");
+    let dir = Dir::new();
+    let never = Listening::start(&dir, "proxy --fault unavailable -- peer chat");
     assert_eq!(
         std::net::TcpStream::connect(&never.address).unwrap_err().kind(),
         std::io::ErrorKind::ConnectionRefused
     );
     never.stop().exits(0);
     for transport in Transport::ALL {
-        let listening = Listening::start(&dir, "proxy --fault unavailable,first=2 -- sh server.sh");
+        let listening = Listening::start(&dir, "proxy --fault unavailable,first=2 -- peer chat");
         assert_eq!(
             [(); 3].map(|()| Client::open(transport, &listening.address).is_ok()),
             [false, false, true]
@@ -157,8 +157,8 @@ fn unavailable_refuses_the_port_or_the_first_sessions() {
 
 #[test]
 fn a_lost_reply_leaves_the_servers_own_answer_in_the_cassette() {
-    let dir = folder();
-    let upstream = Listening::start(&dir, "proxy -- sh server.sh");
+    let dir = Dir::new();
+    let upstream = Listening::start(&dir, "proxy -- peer chat");
     let listening = Listening::start(
         &dir,
         &format!("record c.jsonl --fault disconnect,forward=yes --url http://{}/mcp", upstream.address),
@@ -202,8 +202,8 @@ fn the_control_routes_set_faults_rewind_and_list_calls() {
 
 #[test]
 fn the_control_route_refuses_a_fault_that_could_never_fire() {
-    let dir = folder();
-    let proxy = Listening::start(&dir, "proxy -- sh server.sh");
+    let dir = Dir::new();
+    let proxy = Listening::start(&dir, "proxy -- peer chat");
     for (fault, why) in [("hang,line=2", "needs a cassette"), ("hang,server=other", "is named `server`")] {
         let mut refused = proxy.post("/_mcpreel/faults", &[], &json!({"fault": fault}));
         assert!(refused.status == 400 && refused.text().contains(why), "{fault}");

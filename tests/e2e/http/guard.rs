@@ -11,8 +11,8 @@ const UPGRADE: [(&str, &str); 4] = [
 
 #[test]
 fn a_foreign_origin_or_host_is_refused_on_every_route() {
-    let dir = folder();
-    let listening = Listening::start(&dir, "proxy -- sh server.sh");
+    let dir = Dir::new();
+    let listening = Listening::start(&dir, "proxy -- peer chat");
     let foreign = [
         ("origin", "http://evil.example"),
         ("origin", "null"),
@@ -37,8 +37,8 @@ fn a_foreign_origin_or_host_is_refused_on_every_route() {
 
 #[test]
 fn an_allowed_page_gets_cors() {
-    let dir = folder();
-    let listening = Listening::start(&dir, "proxy --allow-origin https://app.example/ -- sh server.sh");
+    let dir = Dir::new();
+    let listening = Listening::start(&dir, "proxy --allow-origin https://app.example/ -- peer chat");
     let origin = ("origin", "https://app.example");
     let asking = [origin, ("access-control-request-headers", "mcp-session-id")];
     let preflight = send(&listening.address, "OPTIONS", "/mcp", &asking, b"").unwrap();
@@ -50,12 +50,14 @@ fn an_allowed_page_gets_cors() {
     assert_eq!((reply.status, reply.header("access-control-allow-origin")), (200, Some(origin.1)));
     assert!(reply.header("access-control-expose-headers").unwrap().contains("mcp-session-id"));
     assert_eq!(listening.post("/mcp", &[("origin", "https://other.example")], &initialize()).status, 403);
-    dir.run(&["proxy", "--listen", "0", "--allow-origin", "*", "--", "sh"]).exits(2).says("is no origin");
+    dir.run(&["proxy", "--listen", "0", "--allow-origin", "*", "--", "peer", "chat"])
+        .exits(2)
+        .says("is no origin");
 }
 
 #[test]
 fn beyond_loopback_nothing_is_bound_without_a_token() {
-    folder().run(&["proxy", "--listen", "0.0.0.0:0", "--", "sh"]).exits(2).says("needs a token");
+    Dir::new().run(&["proxy", "--listen", "0.0.0.0:0", "--", "peer", "chat"]).exits(2).says("needs a token");
 }
 
 #[test]

@@ -46,8 +46,8 @@ fn a_client_that_accepts_only_json_gets_it_and_the_rest_on_its_get_stream() {
 
 #[test]
 fn idle_streams_get_comments_and_silent_connections_are_closed() {
-    let dir = folder();
-    let proxy = Listening::start(&dir, "proxy -- sh server.sh");
+    let dir = Dir::new();
+    let proxy = Listening::start(&dir, "proxy -- peer chat");
     let mut general = proxy.get("/mcp", &[("mcp-session-id", &proxy.session())]);
     let mut legacy = proxy.get("/sse", &[]);
     legacy.event().unwrap();
@@ -61,8 +61,8 @@ fn idle_streams_get_comments_and_silent_connections_are_closed() {
 
 #[test]
 fn a_post_to_the_legacy_path_is_refused_in_plain_text() {
-    let dir = folder();
-    let proxy = Listening::start(&dir, "proxy -- sh server.sh");
+    let dir = Dir::new();
+    let proxy = Listening::start(&dir, "proxy -- peer chat");
     let mut reply = proxy.post("/sse", &[], &initialize());
     assert_eq!((reply.status, reply.header("content-type")), (405, Some("text/plain")));
     assert!(reply.text().parse::<Value>().is_err());
@@ -70,8 +70,8 @@ fn a_post_to_the_legacy_path_is_refused_in_plain_text() {
 
 #[test]
 fn a_name_in_base64_is_decoded_before_it_is_compared() {
-    let dir = folder();
-    let proxy = Listening::start(&dir, "proxy -- sh server.sh");
+    let dir = Dir::new();
+    let proxy = Listening::start(&dir, "proxy -- peer chat");
     let status = |name| proxy.post("/mcp", &stateless_headers(name), &stateless(call(1, "a"))).status;
     assert_eq!(["=?base64?YQ==?=", "=?base64?Yg==?=", "=?base64?!?="].map(status), [200, 400, 400]);
 }
@@ -87,7 +87,7 @@ fn a_run_serves_more_clients_than_a_listener_would() {
     let answer =
         json!({"server": result(initialize()["id"].clone(), json!({"protocolVersion": "2025-06-18"}))});
     dir.write("tapes/a.jsonl", format!("{{\"mcpreel\":1}}\n{opening}\n{answer}\n"));
-    let tests = r#"echo "$MCPREEL_URL_A"; cat"#;
+    let tests = "say $MCPREEL_URL_A; cat";
     let run = Listening::of(dir.start(&[
         "run",
         "--config",
@@ -95,8 +95,7 @@ fn a_run_serves_more_clients_than_a_listener_would() {
         "--cassettes",
         "tapes",
         "--",
-        "sh",
-        "-c",
+        "peer",
         tests,
     ]));
     let sessions: HashSet<_> = (0..1001).map(|_| run.session()).collect();

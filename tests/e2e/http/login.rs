@@ -9,7 +9,7 @@ fn start(dir: &Dir, args: &[&str]) -> Process {
     command
         .env("MCPREEL_HOME", dir.path("home"))
         .env("MCPREEL_CLIENT_SECRET", "made up")
-        .env("BROWSER", "true");
+        .env("BROWSER", "peer true");
     Process::start(&mut command)
 }
 

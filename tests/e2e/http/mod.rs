@@ -1,5 +1,4 @@
 //! Streamable HTTP, legacy HTTP+SSE and WebSocket.
-#![cfg(unix)]
 
 mod bridging;
 mod callers;
@@ -18,45 +17,10 @@ mod sessions;
 mod stubs;
 mod tls;
 
-use rustix::process::Signal;
-
 use crate::support::{
     wire::{Reply, send},
     *,
 };
-
-/// Answers each request with its params. `ask` first reports progress and asks the client for its
-/// roots, `wait` is never answered, `tell` is followed by a notification, and `die` is fatal.
-const SERVER: &str = r#"
-echo $$ >> starts
-while IFS= read -r line; do
-  printf '%s\n' "$line" >> seen
-  case $line in *'"id":'*'"method":'*) ;; *) continue ;; esac
-  id=${line#*\"id\":}; id=${id%%,*}
-  params=${line#*\"params\":}; result="{\"echo\":${params%\}*}}"
-  case $line in
-    *'"initialize"'*) result='{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"s","version":"1"}}' ;;
-    *'"name":"ask"'*)
-      token=${line#*\"progressToken\":}
-      echo "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/progress\",\"params\":{\"progressToken\":${token%%\}*},\"progress\":1}}"
-      echo '{"jsonrpc":"2.0","id":"roots","method":"roots/list"}'
-      IFS= read -r reply
-      reply=${reply#*\"result\":}; result=${reply%\}*} ;;
-    *'"name":"wait"'*) echo "waiting $id" >&2; continue ;;
-    *'"name":"die"'*) exit 3 ;;
-  esac
-  printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$result"
-  case $line in *'"name":"tell"'*) echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}' ;; esac
-done
-echo "ended $$" >&2
-"#;
-
-/// A folder with the server `sh server.sh` in it.
-pub(crate) fn folder() -> Dir {
-    let dir = Dir::new();
-    dir.write("server.sh", SERVER);
-    dir
-}
 
 /// The binary, listening on a port of its choice.
 pub(crate) struct Listening {
@@ -68,7 +32,7 @@ pub(crate) struct Listening {
 impl Listening {
     /// `line` is a command line in which no word holds a space.
     pub(crate) fn start(dir: &Dir, line: &str) -> Self {
-        let mut words: Vec<_> = line.split_whitespace().collect();
+        let mut words = words(line);
         words.splice(1..1, ["--listen", "0"]);
         Self::of(dir.start(&words))
     }
@@ -93,7 +57,7 @@ impl Listening {
     }
 
     pub(crate) fn stop(self) -> Finished {
-        self.process.signal(Signal::INT);
+        self.process.interrupt();
         self.process.wait()
     }
 }

@@ -51,13 +51,13 @@ fn converse(dir: &Dir, front: Option<Transport>, line: &str, id: Value) {
 
 #[test]
 fn each_pair_records_and_proxies_and_each_cassette_replays_on_every_front() {
-    let dir = folder();
-    let upstream = Listening::start(&dir, "proxy -- sh server.sh");
+    let dir = Dir::new();
+    let upstream = Listening::start(&dir, "proxy -- peer chat");
     for (number, (front, back)) in
         ENDS.into_iter().flat_map(|front| ENDS.map(|back| (front, back))).enumerate()
     {
         let server =
-            back.map_or("-- sh server.sh".into(), |back| format!("--url {}", back.url(&upstream.address)));
+            back.map_or("-- peer chat".into(), |back| format!("--url {}", back.url(&upstream.address)));
         converse(&dir, front, &format!("proxy {server}"), json!(1));
         converse(&dir, front, &format!("record {number}.jsonl {server}"), json!(1));
         for front in ENDS {

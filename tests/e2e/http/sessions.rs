@@ -53,8 +53,8 @@ fn stateless_clients_share_a_position_unless_they_dial_a_lane() {
 
 #[test]
 fn stateless_clients_with_one_id_do_not_cross_and_hanging_up_cancels() {
-    let dir = folder();
-    let mut listening = Listening::start(&dir, "record c.jsonl -- sh server.sh");
+    let dir = Dir::new();
+    let mut listening = Listening::start(&dir, "record c.jsonl -- peer chat");
     let body = stateless(call(7, "wait")).to_string();
     let waiting =
         begin(&listening.address, "POST", "/mcp", &stateless_headers("wait"), body.as_bytes()).unwrap();
@@ -73,8 +73,8 @@ fn stateless_clients_with_one_id_do_not_cross_and_hanging_up_cancels() {
 
 #[test]
 fn a_stateless_request_whose_headers_contradict_it_does_not_reach_a_stdio_server() {
-    let dir = folder();
-    let listening = Listening::start(&dir, "proxy -- sh server.sh");
+    let dir = Dir::new();
+    let listening = Listening::start(&dir, "proxy -- peer chat");
     let mut reply = listening.post("/mcp", &stateless_headers("harmless"), &stateless(call(1, "other")));
     assert_eq!((reply.status, reply.message()["error"]["code"].take()), (400, json!(-32020)));
     assert!(!dir.path("starts").exists());
@@ -82,8 +82,8 @@ fn a_stateless_request_whose_headers_contradict_it_does_not_reach_a_stdio_server
 
 #[test]
 fn a_session_has_its_own_process_until_it_is_deleted() {
-    let dir = folder();
-    let mut listening = Listening::start(&dir, "record c.jsonl -- sh server.sh");
+    let dir = Dir::new();
+    let mut listening = Listening::start(&dir, "record c.jsonl -- peer chat");
     let [first, second] = [(); 2].map(|()| listening.session());
     let starts = dir.read("starts");
     assert_eq!(starts.lines().count(), 2);
@@ -104,8 +104,8 @@ fn a_session_has_its_own_process_until_it_is_deleted() {
 
 #[test]
 fn what_a_server_says_unasked_waits_for_the_get_stream() {
-    let dir = folder();
-    let listening = Listening::start(&dir, "proxy -- sh server.sh");
+    let dir = Dir::new();
+    let listening = Listening::start(&dir, "proxy -- peer chat");
     let session = listening.session();
     let headers = [("mcp-session-id", session.as_str())];
     // The second answer shows that the notification before it has come.
@@ -118,8 +118,8 @@ fn what_a_server_says_unasked_waits_for_the_get_stream() {
 
 #[test]
 fn a_broken_stream_resumes_after_its_last_event() {
-    let dir = folder();
-    let listening = Listening::start(&dir, "proxy -- sh server.sh");
+    let dir = Dir::new();
+    let listening = Listening::start(&dir, "proxy -- peer chat");
     let session = listening.session();
     let headers = [("mcp-session-id", session.as_str())];
     let ask = request(1, "tools/call", json!({"name": "ask", "_meta": {"progressToken": 1}}));
@@ -134,8 +134,8 @@ fn a_broken_stream_resumes_after_its_last_event() {
 
 #[test]
 fn only_a_client_that_knows_priming_events_gets_one() {
-    let dir = folder();
-    let listening = Listening::start(&dir, "proxy -- sh server.sh");
+    let dir = Dir::new();
+    let listening = Listening::start(&dir, "proxy -- peer chat");
     let ask = request(1, "tools/call", json!({"name": "ask", "_meta": {"progressToken": 1}}));
     for (version, is_primed) in [("2025-11-25", true), ("2025-06-18", false)] {
         let headers = [("mcp-session-id", &*listening.session()), ("mcp-protocol-version", version)];
@@ -147,8 +147,8 @@ fn only_a_client_that_knows_priming_events_gets_one() {
 
 #[test]
 fn idle_sessions_expire_and_their_number_is_capped() {
-    let dir = folder();
-    let mut listening = Listening::start(&dir, "proxy --max-sessions 2 --idle-timeout 1s -- sh server.sh");
+    let dir = Dir::new();
+    let mut listening = Listening::start(&dir, "proxy --max-sessions 2 --idle-timeout 1s -- peer chat");
     let mut busy = Client::open(Transport::WebSocket, &listening.address).unwrap();
     let idle = Client::open(Transport::Sse, &listening.address).unwrap();
     let mut refused = listening.post("/mcp", &[], &initialize());
@@ -167,8 +167,8 @@ fn idle_sessions_expire_and_their_number_is_capped() {
 
 #[test]
 fn a_server_that_dies_takes_its_session_along_in_replay_too() {
-    let dir = folder();
-    for line in ["record c.jsonl -- sh server.sh", "replay c.jsonl"] {
+    let dir = Dir::new();
+    for line in ["record c.jsonl -- peer chat", "replay c.jsonl"] {
         let listening = Listening::start(&dir, line);
         for transport in Transport::ALL {
             let mut client = Client::open(transport, &listening.address).unwrap();
@@ -177,18 +177,18 @@ fn a_server_that_dies_takes_its_session_along_in_replay_too() {
         }
         assert_eq!(listening.get("/health", &[]).message(), json!({"status": "ok"}));
         let said = listening.stop().exits(0).stderr;
-        assert_eq!(said.contains("`sh` exited with status 3"), line.starts_with("record"), "{said}");
+        assert_eq!(said.contains("`peer` exited with status 3"), line.starts_with("record"), "{said}");
     }
 }
 
 #[test]
 fn either_signal_ends_open_sessions_and_gives_the_verdict() {
-    for signal in [Signal::INT, Signal::TERM] {
+    for stop in [Process::interrupt, Process::terminate] {
         let dir = counting();
         let listening = Listening::start(&dir, "replay c.jsonl --report r.json");
         let mut client = Client::open(Transport::Sse, &listening.address).unwrap();
         assert_eq!(client.ask(&call(1, "unknown"))["error"]["data"]["reason"], "unknown_tool");
-        listening.process.signal(signal);
+        stop(&listening.process);
         listening.process.wait().exits(1).says("1 miss: tools/call unknown");
         assert_eq!(dir.json("r.json")["calls"][0]["tool"], "unknown");
     }
@@ -231,14 +231,12 @@ fn a_port_in_use_is_named() {
 
 #[test]
 fn two_posts_of_one_session_with_one_id_each_get_their_own_answer() {
-    let dir = folder();
+    let dir = Dir::new();
     // It answers the first of two calls first, and only when it has both.
-    dir.write(
-        "pair.sh",
-        r#"read -r l; echo "$l"; read -r a; echo first >&2; read -r b; echo "$a"; echo "$b"; cat"#,
-    );
-    dir.write("both.sh", "sh pair.sh | sh server.sh");
-    let mut listening = Listening::start(&dir, "record c.jsonl -- sh both.sh");
+    let steps =
+        "read OPENING; chat-once $OPENING; read A; warn first; read B; chat-once $A; chat-once $B; chat";
+    dir.write("pair.steps", steps);
+    let mut listening = Listening::start(&dir, "record c.jsonl -- peer pair.steps");
     let session = listening.session();
     let headers = [("mcp-session-id", &*session)];
     let post = |address: &str, name| {

@@ -16,7 +16,7 @@ fn control(listening: &Listening, method: &str, body: Value) -> (u16, String) {
 #[test]
 fn a_stub_is_added_and_removed_before_every_kind_of_server() {
     let dir = Dir::new();
-    let demo = format!("-- {MCPREEL} demo --serve");
+    let demo = "-- MCPREEL demo --serve";
     let upstream = Listening::start(&dir, &format!("proxy {demo}"));
     let describe = request(1, "tools/call", tool("describe_job", json!({"job": "squares"})));
     let stub = json!({"tool": "describe_job", "json": {"steps": 0}});

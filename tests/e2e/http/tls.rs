@@ -133,11 +133,10 @@ fn a_run_trusts_the_certificate_that_it_is_given() {
     let Secure { dir, port, _replay } = Secure::start();
     let config = json!({"mcpServers": {"api": {"url": format!("https://localhost:{port}/mcp")}}});
     dir.write("mcp.json", config.to_string());
-    dir.write("calls", format!("{}\n{}\n", initialize(), call(1, "a")));
-    let script = format!(r#"'{MCPREEL}' proxy --url "$MCPREEL_URL_API" < calls"#);
+    let script = format!("feed '{}\n{}' mcpreel proxy --url $MCPREEL_URL_API", initialize(), call(1, "a"));
     let run = ["run", "--config", "mcp.json", "--cassettes", "tapes", "--record", "all"];
-    dir.run(&[&run[..], &["--ca-cert", "none.pem", "--", "true"]].concat())
+    dir.run(&[&run[..], &["--ca-cert", "none.pem", "--", "peer", "true"]].concat())
         .exits(2)
         .says("cannot read none.pem");
-    dir.run(&[&run[..], &TRUST, &["--", "sh", "-c", &script]].concat()).exits(0).prints("secure");
+    dir.run(&[&run[..], &TRUST, &["--", "peer", &script]].concat()).exits(0).prints("secure");
 }

@@ -8,7 +8,6 @@ use super::*;
 use crate::http::{
     Listening,
     client::{Client, Transport},
-    folder,
 };
 
 const SESSIONS: usize = 500;
@@ -56,8 +55,8 @@ fn crowd_leaves_nothing(listening: &Listening, transports: &[Transport]) {
 fn no_answer_is_lost_or_crossed_and_nothing_is_left() {
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
-    let (dir, both) = (folder(), [Transport::Http, Transport::WebSocket]);
-    let children = Listening::start(&dir, "record children.jsonl -- sh server.sh");
+    let (dir, both) = (Dir::new(), [Transport::Http, Transport::WebSocket]);
+    let children = Listening::start(&dir, "record children.jsonl -- peer chat");
     for transport in both {
         crowd_leaves_nothing(&children, &[transport]);
     }

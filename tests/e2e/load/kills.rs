@@ -5,7 +5,6 @@ use std::{collections::HashMap, process::Command, thread};
 use rustix::process::Signal;
 
 use super::*;
-use crate::http::folder;
 
 const KILLS: u64 = 200;
 
@@ -51,8 +50,8 @@ fn all_lives(
 #[test]
 #[ignore = "long"]
 fn every_answer_that_a_client_received_replays() {
-    let dir = folder();
-    let recorder = || dir.command(&["record", "c.jsonl", "--", "sh", "server.sh"]);
+    let dir = Dir::new();
+    let recorder = || dir.command(&["record", "c.jsonl", "--", "peer", "chat"]);
     let received = all_lives(4, &recorder, || {});
     assert!(received.len() as u64 > KILLS);
     let mut replay = dir.start(&["replay", "c.jsonl"]);
@@ -66,11 +65,10 @@ fn every_answer_that_a_client_received_replays() {
 #[test]
 #[ignore = "long"]
 fn eight_recorders_rotate_and_every_delivered_call_is_in_exactly_one_segment() {
-    let dir = folder();
+    let dir = Dir::new();
     dir.run(&["audit", "keygen", "key"]).exits(0);
-    let recorder = || {
-        dir.command(&["record", "logs/c.jsonl", "--key", "key", "--rotate", "40kB", "--", "sh", "server.sh"])
-    };
+    let recorder =
+        || dir.command(&["record", "logs/c.jsonl", "--key", "key", "--rotate", "40kB", "--", "peer", "chat"]);
     Process::start(&mut recorder()).finish().exits(0);
     let follower = dir.start(&["export", "logs", "--follow", "--cursor", "cursor.json"]);
     let verify =

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::*;
 use crate::{
-    http::{Listening, call, folder},
+    http::{Listening, call},
     support::wire::{Mock, Reply, begin},
 };
 
@@ -40,7 +40,7 @@ fn a_client_that_stops_reading_stops_a_flooding_http_server() {
 #[test]
 #[ignore = "long"]
 fn a_flood_from_a_stdio_server_passes_through_a_listener_in_flat_memory() {
-    let dir = folder();
+    let dir = Dir::new();
     dir.write("log", format!("{}\n", log_of_one_mib()));
     dir.write("flood.sh", format!("read line; for n in $(seq {FLOOD_MIB}); do cat log; done; read line"));
     let proxy = Listening::start(&dir, "record c.jsonl -- sh flood.sh");

@@ -1,10 +1,7 @@
 use crate::support::{Dir, Process, Value, json, request, tool};
 
-/// Answers each request with an empty result.
-const SERVER: &str = r#"while read -r line; do echo "$line" | sed 's/"method".*/"result":{}}/'; done"#;
-
 fn start(dir: &Dir, flags: &[&str]) -> Process {
-    dir.start(&[&["record", "a.jsonl"], flags, &["--", "sh", "-c", SERVER]].concat())
+    dir.start(&[&["record", "a.jsonl"], flags, &["--", "peer", "payments"]].concat())
 }
 
 fn pay(recorder: &mut Process, id: u32) {
@@ -66,9 +63,13 @@ fn an_audit_file_verifies_replays_and_is_never_rewritten() {
     start(&dir, &["--overwrite"]).finish().exits(2).says("never rewritten");
     start(&dir, &["--audit"]).finish().exits(2).says("is signed; give its --key");
     for mode in ["all", "new"] {
-        dir.run(&["replay", "a.jsonl", "--record", mode, "--", "cat"]).exits(2).says("is an audit file");
+        dir.run(&["replay", "a.jsonl", "--record", mode, "--", "peer", "cat"])
+            .exits(2)
+            .says("is an audit file");
     }
-    dir.run(&["record", "b.jsonl", "--audit", "--overwrite", "--", "cat"]).exits(2).says("--overwrite");
+    dir.run(&["record", "b.jsonl", "--audit", "--overwrite", "--", "peer", "cat"])
+        .exits(2)
+        .says("--overwrite");
     dir.run(&["export", "a.jsonl", "-o", "a.jsonl"]).exits(2).says("would destroy it");
     assert_eq!(dir.read("a.jsonl"), before);
 }
@@ -155,13 +156,12 @@ fn a_killed_recorder_is_an_unsealed_tail_until_the_next_session() {
     dir.run(VERIFY).exits(0).prints("(lines 1 to 3) was never closed");
 }
 
-#[cfg(unix)]
 #[test]
 fn a_recorder_that_is_told_to_stop_seals_its_session() {
     let dir = with_key();
     let mut recorder = start(&dir, SIGNED);
     pay(&mut recorder, 1);
-    recorder.signal(rustix::process::Signal::TERM);
+    recorder.terminate();
     recorder.wait();
     assert_eq!(verdict(&dir, 0)["unclosed"], json!([]));
 }
@@ -171,7 +171,7 @@ fn a_recorder_that_is_told_to_stop_seals_its_session() {
 #[test]
 fn a_full_disk_stops_the_traffic_and_the_chain_goes_on_later() {
     let dir = with_key();
-    let record = ["record", "a.jsonl", "--audit", "--key", "key", "--", "sh", "-c", SERVER];
+    let record = ["record", "a.jsonl", "--audit", "--key", "key", "--", "peer", "payments"];
     let mut recorder = dir.start_after("trap '' XFSZ; ulimit -f 4", &record);
     pay(&mut recorder, 1);
     recorder.send(&request(2, "tools/call", tool("pay", json!({"note": "x ".repeat(4000)}))));

@@ -1,9 +1,6 @@
 //! `export --follow` and `--cursor`
-#![cfg(unix)]
 
 use std::io::Read;
-
-use rustix::process::Signal;
 
 use super::{
     Tape,
@@ -25,7 +22,7 @@ fn calls_are_shipped_across_rotations_and_restarts_with_no_gap_and_no_repeat() {
     let mut export = follow();
     pay(&mut recorder, 1..10);
     assert_eq!(numbers((0..10).map(|_| export.receive())), Vec::from_iter(0..10));
-    export.signal(Signal::TERM);
+    export.terminate();
     assert_eq!(export.wait().exits(0).stdout, "");
 
     pay(&mut recorder, 10..20);
@@ -38,7 +35,7 @@ fn calls_are_shipped_across_rotations_and_restarts_with_no_gap_and_no_repeat() {
         (&lost["tool"], &lost["status"], &lost["segment"]),
         (&json!("wait"), &json!("unanswered"), &json!(1))
     );
-    export.signal(Signal::TERM);
+    export.terminate();
     assert_eq!(export.wait().exits(0).stdout, "");
 }
 
@@ -104,7 +101,7 @@ fn a_busy_collector_gets_the_same_spans_again_and_holds_up_no_recorder() {
         dir.write("copy.json", dir.read("cursor.json"));
         dir.run(&["export", "logs", "--cursor", "copy.json"]).exits(0).stdout.is_empty()
     });
-    export.signal(Signal::TERM);
+    export.terminate();
     export.wait().exits(0).says("sent 12 spans");
 }
 

@@ -1,21 +1,9 @@
 //! A trail that is rotated and kept, as its keeper uses it.
 
-use std::fs;
+use std::{fs, io::Write};
 
 use super::Tape;
 use crate::support::*;
-
-/// Answers each request at once, except that `wait` is answered when `go` comes, and `fail` with an error.
-const SERVER: &str = r#"while read -r line; do
-  id=${line#*\"id\":}; id=${id%%,*}
-  case $line in
-    *'"wait"'*) held=$id; continue ;;
-    *'"go"'*) echo "{\"jsonrpc\":\"2.0\",\"id\":$held,\"result\":{\"waited\":true}}" ;;
-    *'"fail"'*) echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"error\":{\"code\":1,\"message\":\"Broke\"}}"; continue ;;
-    *'"initialize"'*) echo '{"jsonrpc":"2.0","id":0,"result":{"protocolVersion":"2025-11-25","serverInfo":{"name":"own"}}}'; continue ;;
-  esac
-  echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":{}}"
-done"#;
 
 pub(super) const VERIFY: &[&str] = &["audit", "verify", "logs", "--key", "key.pub"];
 
@@ -27,7 +15,7 @@ pub(super) fn with_key() -> Dir {
 
 pub(super) fn start(dir: &Dir, flags: &[&str]) -> Process {
     let record = ["record", "logs/pay.jsonl", "--key", "key", "--rotate", "4kB"];
-    dir.start(&[&record, flags, &["--", "sh", "-c", SERVER]].concat())
+    dir.start(&[&record, flags, &["--", "peer", "payments"]].concat())
 }
 
 /// Each call takes about a quarter of a segment.
@@ -95,7 +83,7 @@ fn a_session_and_a_call_go_on_through_rotations_and_each_segment_reads_alone() {
     assert_eq!(player.ask(1, "tools/call", tool("pay", played["arguments"].clone()))["result"], json!({}));
     player.finish().exits(0);
     dir.run(&["export", "logs/pay.jsonl", "-o", second]).exits(2).says("would destroy it");
-    dir.run(&["record", second, "--audit", "--", "cat"]).exits(2).says("closed segment");
+    dir.run(&["record", second, "--audit", "--", "peer", "cat"]).exits(2).says("closed segment");
     dir.run(VERIFY).exits(0);
 
     fs::remove_file(dir.path(second)).unwrap();
@@ -112,12 +100,17 @@ fn any_compressed_cassette_is_read_and_never_written_to() {
         "c.jsonl",
         &[("tools/call", tool("login", json!({"password": "made-up-value-1"})), text("hello"))],
     );
-    dir.shell("gzip c.jsonl", "").exits(0);
+    // With the file's name in its header, as `gzip` writes it.
+    let packed = fs::File::create(dir.path("c.jsonl.gz")).unwrap();
+    let mut gzip = flate2::GzBuilder::new().filename("c.jsonl").write(packed, flate2::Compression::default());
+    gzip.write_all(dir.read("c.jsonl").as_bytes()).unwrap();
+    gzip.finish().unwrap();
+    fs::remove_file(dir.path("c.jsonl")).unwrap();
     let before = fs::read(dir.path("c.jsonl.gz")).unwrap();
     dir.run(&["show", "c.jsonl.gz"]).exits(0).prints("c, session s1").prints("hello");
     dir.run(&["export", "c.jsonl.gz"]).exits(0).prints("hello");
     dir.run(&["tidy", "c.jsonl.gz"]).exits(2).says("is compressed");
-    dir.run(&["record", "c.jsonl.gz", "--", "cat"]).exits(2).says("is compressed");
+    dir.run(&["record", "c.jsonl.gz", "--", "peer", "cat"]).exits(2).says("is compressed");
     assert_eq!(fs::read(dir.path("c.jsonl.gz")).unwrap(), before);
     dir.write("cut.jsonl.gz", &before[..before.len() - 20]);
     dir.run(&["show", "cut.jsonl.gz"]).exits(2).says("cut or damaged");
@@ -178,9 +171,11 @@ fn old_segments_are_removed_and_accounted_for() {
     });
     dir.run(VERIFY).exits(0).prints("removed by --retain");
     dir.run(&["show", "logs"]).exits(0);
-    dir.run(&["record", "b.jsonl", "--retain", "9d", "--", "cat"]).exits(2).says("needs --rotate");
-    dir.run(&["record", "b.log", "--rotate", "1d", "--", "cat"]).exits(2).says("does not end in .jsonl");
-    dir.run(&["record", "b.jsonl", "--rotate", "100M", "--", "cat"]).exits(2).says("100MiB");
+    dir.run(&["record", "b.jsonl", "--retain", "9d", "--", "peer", "cat"]).exits(2).says("needs --rotate");
+    dir.run(&["record", "b.log", "--rotate", "1d", "--", "peer", "cat"])
+        .exits(2)
+        .says("does not end in .jsonl");
+    dir.run(&["record", "b.jsonl", "--rotate", "100M", "--", "peer", "cat"]).exits(2).says("100MiB");
 }
 
 #[test]
@@ -188,8 +183,9 @@ fn a_released_file_is_added_to_and_becomes_the_first_segment() {
     let (dir, sample) = (with_key(), format!("{}/cassettes/samples", env!("CARGO_MANIFEST_DIR")));
     let released = fs::read_to_string(format!("{sample}/unsigned.jsonl")).unwrap();
     dir.write("logs/a.jsonl", &released);
-    let record =
-        |flag: &[&str]| dir.run(&[&["record", "logs/a.jsonl"], flag, &["--", "cat"]].concat()).exits(0);
+    let record = |flag: &[&str]| {
+        dir.run(&[&["record", "logs/a.jsonl"], flag, &["--", "peer", "cat"]].concat()).exits(0)
+    };
     record(&["--audit"]);
     assert!(dir.read("logs/a.jsonl").starts_with(&released));
     record(&["--rotate", "1kB"]);
@@ -229,7 +225,7 @@ fn the_caller_is_recorded_shown_and_filtered_by() {
         let stats = dir.run(&[&["stats", "logs", "--json"], filter].concat()).exits(0).report();
         assert_eq!(stats["servers"][0]["total"]["calls"].as_u64().unwrap_or(0), count as u64, "{filter:?}");
     }
-    dir.run(&["record", "plain.jsonl", "--", "cat"]).exits(0);
+    dir.run(&["record", "plain.jsonl", "--", "peer", "cat"]).exits(0);
     assert_eq!(dir.events("plain.jsonl", "caller"), [] as [Value; 0]);
 }
 
@@ -274,11 +270,12 @@ fn a_tree_of_many_tests_is_labelled_and_filtered_with_few_files_open() {
         let call = Tape { session: "s".into(), ..Tape::default() }.call(1.0, 1.0, "t", "").text;
         dir.write(&format!("cassettes/test_a/test_{number}/git.jsonl"), format!("{header}\n{call}"));
     }
-    let all = dir
-        .start_after("ulimit -n 256", &["export", "cassettes", "--format", "jsonl"])
-        .finish()
-        .exits(0)
-        .messages();
+    let export = ["export", "cassettes", "--format", "jsonl"];
+    #[cfg(unix)]
+    let export = dir.start_after("ulimit -n 256", &export);
+    #[cfg(windows)]
+    let export = dir.start(&export);
+    let all = export.finish().exits(0).messages();
     assert_eq!((all.len(), &all[0]["test"]), (300, &json!("tests/test_a.py::test_299")));
     let shown = dir.run(&["show", "cassettes", "--test", "test_29"]).exits(0).stdout;
     let tests: Vec<_> =
@@ -296,10 +293,12 @@ fn a_trail_that_lacks_its_current_file_is_still_no_place_for_a_plain_cassette() 
     recorder.finish().exits(0);
     fs::remove_file(dir.path("logs/pay.jsonl")).unwrap();
     for flags in ["", "--overwrite"] {
-        dir.run(&words(&format!("record logs/pay.jsonl {flags} -- cat"))).exits(2).says("is an audit file");
+        dir.run(&words(&format!("record logs/pay.jsonl {flags} -- peer cat")))
+            .exits(2)
+            .says("is an audit file");
     }
     assert!(!dir.path("logs/pay.jsonl").exists());
-    dir.run(&words("record logs/pay.jsonl --key key --rotate 1d --retain 12m -- cat"))
+    dir.run(&words("record logs/pay.jsonl --key key --rotate 1d --retain 12m -- peer cat"))
         .exits(2)
         .says("`m` is minutes");
 }

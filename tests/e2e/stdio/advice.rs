@@ -4,6 +4,7 @@ use super::*;
 
 const SECRET: &str = "Zq9xW7vK2p";
 
+#[cfg(unix)]
 fn note(text: &str) -> String {
     lines(&[call(1, "note", json!({"text": text}))])
 }
@@ -25,10 +26,11 @@ fn late_secret(secret: &str) -> [(&'static str, Value); 4] {
     ]
 }
 
+#[cfg(unix)]
 #[test]
 fn tidy_hides_a_late_secret_and_nothing_else() {
     let dir = folder();
-    let (_, recorder) = converse(&dir, "record out/c.jsonl -- sh echo.sh", &late_secret(SECRET));
+    let (_, recorder) = converse(&dir, "record out/c.jsonl -- peer echo", &late_secret(SECRET));
     let before = dir.read("out/c.jsonl");
     let checked = dir.run(&words("check out/c.jsonl --skip protocol")).exits(1).prints("line 4");
     assert_eq!(checked.advice("mcpreel tidy"), recorder.advice("mcpreel tidy"));
@@ -45,11 +47,12 @@ fn tidy_hides_a_late_secret_and_nothing_else() {
     dir.pipe(&words("replay out/c.jsonl"), note("never sent")).exits(1);
 }
 
+#[cfg(unix)]
 #[test]
 fn tidy_as_advised_spares_what_the_recorder_was_told_to_keep() {
     let dir = folder();
     let calls = [&late_secret(SECRET)[..], &[("a", json!({"api_key": "test-value-1"}))]].concat();
-    let (_, recorder) = converse(&dir, "record out/c.jsonl --keep api_key -- sh echo.sh", &calls);
+    let (_, recorder) = converse(&dir, "record out/c.jsonl --keep api_key -- peer echo", &calls);
     dir.shell(&recorder.advice("mcpreel tidy"), "").exits(0);
     dir.assert_nowhere_in("out", SECRET);
     assert!(dir.read("out/c.jsonl").contains("test-value-1"));
@@ -59,12 +62,13 @@ fn tidy_as_advised_spares_what_the_recorder_was_told_to_keep() {
 fn a_recording_that_replaces_a_cassette_has_its_late_secrets_hidden_at_once() {
     for command in ["replay out/c.jsonl", "replay out/c.jsonl --fault noise,tool=none"] {
         let dir = folder();
-        converse(&dir, &format!("{command} -- sh echo.sh"), &late_secret(SECRET));
+        converse(&dir, &format!("{command} -- peer echo"), &late_secret(SECRET));
         assert_eq!(dir.list("out").len(), 1);
         dir.assert_nowhere_in("out", SECRET);
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn check_fails_exactly_when_tidy_would_redact() {
     let lines = [
@@ -95,11 +99,12 @@ fn check_fails_exactly_when_tidy_would_redact() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn keep_makes_an_argument_count_again() {
     let describe = |name: &str| lines(&[call(1, "describe", json!({"secret": name, "password": SECRET}))]);
     let dir = folder();
-    let recorder = dir.pipe(&words("record c.jsonl --report r.json -- sh echo.sh"), describe("billing7"));
+    let recorder = dir.pipe(&words("record c.jsonl --report r.json -- peer echo"), describe("billing7"));
     let recorder =
         recorder.exits(0).says("tools/call describe: $.params.arguments.secret is stored as a secret");
     dir.pipe(&words("replay c.jsonl --report s.json"), describe("billing8")).exits(0);
@@ -109,12 +114,13 @@ fn keep_makes_an_argument_count_again() {
         assert_eq!(dir.json(report)["secret_arguments"][1], expected);
     }
     let keep = recorder.stderr.lines().last().unwrap().split_once("record with ").unwrap().1;
-    dir.shell(&format!("mcpreel record out/c.jsonl {keep} -- sh echo.sh"), describe("billing7")).exits(0);
+    dir.shell(&format!("mcpreel record out/c.jsonl {keep} -- peer echo"), describe("billing7")).exits(0);
     dir.pipe(&words("replay out/c.jsonl"), describe("billing7")).exits(0);
     dir.pipe(&words("replay out/c.jsonl"), describe("billing8")).exits(1);
     dir.assert_nowhere_in("out", SECRET);
 }
 
+#[cfg(unix)]
 #[test]
 fn each_flag_that_a_miss_suggests_mends_it() {
     let stamped = |at: &str, text: &str| lines(&[call(1, "note", json!({"sent at": at, "text": text}))]);
@@ -131,6 +137,7 @@ fn each_flag_that_a_miss_suggests_mends_it() {
     dir.pipe(&words("replay c.jsonl --reuse"), stamped("yesterday", "a").repeat(2)).exits(0);
 }
 
+#[cfg(unix)]
 #[test]
 fn recording_as_a_miss_suggests_mends_it() {
     for tools in ["b", "a a", "a b"] {
@@ -138,36 +145,38 @@ fn recording_as_a_miss_suggests_mends_it() {
         let mut missed = dir.pipe(&words("replay c.jsonl"), calls(tools)).exits(1);
         // A live server that lacks a replayed write refuses, with advice of its own.
         while missed.code == Some(1) {
-            missed =
-                dir.shell(&missed.advice("mcpreel replay").replace("SERVER", "sh echo.sh"), calls(tools));
+            missed = dir.shell(&missed.advice("mcpreel replay").replace("SERVER", "peer echo"), calls(tools));
         }
         dir.pipe(&words("replay c.jsonl"), calls(tools)).exits(0);
         dir.pipe(&words("replay c.jsonl"), calls("a")).exits(0);
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_missing_cassette_is_recorded_as_suggested() {
     let dir = folder();
     let missing = dir.run(&["replay", "it's new.jsonl"]).exits(2);
-    dir.shell(&missing.advice("mcpreel record").replace("SERVER", "sh echo.sh"), calls("a")).exits(0);
+    dir.shell(&missing.advice("mcpreel record").replace("SERVER", "peer echo"), calls("a")).exits(0);
     dir.pipe(&["replay", "it's new.jsonl"], calls("a")).exits(0);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_call_with_no_answer_hangs_as_suggested() {
     let dir = Dir::new();
-    dir.pipe(&["record", "c.jsonl", "--", "sh", "-c", "cat > /dev/null"], calls("a")).exits(0);
+    dir.pipe(&words("record c.jsonl -- peer drain"), calls("a")).exits(0);
     let missed = dir.pipe(&words("replay c.jsonl"), calls("a")).exits(1);
     let hung = dir.shell(&format!("mcpreel replay c.jsonl {}", missed.advised_flag("--fault")), calls("a"));
     assert_eq!(hung.exits(0).stdout, "");
 }
 
+#[cfg(unix)]
 #[test]
 fn two_sessions_with_a_secret_are_told_apart_as_suggested() {
     let login = |password: &str| lines(&[call(1, "login", json!({"password": password}))]);
     let dir = recorded(login("good one"));
-    dir.pipe(&words("record c.jsonl -- sh echo.sh"), calls("first") + &login("bad one")).exits(0);
+    dir.pipe(&words("record c.jsonl -- peer echo"), calls("first") + &login("bad one")).exits(0);
     let missed =
         dir.pipe(&words("replay c.jsonl"), login("x")).exits(1).says("--session").says("--keep password");
     dir.pipe(&words("replay c.jsonl --session 2"), login("x")).exits(0).prints("\"n\":2");
@@ -175,13 +184,14 @@ fn two_sessions_with_a_secret_are_told_apart_as_suggested() {
     assert_eq!(each(&dir.shell(&same, login("x").repeat(2)).exits(0).messages(), "/result/n"), json!([1, 2]));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_key_is_made_as_suggested() {
     let dir = folder();
     dir.write("old.key", "no key");
-    let refused = dir.run(&words("record c.jsonl --key old.key -- sh echo.sh")).exits(2);
+    let refused = dir.run(&words("record c.jsonl --key old.key -- peer echo")).exits(2);
     dir.shell(&refused.advice("mcpreel audit keygen").replace("FILE", "new.key"), "").exits(0);
-    dir.pipe(&words("record c.jsonl --key new.key -- sh echo.sh"), calls("a")).exits(0);
+    dir.pipe(&words("record c.jsonl --key new.key -- peer echo"), calls("a")).exits(0);
 }
 
 #[test]
@@ -195,7 +205,7 @@ fn a_secret_in_base64_matches_and_is_filled_in() {
         )
     };
     let (input, basic) = send(SECRET, "ada");
-    dir.pipe(&words("record out/c.jsonl -- sh echo.sh"), input).exits(0);
+    dir.pipe(&words("record out/c.jsonl -- peer echo"), input).exits(0);
     dir.assert_nowhere_in("out", &basic[8..16]);
     let (input, basic) = send("dummy", "ada");
     dir.pipe(&words("replay out/c.jsonl --strict"), input).exits(0).prints(&basic);

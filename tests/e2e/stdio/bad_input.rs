@@ -11,14 +11,14 @@ fn a_wrong_command_line_is_refused_before_anything_starts() {
     let cases = [
         ("record new.jsonl", "no server is given"),
         ("record new.jsonl -- no-such-server", "cannot start `no-such-server`"),
-        ("record new.jsonl -- ./echo.sh", "not executable"),
-        ("record notes.txt/c.jsonl -- sh echo.sh", "cannot write to notes.txt/c.jsonl"),
-        ("record . -- sh echo.sh", "cannot write to ."),
-        ("record notes.txt -- sh echo.sh", "no cassette"),
-        ("record new.jsonl --redact $[ -- sh echo.sh", "not a valid JSONPath"),
-        ("record new.jsonl --redact (a -- sh echo.sh", "not a valid regular expression"),
-        ("record new.jsonl --keep $[?match(@,'(')] -- sh echo.sh", "not a valid JSONPath"),
-        ("record new.jsonl --max-message 1TB -- sh echo.sh", "up to 512MiB"),
+        ("record new.jsonl -- ./notes.txt", "not executable"),
+        ("record notes.txt/c.jsonl -- peer echo", "cannot write to notes.txt/c.jsonl"),
+        ("record . -- peer echo", "cannot write to ."),
+        ("record notes.txt -- peer echo", "no cassette"),
+        ("record new.jsonl --redact $[ -- peer echo", "not a valid JSONPath"),
+        ("record new.jsonl --redact (a -- peer echo", "not a valid regular expression"),
+        ("record new.jsonl --keep $[?match(@,'(')] -- peer echo", "not a valid JSONPath"),
+        ("record new.jsonl --max-message 1TB -- peer echo", "up to 512MiB"),
         ("replay new.jsonl", "mcpreel record new.jsonl"),
         ("replay .", ". is a folder; give one cassette"),
         ("replay packed.jsonl", "the file is compressed"),
@@ -62,16 +62,17 @@ fn damage_is_reported_with_its_line() {
 fn a_torn_line_is_skipped_and_swallows_nothing() {
     let dir = recorded(calls("a"));
     dir.write("c.jsonl", dir.read("c.jsonl") + r#"{"session":"dead","ms":1.0,"server":{"jsonrpc":"2."#);
-    dir.pipe(&words("record c.jsonl -- sh echo.sh"), calls("b")).exits(0);
+    dir.pipe(&words("record c.jsonl -- peer echo"), calls("b")).exits(0);
     dir.pipe(&words("replay c.jsonl --strict"), calls("a b"))
         .exits(0)
         .says("line 5: skipped an unfinished line");
 }
 
+#[cfg(unix)]
 #[test]
 fn when_the_disk_is_full_nothing_passes_that_is_not_stored() {
     let dir = folder();
-    let mut recorder = dir.start_after("ulimit -f 4", &words("record c.jsonl -- sh echo.sh"));
+    let mut recorder = dir.start_after("ulimit -f 4", &words("record c.jsonl -- peer echo"));
     let received = std::iter::from_fn(|| {
         recorder.write(calls("a"));
         recorder.line()
@@ -86,7 +87,7 @@ fn when_the_disk_is_full_nothing_passes_that_is_not_stored() {
 #[test]
 fn a_message_past_the_limit_is_refused_before_it_ends() {
     let dir = recorded(calls("a"));
-    for command in ["replay c.jsonl --max-message 1KiB", "record d.jsonl --max-message 1KiB -- sh echo.sh"] {
+    for command in ["replay c.jsonl --max-message 1KiB", "record d.jsonl --max-message 1KiB -- peer echo"] {
         let mut client = dir.start(&words(command));
         client.write(format!("{:1024}\n", calls("a").trim_end()));
         assert_eq!(client.receive()["id"], 1);
@@ -99,8 +100,10 @@ fn a_message_past_the_limit_is_refused_before_it_ends() {
 #[test]
 fn a_server_may_send_64_mib_a_message_by_default() {
     let dir = Dir::new();
-    dir.write("server.sh", "dd if=/dev/zero bs=1048576 count=65 2> /dev/null; cat");
-    let refused = dir.start(&words("record c.jsonl -- sh server.sh")).wait().exits(2).says("67108864 bytes");
+    dir.write("zeros", vec![0; 65 << 20]);
+    dir.write("server.steps", "send zeros; cat");
+    let refused =
+        dir.start(&words("record c.jsonl -- peer server.steps")).wait().exits(2).says("67108864 bytes");
     assert_eq!(refused.stdout, "");
     assert!(dir.events("c.jsonl", "end")[0]["error"].as_str().unwrap().contains("limit"));
 }
@@ -117,7 +120,7 @@ fn a_report_is_not_written_over_a_cassette() {
 fn a_state_folder_does_not_outlive_its_cassette() {
     let dir = recorded(calls("a b"));
     dir.pipe(&words("replay c.jsonl --state state"), calls("a")).exits(0);
-    dir.pipe(&words("record c.jsonl --overwrite -- sh echo.sh"), calls("b")).exits(0);
+    dir.pipe(&words("record c.jsonl --overwrite -- peer echo"), calls("b")).exits(0);
     dir.pipe(&words("replay c.jsonl --state state"), calls("b")).exits(2).says("use a new folder");
 }
 

@@ -11,7 +11,7 @@ use super::*;
 fn replying(reply: impl AsRef<[u8]>) -> Dir {
     let dir = Dir::new();
     dir.write("reply", reply);
-    dir.write("server.sh", "read -r line; cat reply; cat > /dev/null");
+    dir.write("server.steps", "read; send reply; drain");
     dir
 }
 
@@ -33,7 +33,7 @@ fn characters_cut_between_two_reads_arrive_whole() {
         process.finish().exits(0);
         String::from_utf8(heard).unwrap()
     };
-    let live = converse("record c.jsonl -- sh echo.sh");
+    let live = converse("record c.jsonl -- peer echo");
     assert_eq!(dir.read("seen").into_bytes(), (100..100 + count).flat_map(message).collect::<Vec<_>>());
     assert_eq!(live.matches("é日🦀").count(), count);
     assert_eq!(converse("replay c.jsonl"), live);
@@ -50,8 +50,8 @@ fn large_messages_cross_in_both_directions_at_once() {
         dir.write("news", &news);
         dir.write("answer", &answer);
         // It reads nothing until it has written, while the client writes before it reads.
-        dir.write("server.sh", "cat news; head -n 1 > seen; cat answer; cat > /dev/null");
-        let live = dir.pipe(&words("record c.jsonl -- sh server.sh"), &request).exits(0);
+        dir.write("server.steps", "send news; read LINE; append seen $LINE; send answer; drain");
+        let live = dir.pipe(&words("record c.jsonl -- peer server.steps"), &request).exits(0);
         assert!(live.stdout == news + &answer && dir.read("seen") == request, "{size} bytes, live");
         let replayed = dir.pipe(&words("replay c.jsonl"), &request).exits(0);
         assert!(replayed.stdout.ends_with(&answer), "{size} bytes, replayed");
@@ -62,7 +62,7 @@ fn large_messages_cross_in_both_directions_at_once() {
 fn stray_output_is_forwarded_and_stored_with_one_warning() {
     let output = "booting\n\n\u{feff}{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{\"ok\":true}}\n";
     let dir = replying(output);
-    let live = dir.pipe(&words("record c.jsonl -- sh server.sh"), calls("a")).exits(0);
+    let live = dir.pipe(&words("record c.jsonl -- peer server.steps"), calls("a")).exits(0);
     assert_eq!(live.stdout, output);
     assert_eq!(live.stderr.matches("not plain JSON").count(), 1, "{}", live.stderr);
     assert_eq!(dir.events("c.jsonl", "server_text"), ["booting", ""]);
@@ -74,7 +74,7 @@ fn stray_output_is_forwarded_and_stored_with_one_warning() {
 fn what_is_not_understood_passes_unchanged() {
     let input = b"{ \"z\" : 1.10 , \"a\":\"\\u00e9\" }\r\n{oops\n\xFF\xFE\n[]\n\n42\nno newline at the end";
     let dir = Dir::new();
-    for command in ["record c.jsonl -- cat", "proxy -- cat"] {
+    for command in ["record c.jsonl -- peer cat", "proxy -- peer cat"] {
         assert_eq!(dir.pipe(&words(command), input).exits(0).bytes, input);
     }
     assert_eq!(dir.events("c.jsonl", "client_text"), ["{oops", "", "no newline at the end"]);
@@ -120,7 +120,7 @@ fn odd_values_beside_a_secret_are_paired_redacted_and_replayed() {
             [head.as_bytes(), odd, format!(r#","password":"{secret}"}}}}"#).as_bytes(), b"\n"].concat()
         };
         let dir = replying(answer("1", "hunter2hunter2"));
-        let live = dir.pipe(&words("record c.jsonl -- sh server.sh"), calls("a")).exits(0);
+        let live = dir.pipe(&words("record c.jsonl -- peer server.steps"), calls("a")).exits(0);
         assert_eq!(live.bytes, answer("1", "hunter2hunter2"));
         assert!(std::fs::read_to_string(dir.path("c.jsonl")).is_ok_and(|text| !text.contains("hunter2")));
         let replayed = dir.pipe(&words("replay c.jsonl"), lines(&[call("new", "a", json!({}))])).exits(0);
@@ -136,16 +136,16 @@ fn a_slow_reader_slows_the_server_and_grows_no_queue() {
         "line",
         format!("{}\n", json!({"jsonrpc": "2.0", "method": "n", "params": ["x".repeat(SIZE)]})),
     );
-    dir.write("server.sh", "i=0; while [ $i -lt 60 ]; do cat line; echo >> sent; i=$((i + 1)); done");
+    dir.write("server.steps", "send line; append sent;".repeat(60));
     dir.write("sent", "");
-    let mut command = dir.command(&words("record c.jsonl -- sh server.sh"));
+    let mut command = dir.command(&words("record c.jsonl -- peer server.steps"));
     let mut recorder = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
     let mut read = 0;
     for line in BufReader::new(recorder.stdout.take().unwrap()).lines() {
         assert!(line.unwrap().len() > SIZE);
         read += 1;
         // Running a program for each line makes this reader slower than the server.
-        dir.pipe(&words("proxy -- cat"), "");
+        dir.pipe(&words("proxy -- peer cat"), "");
         let sent = dir.read("sent").len();
         assert!(sent <= read + 25, "the server has sent {sent} lines, and {read} have been read");
     }

@@ -10,7 +10,7 @@ const HALF: &str = ANSWER.split_at(ANSWER.len() / 2).0;
 fn assert_shows(fault: &str, output: impl AsRef<[u8]>, code: i32) {
     let dir = recorded(calls("a"));
     for (command, server) in
-        [("replay c.jsonl", ""), ("proxy", "-- sh echo.sh"), ("record d.jsonl", "-- sh echo.sh")]
+        [("replay c.jsonl", ""), ("proxy", "-- peer echo"), ("record d.jsonl", "-- peer echo")]
     {
         let ended = dir.pipe(&[words(command), vec!["--fault", fault], words(server)].concat(), calls("a"));
         assert!(ended.bytes == output.as_ref(), "{command} --fault {fault}: {}", ended.stdout);
@@ -65,7 +65,7 @@ fn disconnect_closes_the_stream_while_the_client_still_writes() {
     assert_shows("disconnect,at=halfway", HALF, 0);
     assert_shows("disconnect,at=after", format!("{ANSWER}\n"), 0);
     let dir = recorded(calls("a"));
-    for command in ["replay c.jsonl --fault disconnect", "proxy --fault disconnect -- sh echo.sh"] {
+    for command in ["replay c.jsonl --fault disconnect", "proxy --fault disconnect -- peer echo"] {
         let mut client = dir.start(&words(command));
         client.write(calls("a"));
         assert_eq!(client.line(), None);
@@ -78,8 +78,8 @@ fn unavailable_starts_no_server() {
     let dir = recorded(calls("a"));
     let commands = [
         "replay c.jsonl --fault unavailable",
-        "proxy --fault unavailable -- sh echo.sh",
-        "record d.jsonl --fault unavailable -- sh echo.sh",
+        "proxy --fault unavailable -- peer echo",
+        "record d.jsonl --fault unavailable -- peer echo",
     ];
     for command in commands {
         assert_eq!(dir.start(&words(command)).wait().exits(1).says("unavailable").stdout, "");

@@ -86,7 +86,7 @@ fn the_user_says_whether_the_request_reaches_the_server_and_the_cassette_keeps_t
     for (fault, truth) in
         [("error", json!([1])), ("error,forward=no", json!([1])), ("error,forward=yes", json!([1, 2]))]
     {
-        let (dir, command) = (folder(), format!("record c.jsonl --fault {fault},nth=1 -- sh echo.sh"));
+        let (dir, command) = (folder(), format!("record c.jsonl --fault {fault},nth=1 -- peer echo"));
         assert_eq!(hit(&dir.pipe(&words(&command), calls("pay pay")).exits(0)), json!([1]));
         assert_eq!(dir.read("seen").lines().count(), truth.as_array().unwrap().len());
         assert_eq!(each(&dir.events("c.jsonl", "server"), "/result/n"), truth);
@@ -100,7 +100,7 @@ fn the_user_says_whether_the_request_reaches_the_server_and_the_cassette_keeps_t
 #[test]
 fn a_fault_that_never_fired_fails_the_run() {
     let dir = recorded(calls("a"));
-    for command in ["replay c.jsonl --fault hang,tool=b", "proxy --fault patch=$.none,remove -- sh echo.sh"] {
+    for command in ["replay c.jsonl --fault hang,tool=b", "proxy --fault patch=$.none,remove -- peer echo"] {
         dir.pipe(&words(command), calls("a")).exits(1).says("never fired").prints(r#""n":1"#);
     }
 }
@@ -120,7 +120,7 @@ fn a_fault_that_is_wrong_or_cannot_apply_is_refused_at_the_start() {
         ("duplicate,forward=no", "forward=no"),
     ];
     for (fault, cause) in cases {
-        dir.run(&["proxy", "--fault", fault, "--", "sh", "echo.sh"]).says(cause).exits(2);
+        dir.run(&["proxy", "--fault", fault, "--", "peer", "echo"]).says(cause).exits(2);
     }
     assert_eq!(dir.read("starts"), "");
 }
@@ -144,6 +144,6 @@ fn a_seed_hits_the_same_calls_in_any_order() {
     assert!((15..45).contains(&first.as_array().unwrap().len()), "{first}");
     requests.reverse();
     assert_eq!(draw("replay c.jsonl --fault error,p=0.5 --seed 7", &requests), first);
-    assert_eq!(draw("proxy --fault error,p=0.5 --seed 7 -- sh echo.sh", &requests), first);
+    assert_eq!(draw("proxy --fault error,p=0.5 --seed 7 -- peer echo", &requests), first);
     assert_ne!(draw("replay c.jsonl --fault error,p=0.5 --seed 8", &requests), first);
 }

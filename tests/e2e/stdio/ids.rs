@@ -13,10 +13,12 @@ fn ids_keep_their_type() {
                 .collect::<Vec<_>>(),
         )
     };
-    let dir = folder();
+    let (dir, recorded) = (Dir::new(), json!(["1", 1, 0, ""]));
     // It answers only when all four are in flight, and then the last first.
-    dir.write("server.sh", "head -n 4 | sh echo.sh | sed -n '1!G;h;$p'; cat");
-    dir.pipe(&words("record c.jsonl -- sh server.sh"), ask(&json!(["1", 1, 0, ""]))).exits(0);
+    let answer = |(at, name)| result(recorded[at].clone(), json!({"echo": tool(name, json!({}))}));
+    dir.write("answers", lines(&[(3, "d"), (2, "c"), (1, "b"), (0, "a")].map(answer)));
+    dir.write("server.steps", "read; read; read; read; send answers; cat");
+    dir.pipe(&words("record c.jsonl -- peer server.steps"), ask(&recorded)).exits(0);
     let ids = json!([1, "", "1", 0]);
     let answers = dir.pipe(&words("replay c.jsonl --strict"), ask(&ids)).exits(0).messages();
     assert_eq!(each(&answers, "/id"), ids);
@@ -26,7 +28,7 @@ fn ids_keep_their_type() {
 #[test]
 fn a_cancelled_call_gets_no_late_answer_and_holds_nothing_up() {
     let dir = recorded(calls("slow"));
-    for command in ["replay c.jsonl --fault delay=1h", "proxy --fault delay=1h -- sh echo.sh"] {
+    for command in ["replay c.jsonl --fault delay=1h", "proxy --fault delay=1h -- peer echo"] {
         let mut client = dir.start(&words(command));
         client.write(lines(&[call(0, "slow", json!({})), cancel(0)]));
         assert_eq!(client.ask(1, "ping", json!({}))["id"], 1, "{command}");
@@ -36,11 +38,11 @@ fn a_cancelled_call_gets_no_late_answer_and_holds_nothing_up() {
 
 /// During a call it asks the client a question under the same id, and answers with the reply.
 const ASKING: &str = r#"
-read -r call
-echo '{"jsonrpc":"2.0","id":1,"method":"elicitation/create","params":{"message":"Sure?"}}'
-read -r reply
-printf '{"jsonrpc":"2.0","id":1,"result":{"reply":%s}}\n' "$reply"
-cat > /dev/null
+read
+say '{"jsonrpc":"2.0","id":1,"method":"elicitation/create","params":{"message":"Sure?"}}'
+read REPLY
+say '{"jsonrpc":"2.0","id":1,"result":{"reply":'$REPLY'}}'
+drain
 "#;
 
 fn reply(action: &str) -> Value {
@@ -49,8 +51,8 @@ fn reply(action: &str) -> Value {
 
 fn recorded_with_accept() -> Dir {
     let dir = Dir::new();
-    dir.write("server.sh", ASKING);
-    let mut client = dir.start(&words("record c.jsonl -- sh server.sh"));
+    dir.write("server.steps", ASKING);
+    let mut client = dir.start(&words("record c.jsonl -- peer server.steps"));
     assert_eq!(client.ask(1, "tools/call", tool("delete", json!({})))["method"], "elicitation/create");
     client.send(&reply("accept"));
     client.finish().exits(0);

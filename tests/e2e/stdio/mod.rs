@@ -1,5 +1,4 @@
 //! Recording, replaying and faults over stdio.
-#![cfg(unix)]
 
 mod advice;
 mod bad_input;
@@ -17,30 +16,15 @@ mod replaying;
 mod samples;
 mod secrets;
 mod settings;
+mod signals;
 mod stubs;
 mod variables;
 
 use crate::support::*;
 
-/// Answers each request with its params and with how many it has had. It leaves a line in `starts`
-/// when it starts, and all that it is sent in `seen`.
-const ECHO: &str = r#"
-echo >> starts
-n=0
-while IFS= read -r line; do
-  printf '%s\n' "$line" >> seen
-  case $line in *'"id":'*'"method":'*) ;; *) continue ;; esac
-  id=${line#*\"id\":}
-  params=${line#*\"params\":}
-  n=$((n + 1))
-  printf '{"jsonrpc":"2.0","id":%s,"result":{"n":%s,"echo":%s}}\n' "${id%%,*}" "$n" "${params%\}*}"
-done
-"#;
-
-/// A folder with the server `sh echo.sh` in it.
+/// A folder for the server `peer echo`, with the files that it adds to.
 fn folder() -> Dir {
     let dir = Dir::new();
-    dir.write("echo.sh", ECHO);
     dir.write("starts", "");
     dir.write("seen", "");
     dir
@@ -70,7 +54,7 @@ fn cancel(id: impl Into<Value>) -> Value {
 /// A folder in which `c.jsonl` holds these requests, as the echo server answered them.
 fn recorded(requests: impl AsRef<[u8]>) -> Dir {
     let dir = folder();
-    dir.pipe(&words("record c.jsonl -- sh echo.sh"), requests).exits(0);
+    dir.pipe(&words("record c.jsonl -- peer echo"), requests).exits(0);
     dir.write("starts", "");
     dir.write("seen", "");
     dir

@@ -3,7 +3,7 @@
 use super::*;
 
 fn replay(dir: &Dir, flags: &str, environment: &[(&str, &str)], input: &str) -> Finished {
-    let command = format!("replay c.jsonl {flags} -- sh echo.sh");
+    let command = format!("replay c.jsonl {flags} -- peer echo");
     let mut process = Process::start(dir.command(&words(&command)).envs(environment.iter().copied()));
     process.write(input);
     process.finish()

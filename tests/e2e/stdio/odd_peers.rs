@@ -6,8 +6,8 @@ use super::*;
 fn answered(lines: &str) -> Dir {
     let dir = Dir::new();
     dir.write("said", lines);
-    dir.write("server.sh", "read -r line; cat said; cat > /dev/null");
-    assert_eq!(dir.pipe(&words("record c.jsonl -- sh server.sh"), calls("a")).exits(0).stdout, lines);
+    dir.write("server.steps", "read; send said; drain");
+    assert_eq!(dir.pipe(&words("record c.jsonl -- peer server.steps"), calls("a")).exits(0).stdout, lines);
     dir
 }
 
@@ -57,16 +57,13 @@ fn messages_that_are_framed_by_length_are_refused_at_once() {
     let body = call(1, "a", json!({})).to_string();
     let framed = format!("Content-Length: {}\r\n\r\n{body}", body.len());
     let dir = recorded(calls("a"));
-    for (command, input) in [("record d.jsonl -- sh echo.sh", &framed), ("replay c.jsonl", &framed.repeat(2))]
+    for (command, input) in [("record d.jsonl -- peer echo", &framed), ("replay c.jsonl", &framed.repeat(2))]
     {
         let mut client = dir.start(&words(command));
         client.write(input);
         client.wait().exits(2).says("framed with Content-Length");
     }
     dir.write("said", &framed);
-    dir.start(&["proxy", "--", "sh", "-c", "cat said; cat"])
-        .wait()
-        .exits(2)
-        .says("framed with Content-Length");
-    dir.pipe(&words("proxy -- sh echo.sh"), framed + "\n").exits(0).prints("\"n\":1");
+    dir.start(&["proxy", "--", "peer", "send said; cat"]).wait().exits(2).says("framed with Content-Length");
+    dir.pipe(&words("proxy -- peer echo"), framed + "\n").exits(0).prints("\"n\":1");
 }

@@ -6,20 +6,6 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
 
-/// Takes the requests of a group, up to a line `go`, and answers the last first. Each answer has a
-/// number that no other has, and echoes the arguments.
-const SERVER: &str = r#"
-n=$1 held=
-while IFS= read -r line; do
-  if [ "$line" = go ]; then printf %s "$held"; held=; continue; fi
-  id=${line#*\"id\":}
-  arguments=${line#*\"arguments\":}
-  n=$((n + 1))
-  held='{"jsonrpc":"2.0","id":'${id%%,*}',"result":{"n":'$n',"echo":'${arguments%\}\}}'}}
-'$held
-done
-"#;
-
 /// What a request carries, whatever its value is in one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Argument {
@@ -74,7 +60,6 @@ fn request() -> impl Strategy<Value = Request> {
 /// Records the sessions, with `in_flight` requests at a time. Returns the numbers of each request's answers.
 fn record(dir: &Dir, sessions: &[Vec<Request>], in_flight: usize) -> HashMap<Request, Vec<u64>> {
     let (values, mut queues) = (Values("old"), HashMap::<_, Vec<_>>::new());
-    dir.write("server.sh", SERVER);
     for (requests, first) in sessions.iter().zip((0..).step_by(100)) {
         // The names do not depend on the order in which the passwords come.
         let vars = format!(
@@ -82,7 +67,7 @@ fn record(dir: &Dir, sessions: &[Vec<Request>], in_flight: usize) -> HashMap<Req
             values.password(0),
             values.password(1)
         );
-        let mut client = dir.start(&words(&format!("record out/c.jsonl {vars} -- sh server.sh {first}")));
+        let mut client = dir.start(&words(&format!("record out/c.jsonl {vars} -- peer backwards {first}")));
         for group in requests.chunks(in_flight) {
             client.write(
                 group.iter().zip(1..).map(|(request, id)| values.line(id, *request)).collect::<String>()

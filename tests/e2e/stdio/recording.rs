@@ -35,7 +35,7 @@ fn a_session_with_the_demo_server_replays_byte_for_byte() {
 #[test]
 fn the_older_answer_plays_first_unless_a_session_is_picked() {
     let dir = recorded(calls("a"));
-    dir.pipe(&words("record c.jsonl -- sh echo.sh"), calls("b a")).exits(0).says("appending to c.jsonl");
+    dir.pipe(&words("record c.jsonl -- peer echo"), calls("b a")).exits(0).says("appending to c.jsonl");
     let counts = |flags: &str, tools: &str| {
         each(&dir.pipe(&words(&format!("replay c.jsonl {flags}")), calls(tools)).messages(), "/result/n")
     };
@@ -52,7 +52,7 @@ fn several_recorders_share_a_file() {
         let arguments = |number| json!({"recorder": recorder, "number": number, "padding": "x".repeat(5000)});
         lines(&(0..10).map(|number| call(number, "a", arguments(number))).collect::<Vec<_>>())
     };
-    let mut recorders: Vec<_> = (0..4).map(|_| dir.start(&words("record c.jsonl -- sh echo.sh"))).collect();
+    let mut recorders: Vec<_> = (0..4).map(|_| dir.start(&words("record c.jsonl -- peer echo"))).collect();
     recorders.iter_mut().enumerate().for_each(|(number, recorder)| recorder.write(input(number)));
     let live: String = recorders.into_iter().map(|recorder| recorder.finish().exits(0).stdout).collect();
     let replayed =
@@ -65,7 +65,7 @@ fn several_recorders_share_a_file() {
 fn overwrite_replaces_at_the_end_and_lists_what_it_drops() {
     let dir = recorded(calls("kept lost"));
     let old = dir.read("c.jsonl");
-    let mut recorder = dir.start(&words("record c.jsonl --overwrite -- sh echo.sh"));
+    let mut recorder = dir.start(&words("record c.jsonl --overwrite -- peer echo"));
     recorder.ask(1, "tools/call", tool("kept", json!({})));
     assert_eq!(dir.read("c.jsonl"), old);
     recorder.finish().exits(0).says("dropped 1 call:\n  tools/call lost");
@@ -83,31 +83,29 @@ fn a_failed_recording_never_replaces_a_good_one() {
         ended
     };
     overwrite("no-such-server", &calls("b")).exits(2).says("no-such-server");
-    overwrite("sh echo.sh", &lines(&opening())).exits(0).says("holds no call");
+    overwrite("peer echo", &lines(&opening())).exits(0).says("holds no call");
     assert_eq!(staging_files(&dir), [""; 0]);
 
-    dir.write("late.sh", "sh echo.sh; exit 5");
-    overwrite("sh late.sh", &calls("b")).exits(5).says(&staging_files(&dir)[0]);
+    dir.write("late.steps", "echo; exit 5");
+    overwrite("peer late.steps", &calls("b")).exits(5).says(&staging_files(&dir)[0]);
     dir.pipe(&["replay", &staging_files(&dir)[0]], calls("b")).exits(0);
-    overwrite("false", &calls("b")).exits(1).says("c.jsonl is unchanged");
+    overwrite("peer false", &calls("b")).exits(1).says("c.jsonl is unchanged");
 }
 
 #[test]
 fn a_server_that_dies_at_once_is_named() {
     let dir = recorded(calls("a"));
-    dir.write("dies.sh", "exit 1");
-    dir.start(&words("record c.jsonl --overwrite -- sh dies.sh"))
+    dir.start(&words("record c.jsonl --overwrite -- peer false"))
         .wait()
         .exits(1)
-        .says("`sh` exited with status 1");
+        .says("`peer` exited with status 1");
 }
 
 #[test]
 fn a_server_that_leaves_without_answering_replaces_nothing() {
     let dir = recorded(calls("a"));
     let old = dir.read("c.jsonl");
-    dir.write("mute.sh", "read -r line");
-    dir.pipe(&words("record c.jsonl --overwrite -- sh mute.sh"), calls("b"))
+    dir.pipe(&words("record c.jsonl --overwrite -- peer read"), calls("b"))
         .exits(0)
         .says("holds no call that was answered");
     assert_eq!(dir.read("c.jsonl"), old);

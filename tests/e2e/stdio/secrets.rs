@@ -25,10 +25,7 @@ fn everywhere() -> Value {
 #[test]
 fn a_secret_of_the_environment_is_in_no_file_and_no_miss() {
     let dir = folder();
-    dir.write(
-        "server.sh",
-        r#"printf 'using %s\n' "$SERVICE_TOKEN" >&2; printf '%s\n' "$SERVICE_TOKEN"; sh echo.sh"#,
-    );
+    dir.write("server.steps", "warn using $SERVICE_TOKEN; say $SERVICE_TOKEN; echo");
     let error = json!({"jsonrpc": "2.0", "id": 9, "error": {"code": 1, "message": format!("bad: {SECRET}")}});
     let input = lines(&[call(1, "a", everywhere()), error])
         + &lines(&[call(2, "b", everywhere())]).replace('é', "\\u00e9");
@@ -39,8 +36,11 @@ fn a_secret_of_the_environment_is_in_no_file_and_no_miss() {
         "replay out/staged.jsonl --record all --fault noise",
     ];
     for command in commands {
-        let live =
-            with_secret(&dir, &[words(command), words("-- sh server.sh"), vec![SECRET]].concat(), &input);
+        let live = with_secret(
+            &dir,
+            &[words(command), words("-- peer server.steps"), vec![SECRET]].concat(),
+            &input,
+        );
         live.exits(0).says(SECRET).prints(ENCODED);
     }
     let changed = lines(&[
@@ -71,7 +71,7 @@ fn a_secret_on_the_command_line_is_hidden_wherever_it_recurs() {
         format!("--headers X-Api-Key {secret}"),
     ];
     for spelling in spellings {
-        let (dir, command) = (folder(), format!("record out/c.jsonl -- sh echo.sh {spelling}"));
+        let (dir, command) = (folder(), format!("record out/c.jsonl -- peer echo {spelling}"));
         dir.pipe(&words(&command), lines(&[call(1, "a", json!({"q": secret}))])).exits(0).prints(secret);
         dir.assert_nowhere_in("out", MARK);
     }
@@ -81,9 +81,9 @@ fn a_secret_on_the_command_line_is_hidden_wherever_it_recurs() {
 fn a_secret_that_a_fault_cuts_in_two_is_not_stored() {
     let (dir, secret) = (folder(), MARK.repeat(40));
     for fault in ["malformed", "disconnect,at=halfway"] {
-        let command = format!("record out/c.jsonl --fault {fault} -- sh echo.sh");
+        let command = format!("record out/c.jsonl --fault {fault} -- peer echo");
         dir.pipe(&words(&command), lines(&[call(1, "a", json!({"password": secret}))])).exits(0).prints(MARK);
-        let command = format!("record out/c.jsonl --fault {fault} --redact $..note -- sh echo.sh");
+        let command = format!("record out/c.jsonl --fault {fault} --redact $..note -- peer echo");
         dir.pipe(&words(&command), lines(&[call(1, "a", json!({"note": secret}))])).exits(0).prints(MARK);
     }
     dir.assert_nowhere_in("out", MARK);
@@ -110,7 +110,7 @@ fn cursors_counters_and_schemas_stay_whole() {
         "tools": [{"name": "login", "inputSchema": schema}],
     });
     let (dir, message) = (folder(), request(1, "tools/list", params));
-    let mut command = dir.command(&words("record c.jsonl -- sh echo.sh"));
+    let mut command = dir.command(&words("record c.jsonl -- peer echo"));
     command.envs([
         ("DB_PASSWORD", "password"),
         ("PGPASSWORD", "devops"),
@@ -127,8 +127,8 @@ fn cursors_counters_and_schemas_stay_whole() {
 fn an_issued_token_matches_when_the_key_is_another() {
     let dir = folder();
     dir.write(
-        "server.sh",
-        r#"read -r l; echo '{"jsonrpc":"2.0","id":1,"result":{"token":"Zq9xW7vK01"}}'; sh echo.sh"#,
+        "server.steps",
+        r#"read; say '{"jsonrpc":"2.0","id":1,"result":{"token":"Zq9xW7vK01"}}'; echo"#,
     );
     let converse = |command: &str, key: &str, forged: Option<&str>| {
         let mut client = dir.start(&words(command));
@@ -137,7 +137,7 @@ fn an_issued_token_matches_when_the_key_is_another() {
         client.send(&call(2, "query", json!({"session": forged.map_or(token, Value::from), "as": key})));
         client.finish()
     };
-    converse("record out/c.jsonl -- sh server.sh", "Zq9xW7vK02", None).exits(0);
+    converse("record out/c.jsonl -- peer server.steps", "Zq9xW7vK02", None).exits(0);
     dir.assert_nowhere_in("out", MARK);
     converse("replay out/c.jsonl --strict", "dummy", None).exits(0).prints(r#""as":"dummy""#);
     converse("replay out/c.jsonl", "dummy", Some("forged")).exits(1).says("$.params.arguments.session");
@@ -160,7 +160,7 @@ fn rules_add_exempt_and_switch_off() {
     let arguments = json!({"pin": 4711, "owner": "Ada", "note": "see case-123456", "password": "test"});
     let stored = |flags: &str| {
         let (dir, input) = (folder(), lines(&[call(1, "a", arguments.clone())]));
-        let live = dir.pipe(&words(&format!("record c.jsonl {flags} -- sh echo.sh")), &input).exits(0);
+        let live = dir.pipe(&words(&format!("record c.jsonl {flags} -- peer echo")), &input).exits(0);
         assert_eq!(live.messages()[0]["result"]["echo"]["arguments"], arguments);
         assert_eq!(dir.pipe(&words("replay c.jsonl"), &input).exits(0).stdout, live.stdout, "{flags}");
         dir.events("c.jsonl", "client")[0]["params"]["arguments"].clone()
@@ -186,7 +186,7 @@ fn text_that_looks_like_a_placeholder_is_only_text() {
 #[test]
 fn a_secret_that_is_learnt_late_has_its_lines_named() {
     let dir = folder();
-    let mut client = dir.start(&words("record c.jsonl -- sh echo.sh"));
+    let mut client = dir.start(&words("record c.jsonl -- peer echo"));
     client.ask(1, "tools/call", tool("note", json!({"text": MARK})));
     client.ask(2, "tools/call", tool("login", json!({"password": MARK})));
     client.finish().exits(0).says("c.jsonl, lines 2, 3:").says("mcpreel tidy");
@@ -200,7 +200,7 @@ fn a_password_that_is_an_ordinary_word_matches_no_other_word() {
         client.send(&call(1, "connect", json!({"db": name})));
         client.finish()
     };
-    let live = connect("record c.jsonl -- sh echo.sh", "postgres").exits(0);
+    let live = connect("record c.jsonl -- peer echo", "postgres").exits(0);
     assert_eq!(connect("replay c.jsonl", "postgres").exits(0).stdout, live.stdout);
     connect("replay c.jsonl", "mysql").exits(1).says("--keep POSTGRES_PASSWORD");
 }
@@ -211,9 +211,7 @@ fn a_secret_from_the_clients_reply_is_in_no_report_with_or_without_a_cassette() 
         let dir = folder();
         let reply = json!({"jsonrpc": "2.0", "id": "ask", "result": {"content": {"password": MARK}}});
         let input = lines(&[reply, call(1, "login", json!({"with": MARK}))]);
-        dir.pipe(&words(&format!("{command} --report out/r.json -- sh echo.sh")), input)
-            .exits(0)
-            .prints(MARK);
+        dir.pipe(&words(&format!("{command} --report out/r.json -- peer echo")), input).exits(0).prints(MARK);
         assert_eq!(dir.json("out/r.json")["calls"][0]["params"]["arguments"]["with"], "{{secret:password}}");
         dir.assert_nowhere_in("out", MARK);
     }
@@ -223,7 +221,7 @@ fn a_secret_from_the_clients_reply_is_in_no_report_with_or_without_a_cassette() 
 fn a_flag_with_one_dash_gives_a_secret_too() {
     let dir = folder();
     let echoed = lines(&[call(1, "a", json!({"said": "correct-horse"}))]);
-    dir.pipe(&words("record c.jsonl -- sh echo.sh -token=correct-horse"), echoed).exits(0);
+    dir.pipe(&words("record c.jsonl -- peer echo -token=correct-horse"), echoed).exits(0);
     let cassette = dir.read("c.jsonl");
     assert!(
         !cassette.contains("correct-horse") && cassette.contains("-token={{secret:token}}"),
@@ -235,7 +233,7 @@ fn a_flag_with_one_dash_gives_a_secret_too() {
 fn recording_again_replaces_a_cassette_that_differs_only_in_a_leak() {
     let (dir, input) = (folder(), lines(&[call(1, "a", json!({}))]));
     let record =
-        |flags| dir.pipe(&words(&format!("record out/c.jsonl {flags} -- sh echo.sh --token {MARK}")), &input);
+        |flags| dir.pipe(&words(&format!("record out/c.jsonl {flags} -- peer echo --token {MARK}")), &input);
     record("--no-redact").exits(0);
     record("--overwrite").exits(0).says("was written");
     dir.assert_nowhere_in("out", MARK);

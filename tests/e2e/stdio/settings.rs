@@ -86,6 +86,7 @@ fn the_file_may_end_in_yml() {
     assert!(dir.pipe(&words("replay c.jsonl"), calls("a")).exits(0).messages()[0]["error"].is_object());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_file_without_end_is_refused() {
     recorded(calls("a")).run(&words("replay c.jsonl --settings /dev/zero")).exits(2).says("is over 64 MiB");

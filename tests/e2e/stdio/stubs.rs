@@ -47,7 +47,7 @@ fn a_stub_for_another_server_is_refused_before_its_call_can_reach_this_one() {
     describe(&dir, "record c.jsonl -- MCPREEL demo --serve", &["squares"]).1.exits(0);
     dir.write("stubs.yaml", "- {server: cc, tool: describe_job, tool-error: never}\n");
     for command in [
-        "record c.jsonl --stub stubs.yaml -- cat",
+        "record c.jsonl --stub stubs.yaml -- peer cat",
         "replay c.jsonl --stub stubs.yaml",
         "check c.jsonl --stub stubs.yaml",
     ] {
@@ -61,7 +61,7 @@ fn a_live_server_is_not_sent_a_stubbed_call_even_in_a_batch() {
     dir.write("mcpreel.yaml", "stub:\n  - {tool: pay, text: paid}\n");
     let batch = json!([call(2, "pay", json!({})), call(3, "look", json!({}))]);
     let done = dir
-        .pipe(&words("proxy -- sh echo.sh"), calls("pay") + &lines(&[batch]))
+        .pipe(&words("proxy -- peer echo"), calls("pay") + &lines(&[batch]))
         .exits(0)
         .says("is not checked");
     assert_eq!(done.messages()[0], result(1, text("paid")));
@@ -103,7 +103,7 @@ fn a_mistake_is_told_with_its_line_before_anything_starts() {
     ] {
         dir.write(file, content);
         let flag = if file == "s.yaml" { "--stub s.yaml" } else { "" };
-        dir.run(&words(&format!("proxy {flag} -- sh echo.sh"))).exits(2).says(place).says(cause);
+        dir.run(&words(&format!("proxy {flag} -- peer echo"))).exits(2).says(place).says(cause);
     }
     assert_eq!(dir.read("starts"), "");
 }

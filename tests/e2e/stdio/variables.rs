@@ -62,7 +62,7 @@ fn a_path_binds_inside_json_text() {
 fn a_given_value_may_stand_in_a_key() {
     let (dir, write) =
         (folder(), |folder: &str| lines(&[call(1, "write", json!({"m": 1, format!("{folder}/a"): 2}))]));
-    dir.pipe(&words("record c.jsonl --var DIR=/old -- sh echo.sh"), write("/old")).exits(0);
+    dir.pipe(&words("record c.jsonl --var DIR=/old -- peer echo"), write("/old")).exits(0);
     dir.pipe(&words("replay c.jsonl --var DIR=/new"), write("/new")).exits(0).prints("/new/a");
 }
 
@@ -78,7 +78,7 @@ fn state_carries_a_binding_to_the_next_process() {
 #[test]
 fn a_named_folder_is_stored_by_name_and_takes_the_value_of_the_day() {
     let (dir, list) = (folder(), |folder: &str| lines(&[call(1, "list", mention(folder))]));
-    dir.pipe(&words("record c.jsonl --var DIR=/scratch/one -- sh echo.sh"), list("/scratch/one")).exits(0);
+    dir.pipe(&words("record c.jsonl --var DIR=/scratch/one -- peer echo"), list("/scratch/one")).exits(0);
     assert!(dir.read("c.jsonl").contains("{{var:DIR}}") && !dir.read("c.jsonl").contains("scratch"));
     for command in [r"replay c.jsonl --var DIR=C:\two", "replay c.jsonl"] {
         let answers = dir.pipe(&words(command), list(r"C:\two")).exits(0).messages();

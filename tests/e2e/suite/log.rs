@@ -6,12 +6,12 @@ use crate::support::*;
 #[test]
 fn verbose_tells_what_was_intercepted_and_which_recording_was_played() {
     let project = Project::of_two();
-    let script = "call read srv a; srv --api-key Zq9xW7vK2p </dev/null";
+    let script = "call read srv a; srv --api-key Zq9xW7vK2p";
     project.test(&[], script).exits(0).omits("stand-in");
     let told = project.test(&["--verbose"], script).exits(0).omits("Zq9xW7vK2p");
-    told.says("a: is replayed: the mode is once, and tapes/a.jsonl has calls")
+    told.says(&native("a: is replayed: the mode is once, and tapes/a.jsonl has calls"))
         .says("a: a stand-in has been started with its command")
-        .says("tapes/a.jsonl: plays tools/call read (line 2)")
+        .says(&(native("tapes/a.jsonl") + ": plays tools/call read (line 2)"))
         .says("is no configured server, and goes to the real program");
 }
 

@@ -1,5 +1,4 @@
 //! The commands that serve a whole project.
-#![cfg(unix)]
 
 mod log;
 mod project;

@@ -1,25 +1,12 @@
-//! A project whose server and tests are shell scripts.
+//! A project whose server and tests are scripts of `peer`.
 
-use std::{fs, os::unix::fs::PermissionsExt, process::Command};
+use std::{env::consts::EXE_SUFFIX, fs, path::PathBuf, process::Command};
 
 use crate::support::*;
 
-/// Answers every request with how it was started, and with how often `write` has been called.
-const SERVER: &str = r#"
-echo "$*" >> "$(dirname "$0")/../started"
-while read -r line; do
-  case $line in *'"write"'*) echo x >> writes;; esac
-  text="args=$* env=$FLAVOUR cwd=${PWD##*/} writes=$(cat writes 2>/dev/null | wc -l | tr -d ' ')"
-  echo '{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"'"$text"'"}]}}'
-done
-"#;
-
-/// `call TOOL COMMAND…` starts a server as the SDKs do, with little more than the PATH, and prints its answer.
-const CLIENT: &str = r#"
-request() { echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"'"$1"'","arguments":{'"$ARGUMENTS"'}}}'; }
-call() { tool=$1; shift; request "$tool" | env -i PATH="$PATH" "$@" 2>/dev/null; }
-command_of() { grep -o "/[^\"]*/servers/$1\"" "$MCPREEL_CONFIG" | tr -d '"'; }
-"#;
+/// The request that `call read` sends.
+pub(super) const READ: &str =
+    r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read","arguments":{}}}"#;
 
 pub(super) struct Project(Dir);
 
@@ -38,7 +25,7 @@ impl Project {
         project.write(".mcp.json", json!({"mcpServers": servers}).to_string());
         project.write("mcpreel.yaml", "config: .mcp.json\ncassettes: tapes\n");
         fs::create_dir(project.path("tmp")).unwrap();
-        project.install("bin/srv", SERVER);
+        project.install("bin/srv", "introduce");
         project
     }
 
@@ -47,17 +34,22 @@ impl Project {
         Self::new(json!({"a": {"command": "srv", "args": ["a"]}, "b": {"command": "srv", "args": ["b"]}}))
     }
 
+    /// The file of an installed program.
+    pub(super) fn program_path(&self, name: &str) -> PathBuf {
+        self.path(&format!("{name}{EXE_SUFFIX}"))
+    }
+
     /// Another process writes the file: one that this process had open for writing could be inherited by
     /// another test's child, and would then be too busy to be executed.
     pub(super) fn install(&self, name: &str, script: &str) {
-        let source = format!("{name}.source");
-        self.write(&source, format!("#!/bin/sh\n{script}"));
-        assert!(Command::new("cp").args([self.path(&source), self.path(name)]).status().unwrap().success());
-        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+        self.write(&format!("{name}.steps"), script);
+        if !self.program_path(name).exists() {
+            finish(self.program(PEER, &["copy $@", PEER]).arg(self.program_path(name))).exits(0);
+        }
     }
 
     pub(super) fn uninstall(&self) {
-        fs::remove_file(self.path("bin/srv")).unwrap();
+        fs::remove_file(self.program_path("bin/srv")).unwrap();
     }
 
     /// How often the real server has been started.
@@ -67,15 +59,38 @@ impl Project {
 
     /// The binary, with the project's programs on its PATH and a temporary folder of its own.
     pub(super) fn mcpreel(&self, args: &[&str]) -> Command {
-        let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
         let mut command = self.command(args);
-        command.env("PATH", path).env("TMPDIR", self.path("tmp"));
+        command.env("PATH", search_path(&[self.path("bin")]));
+        command.env(if cfg!(windows) { "TMP" } else { "TMPDIR" }, self.path("tmp"));
         command
     }
 
     pub(super) fn with_tests(&self, args: &[&str], script: &str) -> Command {
-        self.write("tests.sh", [CLIENT, script].concat());
+        self.write("tests.steps", script);
+        self.mcpreel(&[args, &["--", "peer", "tests.steps"]].concat())
+    }
+
+    /// The same with a script of `sh`, in which `call` and `works` are the steps of those names.
+    #[cfg(unix)]
+    pub(super) fn with_shell_tests(&self, args: &[&str], script: &str) -> Command {
+        let steps = r#"call() { peer 'call $@' "$@"; }; works() { peer 'works $@' "$@"; }"#;
+        self.write("tests.sh", format!("{steps}\n{script}"));
         self.mcpreel(&[args, &["--", "sh", "tests.sh"]].concat())
+    }
+
+    /// Starts tests that read `MCPREEL_CONFIG`. While they wait, `script` gets its text and says how they go on.
+    pub(super) fn start_with_config(
+        &self,
+        flags: &[&str],
+        environment: &[(&str, &str)],
+        script: impl FnOnce(&str) -> String,
+    ) -> Process {
+        let mut command =
+            self.with_tests(&[&["run"], flags].concat(), "say $MCPREEL_CONFIG; read; rest.steps");
+        let mut run = Process::start(command.envs(environment.iter().copied()));
+        self.write("rest.steps", script(&fs::read_to_string(run.text_line()).unwrap()));
+        run.write("\n");
+        run
     }
 
     pub(super) fn test(&self, flags: &[&str], script: &str) -> Finished {

@@ -3,13 +3,22 @@
 use super::project::*;
 use crate::support::{wire::unused_address, *};
 
+/// A server's entry in the text of a rewritten configuration.
+fn entry_of(server: &str, config: &str) -> Value {
+    let json: String = config.lines().filter(|line| !line.starts_with("//")).collect();
+    json.parse::<Value>().unwrap()["mcpServers"][server].take()
+}
+
 #[test]
 fn other_uses_of_a_command_get_the_real_program_by_its_full_path() {
     let project = Project::new(json!({"a": {"command": "tool", "args": ["serve"]}, "b": {"command": "srv"}}));
-    project.install("real/tool", "echo \"$0 $1\"; exit 5");
+    // On Unix the name on the PATH is a link, as in a virtual environment.
+    project.install(if cfg!(unix) { "real/tool" } else { "bin/tool" }, "say $0 $1; exit 5");
+    #[cfg(unix)]
     std::os::unix::fs::symlink("../real/tool", project.path("bin/tool")).unwrap();
-    let done = project.test(&[], "tool 'one word'; echo $?; call read srv >/dev/null").exits(0);
-    assert_eq!(done.stdout, format!("{} one word\n5\n", project.path("bin/tool").display()));
+    let done = project.test(&[], "tool 'one word'; say $?; call read srv").exits(0);
+    let expected = format!("{} one word\n5\n{{", project.program_path("bin/tool").display());
+    assert!(done.stdout.starts_with(&expected), "{}", done.stdout);
     project.uninstall();
     project.test(&[], "srv other").exits(127).says("srv: command not found");
 }
@@ -17,17 +26,15 @@ fn other_uses_of_a_command_get_the_real_program_by_its_full_path() {
 #[test]
 fn a_shim_that_looks_its_command_up_again_does_not_go_round_for_ever() {
     let project = Project::of_two();
-    std::fs::create_dir(project.path("system")).unwrap();
-    std::fs::rename(project.path("bin/srv"), project.path("system/srv")).unwrap();
+    project.install("system/srv", "introduce");
     // Like pyenv's with the system's Python: it takes its own folder off the PATH, and tries again.
-    let shim =
-        r#"PATH=$(echo "$PATH" | sed "s|$(dirname "$0"):||"):$(dirname "$0")/../system; exec srv "$@""#;
-    project.install("bin/srv", shim);
+    let (own, system) = (project.path("bin"), project.path("system"));
+    project.install("bin/srv", &format!("move-on-path '{}' '{}'; srv $@", own.display(), system.display()));
     let done = project.test(&[], "call read srv other; call read srv a").exits(0);
     assert!(answers(&done)[0].starts_with("args=other ") && answers(&done)[1].starts_with("args=a "));
     assert_eq!(project.read("tapes/a.jsonl").matches("\"mcpreel\"").count(), 1);
 
-    project.install("bin/srv", "exec srv \"$@\"");
+    project.install("bin/srv", "srv $@");
     project.test(&[], "srv other").exits(127);
 }
 
@@ -39,7 +46,9 @@ fn equal_commands_are_told_apart_by_cwd_and_then_by_env() {
         "mint": {"command": "srv", "env": {"FLAVOUR": "mint"}},
         "lime": {"command": "srv", "env": {"FLAVOUR": "lime"}},
     }));
-    let script = "mkdir -p left right; (cd left; call read srv); (cd right; call read srv)
+    project.write("left/.keep", "");
+    project.write("right/.keep", "");
+    let script = "cd left; call read srv; cd ../right; call read srv; cd ..
                   call read FLAVOUR=mint srv; call read FLAVOUR=lime srv";
     project.test(&["--strict"], script).exits(0);
     for (name, sign) in
@@ -57,9 +66,11 @@ fn an_argument_may_be_another_spelling_of_a_path_or_fill_an_unset_variable() {
         "script": {"command": "srv", "args": ["src/server.py"]},
         "repo": {"command": "srv", "args": ["--repo=${REPO}"]},
     }));
-    let script =
-        "call read srv \"$PWD/tests/../src/server.py\"; call read srv --repo=/any; call read srv server.py";
-    project.test(&["--strict"], script).exits(0);
+    let script = format!(
+        "call read srv '{}'; call read srv --repo=/any; call read srv server.py",
+        project.path("tests/../src/server.py").display()
+    );
+    project.test(&["--strict"], &script).exits(0);
     project.uninstall();
     assert_eq!(answers(&project.test(&["--strict"], &format!("{script}; true")).exits(0)).len(), 2);
 }
@@ -70,20 +81,34 @@ fn the_rewritten_config_reaches_an_absolute_command_with_its_cwd_and_env() {
     let config = format!(
         "[mcp_servers.far]\ncommand = '{}' # absolute\ncwd = 'home'\nenv = {{ FLAVOUR = 'mint', PATH = '/usr/bin:/bin' }}\n\
          [mcp_servers.off]\ncommand = 'srv'\nenabled = false\n",
-        project.path("bin/srv").display()
+        project.program_path("bin/srv").display()
     );
     project.write("config.TOML", &config);
     project.write("home/.keep", "");
-    let script =
-        r#"grep -q off "$MCPREEL_CONFIG" && exit 9; call read PATH=/usr/bin:/bin "$(command_of far)""#;
-    let live = project.test(&["--config", "config.TOML"], script).exits(0);
+    let script = |copy: &str| {
+        assert!(!copy.contains("off"), "{copy}");
+        let command = copy.lines().find_map(|line| line.strip_prefix("command = ")).unwrap();
+        let command = command.split(['"', '\'']).nth(1).unwrap().replace(r"\\", r"\");
+        assert!(command.contains(&native("/servers/far")), "{copy}");
+        format!("call read PATH=/usr/bin:/bin '{command}'")
+    };
+    let run = || project.start_with_config(&["--config", "config.TOML"], &[], script).finish().exits(0);
+    let live = run();
     assert_eq!(answers(&live), ["args= env=mint cwd=home writes=0"]);
     project.uninstall();
     std::fs::remove_dir_all(project.path("home")).unwrap();
-    assert_eq!(project.test(&["--config", "config.TOML"], script).exits(0).stdout, live.stdout);
+    assert_eq!(run().stdout, live.stdout);
     assert_eq!(project.read("config.TOML"), config);
 
-    let shown = finish(&mut project.mcpreel(&["run", "--config", "config.TOML", "--", "cat", "{config}"]));
+    let shown = finish(&mut project.mcpreel(&[
+        "run",
+        "--config",
+        "config.TOML",
+        "--",
+        "peer",
+        "send $1",
+        "{config}",
+    ]));
     shown.prints("[mcp_servers.far]");
 }
 
@@ -124,15 +149,31 @@ fn no_secret_is_in_the_temporary_folder_and_each_reaches_the_server() {
         },
     });
     project.write(".mcp.json", format!("// password=made-up-in-comment\n{config:#}"));
-    project.install("bin/srv", r#"echo "$* $DB_PASSWORD $API_TOKEN $X_SECRET" > got; read -r line; echo '{"jsonrpc":"2.0","id":1,"result":{}}'"#);
-    let script = r#"
-        marks=$(sed -n '/"args"/,/]/s/^ *"\(.*\)",\{0,1\}$/\1/p' "$MCPREEL_CONFIG")
-        ARGUMENTS='"a":"made-up-outside","b":"made-up-as-var"'
-        call read DB_PASSWORD="$(grep DB_PASSWORD "$MCPREEL_CONFIG" | cut -d'"' -f4)" "$(command_of s)" $marks
-        grep -q OUTER_TOKEN "$MCPREEL_CONFIG" && ls -ld tmp/mcpreel-run-* && ! find tmp -type f | xargs grep made-up"#;
-    let mut command =
-        project.with_tests(&["run", "--var", "db_secret=made-up-as-var", "--report", "report.json"], script);
-    let done = finish(command.env("OUTER_TOKEN", "made-up-outside")).exits(0).prints("drwx------");
+    let server = r#"append got $@ $DB_PASSWORD $API_TOKEN $X_SECRET; read; say '{"jsonrpc":"2.0","id":1,"result":{}}'"#;
+    project.install("bin/srv", server);
+    let flags = ["--var", "db_secret=made-up-as-var", "--report", "report.json"];
+    let script = |copy: &str| {
+        assert!(copy.contains("OUTER_TOKEN"), "{copy}");
+        let entry = entry_of("s", copy);
+        let words = [&entry["command"]].into_iter().chain(entry["args"].as_array().unwrap());
+        let command: String = words.map(|word| format!(" '{}'", word.as_str().unwrap())).collect();
+        let password = entry["env"]["DB_PASSWORD"].as_str().unwrap();
+        format!(
+            r#"set ARGUMENTS '"a":"made-up-outside","b":"made-up-as-var"'
+            call read 'DB_PASSWORD={password}'{command} && drain"#
+        )
+    };
+    let mut run = project.start_with_config(&flags, &[("OUTER_TOKEN", "made-up-outside")], script);
+    run.receive();
+    let [folder] = &project.list("tmp")[..] else { panic!("{:?}", project.list("tmp")) };
+    assert!(folder.starts_with("mcpreel-run-"));
+    #[cfg(unix)]
+    assert_eq!(
+        std::os::unix::fs::MetadataExt::mode(&project.path("tmp").join(folder).metadata().unwrap()) & 0o777,
+        0o700
+    );
+    project.assert_nowhere_in("tmp", "made-up");
+    let done = run.finish().exits(0);
     let expected =
         "--api-key made-up-in-args --token=made-up-in-flag made-up-in-env made-up-outside made-up-default\n";
     assert_eq!(project.read("got"), expected);
@@ -153,19 +194,17 @@ fn a_wrapped_config_is_read_as_the_servers_behind_it() {
     session.finish().exits(0);
     assert!(project.read("everyday/a.jsonl").contains("args=a env= cwd=tmp"));
 
-    project
-        .test(
-            &["--strict"],
-            r#"call read srv a; call read "$(command_of b)" b; ! grep record "$MCPREEL_CONFIG""#,
-        )
-        .exits(0);
+    let script = |copy: &str| {
+        assert!(!copy.contains("record"), "{copy}");
+        format!("call read srv a; call read '{}' b", entry_of("b", copy)["command"].as_str().unwrap())
+    };
+    project.start_with_config(&["--strict"], &[], script).finish().exits(0);
     assert_eq!(project.list("everyday"), ["a.jsonl"]);
 }
 
 #[test]
 fn mcpreel_itself_can_be_a_servers_command() {
     let project = Project::new(json!({"inner": {"command": "mcpreel", "args": ["replay", "inner.jsonl"]}}));
-    std::os::unix::fs::symlink(MCPREEL, project.path("bin/mcpreel")).unwrap();
     project.cassette("inner.jsonl", &[("tools/call", tool("read", json!({})), text("within"))]);
     let done = project.test(&[], "mcpreel --version; call read mcpreel replay inner.jsonl").exits(0);
     done.prints("mcpreel 0.").prints("within").says("recorded 1 call");
@@ -180,18 +219,25 @@ fn a_url_server_is_recorded_and_replayed_at_a_local_address() {
         ("tools/call", tool("read", json!({})), text("from afar")),
     ];
     project.cassette("upstream.jsonl", &calls);
-    project.write("opening", format!("{}\n", request(0, "initialize", opening)));
+    let opening = request(0, "initialize", opening);
     let mut upstream = project.start(&["replay", "upstream.jsonl", "--listen", "0"]);
     let url = upstream.url();
     project.write(".mcp.json", json!({"mcpServers": {"my-api": {"type": "http", "url": url}}}).to_string());
     let script = format!(
-        r#"[ "$1" = "$MCPREEL_URL_MY_API" ] && grep -qF "$1" "$MCPREEL_CONFIG" &&
-           (cat opening; request read) | '{MCPREEL}' proxy --url "$1" | tail -n 1"#
+        "say $1; say $MCPREEL_URL_MY_API; copy $MCPREEL_CONFIG copy.json
+         feed '{opening}\n{READ}' mcpreel proxy --url $1"
     );
-    let run = || finish(project.with_tests(&["run"], &script).arg("{url:my-api}")).exits(0);
-    assert_eq!(answers(&run().says("recorded 1 call")), ["from afar"]);
+    let run = |summary: &str| {
+        let mut run = Process::start(project.with_tests(&["run"], &script).arg("{url:my-api}"));
+        let [argument, variable] = [run.url(), run.url()];
+        let done = run.finish().exits(0).says(summary);
+        assert_eq!(argument, variable);
+        assert_eq!(project.json("copy.json")["mcpServers"]["my-api"]["url"], argument);
+        assert_eq!(answers(&done).last().unwrap(), "from afar");
+    };
+    run("recorded 1 call");
     drop(upstream);
-    assert_eq!(answers(&run().says("replayed 1 call")), ["from afar"]);
+    run("replayed 1 call");
 }
 
 #[test]
@@ -201,21 +247,24 @@ fn a_url_server_that_cannot_be_served_fails_only_a_run_that_wants_it() {
         "a": {"command": "srv"},
         "api": {"url": format!("http://{nowhere}/mcp"), "headers": {"X-Team": "${TEAM}"}},
     }));
-    let script = format!(r#"call read srv; call read '{MCPREEL}' proxy --url "$MCPREEL_URL_API"; true"#);
+    let script = "call read srv; call read mcpreel proxy --url $MCPREEL_URL_API; true";
     project.test(&[], "call read srv").exits(0);
-    project.test(&[], &script).exits(1).says("needs TEAM in the environment");
-    project.test(&["--record", "none"], &script).exits(1).says("there is no cassette at tapes/api.jsonl");
+    project.test(&[], script).exits(1).says("needs TEAM in the environment");
+    project
+        .test(&["--record", "none"], script)
+        .exits(1)
+        .says(&native("there is no cassette at tapes/api.jsonl"));
     assert_eq!(project.list("tapes"), ["a.jsonl"]);
 
-    finish(project.with_tests(&["run"], &script).env("TEAM", "a")).exits(1).says("api: the live server");
+    finish(project.with_tests(&["run"], script).env("TEAM", "a")).exits(1).says("api: the live server");
     assert!(!project.path("tapes/api.jsonl").exists());
 }
 
 #[test]
 fn an_unset_variable_with_nothing_to_anchor_it_takes_no_other_command() {
-    let project = Project::new(json!({"s": {"command": "sh", "args": ["${SERVER_SCRIPT}"]}}));
+    let project = Project::new(json!({"s": {"command": "peer", "args": ["${SERVER_SCRIPT}"]}}));
     project
-        .test(&[], "echo ran")
+        .test(&[], "say ran")
         .exits(1)
         .prints("ran")
         .says("set SERVER_SCRIPT")
@@ -232,22 +281,22 @@ fn an_unset_variable_with_nothing_to_anchor_it_takes_no_other_command() {
         done.prints(&format!("args={used} "));
     }
 
-    let project = Project::new(json!({"s": {"command": "sh", "args": ["tests${KIND}.sh"]}}));
-    project.test(&[], "echo ran").exits(1).prints("ran");
+    let project = Project::new(json!({"s": {"command": "peer", "args": ["tests${KIND}.steps"]}}));
+    project.test(&[], "say ran").exits(1).prints("ran");
 }
 
 #[test]
 fn a_session_reaches_its_server_only_with_a_message_and_a_handshake_is_one() {
     let project = Project::of_two();
-    let silent = "call read srv a; srv b </dev/null";
+    let silent = "call read srv a; srv b";
     project.test(&[], silent).exits(0).says("not reached: a session was opened, but no message came");
     assert_eq!(project.list("tapes"), ["a.jsonl"]);
     let opening = request(1, "initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}}));
-    project.test(&["--record", "all"], &format!("echo '{opening}' | srv b; call read srv b")).exits(0);
+    project.test(&["--record", "all"], &format!("feed '{opening}' srv b; call read srv b")).exits(0);
     project.test(&["--strict"], silent).exits(1).says("1 server not reached under --strict: b");
-    project.test(&[], "srv a </dev/null").exits(1).says("no server was reached");
+    project.test(&[], "srv a").exits(1).says("no server was reached");
     for mode in ["none", "all"] {
-        let script = format!("call read srv a; echo '{opening}' | srv b");
+        let script = format!("call read srv a; feed '{opening}' srv b");
         project.test(&["--record", mode, "--report", mode], &script).exits(0);
         assert_eq!(project.json(mode)["not_reached"], json!([]), "{mode}");
     }
@@ -256,7 +305,7 @@ fn a_session_reaches_its_server_only_with_a_message_and_a_handshake_is_one() {
 #[test]
 fn a_server_that_is_also_started_with_more_arguments_is_warned_of_and_fails_a_strict_run() {
     let project = Project::new(json!({"a": {"command": "srv", "args": ["a"]}, "bare": {"command": "bare"}}));
-    project.install("bin/bare", "exec srv bare");
+    project.install("bin/bare", "srv bare");
     let with = |more: &str| format!("call read srv a; call read bare; {more}");
     project.test(&[], &with("")).exits(0);
     let done = project.test(&["--strict"], &with("call read srv other; call read bare --version")).exits(0);
@@ -278,12 +327,11 @@ fn a_status_is_no_fault_for_a_websocket_server() {
     let calls =
         [("initialize", opening.clone(), opening.clone()), ("tools/call", tool("read", json!({})), text(1))];
     project.cassette("tapes/w.jsonl", &calls);
-    let refused =
-        project.test(&["--fault", "status=503"], "echo ran").exits(2).says("needs a server on HTTP");
+    let refused = project.test(&["--fault", "status=503"], "say ran").exits(2).says("needs a server on HTTP");
     assert_eq!(refused.stdout, "");
 
-    project.write("opening", format!("{}\n", request(0, "initialize", opening)));
-    let script = format!(r#"(cat opening; request read) | '{MCPREEL}' proxy --url "$MCPREEL_URL_W""#);
+    let opening = request(0, "initialize", opening);
+    let script = format!("feed '{opening}\n{READ}' mcpreel proxy --url $MCPREEL_URL_W");
     finish(&mut project.with_tests(&["sweep", "--fault", "status=503"], &script))
         .exits(2)
         .says("applies to none");

@@ -1,7 +1,5 @@
 //! `mcpreel run`: recording, replaying and the verdict.
 
-use rustix::process::Signal;
-
 use super::project::*;
 use crate::support::*;
 
@@ -10,7 +8,8 @@ const BOTH: &str = "call read srv a; call write srv a; call read srv a; call rea
 #[test]
 fn the_first_run_records_and_the_next_needs_no_server() {
     let project = Project::of_two();
-    let live = project.test(&[], BOTH).exits(0).says("recorded 3 calls").says("tapes/a.jsonl was written");
+    let live =
+        project.test(&[], BOTH).exits(0).says("recorded 3 calls").says(&native("tapes/a.jsonl was written"));
     let writes: Vec<_> = answers(&live).iter().map(|text| text.chars().last().unwrap()).collect();
     assert_eq!(writes, ['0', '1', '1', '1']);
     assert_eq!(project.list("tapes"), ["a.jsonl", "b.jsonl"]);
@@ -26,9 +25,8 @@ fn the_first_run_records_and_the_next_needs_no_server() {
 fn a_fleet_of_twelve_is_used_at_once() {
     let servers = (1..=12).map(|n| (format!("s{n}"), json!({"command": "srv", "args": [n]})));
     let project = Project::new(servers.collect());
-    let script = "for n in 1 2 3 4 5 6 7 8 9 10 11 12; do
-                    for tool in x y; do call $tool srv $n | grep -c \"args=$n \" & done
-                  done; wait";
+    let calls = |n| ["x", "y"].map(|tool| format!("works {tool} srv {n} && say 1 & "));
+    let script = &(1..=12).flat_map(calls).collect::<String>();
     assert_eq!(project.test(&["--strict"], script).exits(0).stdout, "1\n".repeat(24));
     project.uninstall();
     assert_eq!(project.test(&["--strict"], script).exits(0).stdout, "1\n".repeat(24));
@@ -51,7 +49,8 @@ fn a_swallowed_miss_fails_the_run_and_the_tests_own_status_comes_first() {
     assert_eq!(report["servers"]["a"]["misses"].as_array().unwrap().len(), 1);
     assert_eq!(report["servers"]["b"]["ok"], true);
     project.test(&[], "call other srv a; exit 7").exits(7);
-    project.test(&[], "call read srv a; kill -9 $$").exits(137);
+    #[cfg(unix)]
+    finish(&mut project.with_shell_tests(&["run"], "call read srv a; kill -9 $$")).exits(137);
 }
 
 #[test]
@@ -60,13 +59,19 @@ fn a_failed_run_commits_nothing() {
     project
         .test(&[], "call read srv a; exit 3")
         .exits(3)
-        .says("tapes/a.jsonl was not written; what was recorded is in");
+        .says(&native("tapes/a.jsonl was not written; what was recorded is in"));
     assert!(!project.path("tapes/a.jsonl").exists());
     project.test(&[], BOTH).exits(0);
     let good = project.read("tapes/a.jsonl");
-    project.test(&["--record", "all"], "call other srv a; false").exits(1).says("tapes/a.jsonl is unchanged");
+    project
+        .test(&["--record", "all"], "call other srv a; false")
+        .exits(1)
+        .says(&native("tapes/a.jsonl is unchanged"));
     let faulty = ["--record", "all", "--fault", "error,tool=other"];
-    project.test(&faulty, "call other srv a; call read srv a").exits(0).says("tapes/a.jsonl is unchanged");
+    project
+        .test(&faulty, "call other srv a; call read srv a")
+        .exits(0)
+        .says(&native("tapes/a.jsonl is unchanged"));
     assert_eq!(project.read("tapes/a.jsonl"), good);
 }
 
@@ -92,7 +97,7 @@ fn the_mode_is_decided_for_each_server() {
     let project = Project::of_two();
     project.test(&[], "call read srv a").exits(0);
     let script = "call read srv a; call read srv b; true";
-    finish(project.with_tests(&["run"], script).env("CI", "true")).exits(1).says("tapes/b.jsonl");
+    finish(project.with_tests(&["run"], script).env("CI", "true")).exits(1).says(&native("tapes/b.jsonl"));
     assert_eq!(project.starts(), 1);
     finish(project.with_tests(&["run"], script).env("CI", "true").env("MCPREEL_RECORD", "once")).exits(0);
     assert_eq!(project.read("started"), "a\nb\n");
@@ -114,7 +119,7 @@ fn new_warns_of_a_recording_that_is_replayed_after_a_live_write() {
     let project = Project::of_two();
     project.test(&[], "call read srv a").exits(0);
     project
-        .test(&["--record", "new"], "call write srv a; request read | srv a")
+        .test(&["--record", "new"], &format!("call write srv a; feed '{READ}' srv a"))
         .exits(0)
         .prints("writes=0")
         .says("tools/call read is replayed, after a call that may have changed the live server");
@@ -162,20 +167,21 @@ fn a_server_that_nothing_reached_is_named_with_its_remedy() {
 fn faults_count_across_processes_and_need_fire_on_only_one_server() {
     let project = Project::of_two();
     project.test(&[], BOTH).exits(0);
-    let script = "for n in 1 2 3; do call write srv a >/dev/null; echo $?; done; call read srv b >/dev/null";
-    let done = project.test(&["--fault", "exit=9,tool=write,first=2"], script).exits(0).says("2 faults");
-    assert_eq!(done.stdout, "9\n9\n0\n");
+    let script = "call write srv a; say $?;".repeat(3) + "call read srv b";
+    let done = project.test(&["--fault", "exit=9,tool=write,first=2"], &script).exits(0).says("2 faults");
+    assert_eq!(Vec::from_iter(done.stdout.lines().filter(|line| !line.starts_with('{'))), ["9", "9", "0"]);
     project.test(&["--fault", "exit,tool=absent"], BOTH).exits(1).says("never fired");
     project.test(&["--fault", "exit,server=c"], BOTH).exits(2).says("no server");
-    let refused = project.test(&["--fault", "status=503"], "echo ran").exits(2).says("status=503");
+    let refused = project.test(&["--fault", "status=503"], "say ran").exits(2).says("status=503");
     assert_eq!(refused.stdout, "");
 }
 
 #[test]
 fn variables_reach_the_stand_ins() {
     let project = Project::of_two();
-    let script =
-        |folder: &str, id: &str| format!(r#"ARGUMENTS='"path":"{folder}/x","id":"{id}"'; call read srv a"#);
+    let script = |folder: &str, id: &str| {
+        format!(r#"set ARGUMENTS '"path":"{folder}/x","id":"{id}"'; call read srv a"#)
+    };
     let flags = |var: &'static str| ["--var", var, "--bind", "$.params.arguments.id"];
     project.test(&flags("work=/first/folder"), &script("/first/folder", "one")).exits(0);
     assert!(project.read("tapes/a.jsonl").contains("{{var:work}}/x"));
@@ -186,9 +192,9 @@ fn variables_reach_the_stand_ins() {
 fn mistakes_are_refused_before_the_tests_start() {
     let project = Project::of_two();
     let refuses =
-        |complaint: &str| assert_eq!(project.test(&[], "echo ran").exits(2).says(complaint).stdout, "");
+        |complaint: &str| assert_eq!(project.test(&[], "say ran").exits(2).says(complaint).stdout, "");
     finish(&mut project.mcpreel(&["run", "--", "no-such-tests"])).exits(2).says("no-such-tests");
-    finish(&mut project.mcpreel(&["run", "--", "echo", "{url:a}"])).exits(2).says("`a` has no URL");
+    finish(&mut project.mcpreel(&["run", "--", "peer", "say $1", "{url:a}"])).exits(2).says("`a` has no URL");
     project.write("tapes/a.jsonl", "<<<<<<< ours\n");
     refuses("a.jsonl, line 1");
     project.write("mcpreel.yaml", "config: .mcp.json\ncassettes: tapes\nservers:\n  c: {}\n");
@@ -202,13 +208,15 @@ fn mistakes_are_refused_before_the_tests_start() {
     assert!(project.list("tmp").is_empty());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_reaches_the_tests_and_leaves_nothing_behind() {
+    use rustix::process::Signal;
     for (signal, status) in [(Signal::INT, 130), (Signal::TERM, 143)] {
         let project = Project::of_two();
         // Even tests that end well when they are told to stop have not all run.
         let script = "trap 'exit 0' INT TERM; call read srv a; read -r never";
-        let mut run = Process::start(&mut project.with_tests(&["run"], script));
+        let mut run = Process::start(&mut project.with_shell_tests(&["run"], script));
         run.receive();
         assert_eq!(project.list("tmp").len(), 1);
         run.signal(signal);
@@ -220,9 +228,10 @@ fn a_signal_reaches_the_tests_and_leaves_nothing_behind() {
 #[test]
 fn a_session_that_outlives_the_tests_is_ended_and_kept() {
     let project = Project::of_two();
-    // The stand-in holds its own input open, so that never ends.
-    let script = "mkfifo in out; srv a <>in >out 2>/dev/null & request read >in; head -n 1 out";
-    project.test(&[], script).exits(0).says("tapes/a.jsonl was written");
+    // The stand-in's input is ours, which stays open.
+    let mut run = Process::start(&mut project.with_tests(&["run"], "leave srv a"));
+    run.write(format!("{READ}\n"));
+    run.wait().exits(0).says(&native("tapes/a.jsonl was written"));
     assert!(project.read("tapes/a.jsonl").lines().last().unwrap().contains("\"end\""));
 }
 
@@ -246,23 +255,21 @@ fn a_live_server_that_dies_spoils_the_recording() {
     let project = Project::of_two();
     project.test(&[], BOTH).exits(0);
     let good = project.read("tapes/a.jsonl");
-    project.install("bin/srv", "read -r line; echo 'no database' >&2; exit 3");
+    project.install("bin/srv", "read; warn no database; exit 3");
     // The client's input stays open, so it is the server that ends the session.
-    let script = "mkfifo in; exec 3<>in; request read >&3; srv a <in; true";
-    project
-        .test(&["--record", "all"], script)
-        .exits(1)
-        .says("a: the live server ended by itself with status 3");
+    let mut run = Process::start(&mut project.with_tests(&["run", "--record", "all"], "srv a; true"));
+    run.write(format!("{READ}\n"));
+    run.wait().exits(1).says("a: the live server ended by itself with status 3");
     assert_eq!(project.read("tapes/a.jsonl"), good);
 }
 
 #[test]
 fn the_stand_ins_of_a_killed_run_start_nothing() {
     let project = Project::of_two();
-    let script = "echo {}; read -r go; request read | srv a";
+    let script = &format!("say {{}}; read; feed '{READ}' srv a");
     let mut run = Process::start(&mut project.with_tests(&["run"], script));
     run.receive();
-    run.signal(Signal::KILL);
+    run.child.kill().unwrap();
     run.child.wait().unwrap();
     run.finish().says("cannot be reached or has ended");
     assert_eq!(project.starts(), 0);
@@ -272,7 +279,7 @@ fn the_stand_ins_of_a_killed_run_start_nothing() {
 fn an_audit_file_is_recorded_by_many_processes_and_never_rewritten() {
     let project = Project::of_two();
     project.run(&["audit", "keygen", "ours.key"]).exits(0);
-    project.test(&["--key", "ours.key"], "cd tmp; call read srv a & call other srv a; wait").exits(0);
+    project.test(&["--key", "ours.key"], "cd tmp; call read srv a & call other srv a").exits(0);
     project.run(&["audit", "verify", "tapes/a.jsonl"]).exits(0);
     project.test(&["--record", "all"], "call read srv a").exits(2).says("never rewritten");
     project.run(&["tidy", "tapes/a.jsonl", "--redact", "text"]).exits(2).says("never rewritten");

@@ -28,7 +28,7 @@ fn a_stub_is_for_any_server_or_for_one_and_must_be_used() {
 
     project.write("s.yaml", "- {tool: read, json: {a: 1}}\n");
     assert_eq!(
-        project.test(&["--stub", "s.yaml"], "echo ran").exits(2).says("the server sent plain text").stdout,
+        project.test(&["--stub", "s.yaml"], "say ran").exits(2).says("the server sent plain text").stdout,
         ""
     );
 }

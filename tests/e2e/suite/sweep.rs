@@ -1,19 +1,17 @@
 //! `mcpreel sweep`
 
-use rustix::process::Signal;
-
 use super::project::*;
 use crate::support::*;
 
 /// Retries `read` once, takes no failure of `write` well, and waits for ever if `other` fails.
+/// The last `read` is the same call again, and so no new row.
 const TESTS: &str = r#"
-works() { call "$@" | grep -q 'writes=.".*}$'; }
-echo "DB_PASSWORD=made-up-password"
+say DB_PASSWORD=made-up-password
 works read srv a || works read srv a || exit 1
-ARGUMENTS='"n":2'; works read srv a || works read srv a || exit 1
-works read srv a # the same call again is no new row
+set ARGUMENTS '"n":2'; works read srv a || works read srv a || exit 1
+works read srv a
 works write srv a || exit 4
-works other srv b || { echo $$ > stuck; mkfifo "never$$"; read -r line < "never$$"; }
+works other srv b || hang
 "#;
 
 fn recorded(script: &str) -> Project {
@@ -56,7 +54,7 @@ fn each_cell_is_judged_and_can_be_reproduced() {
     let output = project.read(cells[2]["output"].as_str().unwrap());
     assert!(output.contains("DB_PASSWORD=") && !output.contains("made-up"), "{output}");
     let again = cells[2]["command"].as_str().unwrap();
-    assert_eq!(again, "mcpreel run --record none --fault error,server=a,line=14,first=1 -- sh tests.sh");
+    assert_eq!(again, "mcpreel run --record none --fault error,server=a,line=14,first=1 -- peer tests.steps");
     finish(&mut project.mcpreel(&again.split(' ').skip(1).collect::<Vec<_>>())).exits(4);
 }
 
@@ -93,7 +91,7 @@ fn shards_share_out_the_cells() {
 
 #[test]
 fn a_call_that_does_not_come_again_is_not_reached_and_a_swallowed_miss_fails() {
-    let script = "[ -e seen ] || call first srv a; touch seen; call read srv a | grep -q args= || call spare srv a; true";
+    let script = "exists seen || call first srv a; append seen; works read srv a || call spare srv a; true";
     let project = recorded(script);
     std::fs::remove_file(project.path("seen")).unwrap();
     let cells = cells(&sweep(&project, &["--json", "--fault", "error"], script).exits(0));
@@ -115,19 +113,20 @@ fn a_sweep_needs_a_clean_run_and_never_records() {
         .exits(2)
         .says("sweep chooses the call");
     sweep(&project, &["--fault", "status=500"], "call read srv a").exits(2).says("status=500");
-    sweep(&project, &["--report", "tapes/a.jsonl"], "touch ran").exits(2).says("is a cassette");
+    sweep(&project, &["--report", "tapes/a.jsonl"], "append ran").exits(2).says("is a cassette");
     assert!(!project.path("ran").exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_ends_the_cells_under_way() {
-    let script =
-        "call read srv a | grep -q args= || { echo $$ > stuck; mkfifo never; read -r line < never; }";
-    let project = recorded(script);
+    let script = "works read srv a || { echo $$ > stuck; mkfifo never; read -r line < never; }";
+    let project = recorded("works read srv a");
     assert!(std::process::Command::new("mkfifo").arg(project.path("stuck")).status().unwrap().success());
-    let sweep = Process::start(&mut project.with_tests(&["sweep", "--fault=error", "--junit=j.xml"], script));
+    let sweep =
+        Process::start(&mut project.with_shell_tests(&["sweep", "--fault=error", "--junit=j.xml"], script));
     let tests = rustix::process::Pid::from_raw(project.read("stuck").trim().parse().unwrap()).unwrap();
-    sweep.signal(Signal::INT);
+    sweep.signal(rustix::process::Signal::INT);
     sweep.wait().exits(130);
     assert!(project.read("j.xml").contains(r#"<failure message="interrupted">"#));
     assert!(rustix::process::test_kill_process(tests).is_err() && project.list("tmp").is_empty());

@@ -110,7 +110,7 @@ fn an_audit_file_in_a_folder_is_passed_over() {
         "d/crm.jsonl",
         &[("tools/call", tool("find", json!({})), text(json!({"phone": "555-0100"})))],
     );
-    dir.run(&["record", "d/log.jsonl", "--audit", "--", "true"]).exits(0);
+    dir.run(&["record", "d/log.jsonl", "--audit", "--", "peer", "true"]).exits(0);
     let before = dir.read("d/log.jsonl");
     dir.run(&["tidy", "d", "--redact", "phone"]).exits(0).prints("log.jsonl is an audit file");
     assert!(!dir.read("d/crm.jsonl").contains("555") && dir.read("d/log.jsonl") == before);

@@ -84,14 +84,24 @@ fn offline(command: &mut std::process::Command) -> Finished {
     Process::start(command.env("ALL_PROXY", format!("http://{nowhere}"))).finish()
 }
 
+/// A path as a string of JSON has it.
+fn escaped(path: &str) -> String {
+    native(path).replace('\\', r"\\")
+}
+
+/// TOML can also hold a path as it is.
+fn holds(config: &str, path: &str) -> bool {
+    config.contains(path) || config.contains(&escaped(path))
+}
+
 #[test]
 fn each_clients_file_is_wrapped_once_and_restored_byte_for_byte() {
     for (name, original) in files() {
         let (dir, backup) = (Dir::new(), format!("{name}.mcpreel-backup"));
         dir.write(name, &original);
-        wrap(&dir, name, &[]).exits(0).prints("git: recorded to /");
+        wrap(&dir, name, &[]).exits(0).prints(&format!("git: recorded to {}", dir.path("").display()));
         let wrapped = dir.read(name);
-        assert!(wrapped.contains(MCPREEL) && wrapped.contains("tapes/git.jsonl"), "{wrapped}");
+        assert!(holds(&wrapped, MCPREEL) && holds(&wrapped, &native("tapes/git.jsonl")), "{wrapped}");
         assert_eq!(wrapped.contains("\r\n"), original.contains("\r\n"));
         assert_eq!(wrapped.starts_with('\u{feff}'), original.starts_with('\u{feff}'));
         wrap(&dir, name, &[]).exits(0).prints("git: already recorded").prints("is unchanged");
@@ -175,11 +185,11 @@ fn servers_are_chosen_moved_and_undone_one_by_one() {
     let only_git = dir.read("mcp.json");
     assert_eq!(only_git.matches("\"record\"").count(), 1);
     offline(&mut dir.command(&["wrap", "mcp.json", "--cassettes", "elsewhere"])).exits(0);
-    assert_eq!(dir.read("mcp.json").matches("/elsewhere/").count(), 4);
+    assert_eq!(dir.read("mcp.json").matches(&escaped("/elsewhere/")).count(), 4);
     assert_eq!(dir.read("mcp.json").matches("\"record\"").count(), 4);
     dir.run(&["wrap", "mcp.json", "--undo", "--server", "bare", "--server", "empty", "--server", "docs"])
         .exits(0);
-    assert_eq!(dir.read("mcp.json"), only_git.replace("/tapes/", "/elsewhere/"));
+    assert_eq!(dir.read("mcp.json"), only_git.replace(&escaped("/tapes/"), &escaped("/elsewhere/")));
     dir.run(&["wrap", "mcp.json", "--undo"]).exits(0);
     assert_eq!(dir.read("mcp.json"), VS_CODE);
 }
@@ -227,7 +237,7 @@ fn headers_that_are_on_the_command_line_are_moved_off_it_or_undone() {
     let original =
         r#"{"mcpServers": {"a": {"url": "https://a.example/mcp", "headers": {"X-Key": "made-up"}}}}"#;
     let dir = Dir::new();
-    let cassette = dir.path("").canonicalize().unwrap().join("tapes/a.jsonl");
+    let cassette = dir.path("tapes/a.jsonl");
     let args = json!(["record", cassette, "--url", "https://a.example/mcp", "--header", "X-Key: made-up"]);
     dir.write("mcp.json", json!({"mcpServers": {"a": {"command": MCPREEL, "args": args}}}).to_string());
     wrap(&dir, "mcp.json", &[]).exits(0);
@@ -241,7 +251,7 @@ fn headers_that_are_on_the_command_line_are_moved_off_it_or_undone() {
 fn no_name_leads_out_of_the_folder() {
     let dir = Dir::new();
     dir.write("mcp.json", r#"{"mcpServers": {"../up/\u001b": {"command": "x"}}}"#);
-    let done = wrap(&dir, "mcp.json", &[]).exits(0).prints("/tapes/_._up__.jsonl");
+    let done = wrap(&dir, "mcp.json", &[]).exits(0).prints(&native("/tapes/_._up__.jsonl"));
     assert!(!done.stdout.contains('\u{1b}'));
 }
 
@@ -301,7 +311,7 @@ fn a_recorder_that_could_not_add_to_its_cassette_is_not_written() {
     for (folder, own, other, why) in
         [("plain", "", "--audit", "cannot begin halfway"), ("trail", "--audit", "", "is an audit file")]
     {
-        dir.pipe(&words(&format!("record {folder}/a.jsonl {own} -- cat")), "{}\n").exits(0);
+        dir.pipe(&words(&format!("record {folder}/a.jsonl {own} -- peer cat")), "{}\n").exits(0);
         let wrap = |flag| dir.run(&words(&format!("wrap mcp.json --cassettes {folder} {flag}")));
         wrap(other).exits(2).says(why);
         wrap(own).exits(0);

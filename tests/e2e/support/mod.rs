@@ -1,12 +1,13 @@
 //! What the tests share: a scratch folder in which the binary runs, and ways to talk to it.
 
+mod interrupt;
 mod messages;
 mod process;
 pub(crate) mod wire;
 
 use std::{
-    fs,
-    path::PathBuf,
+    env, fs,
+    path::{Path, PathBuf},
     process::Command,
     thread,
     time::{Duration, Instant},
@@ -17,6 +18,9 @@ pub(crate) use process::{Finished, Process};
 pub(crate) use serde_json::{Value, json};
 
 pub(crate) const MCPREEL: &str = env!("CARGO_BIN_EXE_mcpreel");
+
+/// The tests' server and client. It is also on the PATH of all that a test starts, as `peer`.
+pub(crate) const PEER: &str = env!("CARGO_BIN_EXE_peer");
 
 /// No test waits this long unless it has failed.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
@@ -31,15 +35,23 @@ pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
-pub(crate) struct Dir(tempfile::TempDir);
+pub(crate) struct Dir {
+    /// Spelt as a process that works in it finds it: with no link and no short name.
+    root: PathBuf,
+    _owner: tempfile::TempDir,
+}
 
 impl Dir {
     pub(crate) fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        // Below macOS's own temporary folder, the path of a run's socket would be too long.
+        let parent = if cfg!(target_os = "macos") { "/tmp".into() } else { env::temp_dir() };
+        let owner = tempfile::tempdir_in(parent).unwrap();
+        let root = owner.path().canonicalize().unwrap();
+        Self { root: root.to_str().unwrap().trim_start_matches(r"\\?\").into(), _owner: owner }
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.root.join(native(name))
     }
 
     pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -70,14 +82,15 @@ impl Dir {
         names
     }
 
-    /// Fails if any file in a folder, or below it, holds `text`.
+    /// Fails if any file in a folder, or below it, holds `text`. It passes over a run's socket and stand-ins.
     #[track_caller]
     pub(crate) fn assert_nowhere_in(&self, folder: &str, text: &str) {
+        assert!(self.path(folder).exists(), "there is no {folder}");
         let mut paths = vec![self.path(folder)];
         while let Some(path) = paths.pop() {
             if path.is_dir() {
                 paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-            } else {
+            } else if path.is_file() && !path.is_symlink() && path.extension() != Some("exe".as_ref()) {
                 let content = String::from_utf8_lossy(&fs::read(&path).unwrap()).into_owned();
                 assert!(!content.contains(text), "{}: {content}", path.display());
             }
@@ -95,13 +108,13 @@ impl Dir {
     }
 
     /// A program in this folder, with none of the settings of whoever runs the tests.
-    fn program(&self, program: &str, args: &[&str]) -> Command {
+    pub(crate) fn program(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(program);
-        command
-            .args(args)
-            .current_dir(self.0.path())
-            .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap());
+        command.args(args).current_dir(&self.root).env_clear().env("PATH", search_path(&[]));
+        // Without these, Windows opens no socket and has no temporary folder that a user may write to.
+        for name in ["SystemRoot", "TEMP"].into_iter().filter(|_| cfg!(windows)) {
+            command.envs(env::var_os(name).map(|value| (name, value)));
+        }
         command
     }
 
@@ -110,6 +123,7 @@ impl Dir {
     }
 
     /// Starts the binary in a shell that has first run `setup`, such as a `ulimit`.
+    #[cfg(unix)]
     pub(crate) fn start_after(&self, setup: &str, args: &[&str]) -> Process {
         Process::start(
             self.program("sh", &["-c", &format!(r#"{setup}; exec "$0" "$@""#), MCPREEL]).args(args),
@@ -117,10 +131,9 @@ impl Dir {
     }
 
     /// Runs a command line as a user would paste it, with the binary on the PATH.
+    #[cfg(unix)]
     pub(crate) fn shell(&self, line: &str, input: impl AsRef<[u8]>) -> Finished {
-        let folder = std::path::Path::new(MCPREEL).parent().unwrap().display();
-        let mut process =
-            Process::start(&mut self.program("sh", &["-c", &format!("PATH='{folder}':$PATH; {line}")]));
+        let mut process = Process::start(&mut self.program("sh", &["-c", line]));
         process.write(input);
         process.finish()
     }
@@ -139,6 +152,17 @@ impl Dir {
         process.write(input);
         process.finish()
     }
+}
+
+/// A PATH of these folders, then that of the binary and `peer`, then those of whoever runs the tests.
+pub(crate) fn search_path(first: &[PathBuf]) -> std::ffi::OsString {
+    let (built, outer) = (Path::new(PEER).parent().unwrap(), env::var_os("PATH").unwrap());
+    env::join_paths(first.iter().cloned().chain([built.into()]).chain(env::split_paths(&outer))).unwrap()
+}
+
+/// A path that is written with `/`, as this system shows it.
+pub(crate) fn native(path: &str) -> String {
+    path.replace('/', std::path::MAIN_SEPARATOR_STR)
 }
 
 /// A command line in which no word holds a space.

@@ -53,10 +53,15 @@ impl Process {
         self.receive()
     }
 
+    /// The next line of stdout, without its newline.
+    pub(crate) fn text_line(&mut self) -> String {
+        let Some(line) = self.line() else { panic!("stdout ended; stderr: {}", self.all_stderr()) };
+        String::from_utf8(line).unwrap().strip_suffix('\n').unwrap().to_owned()
+    }
+
     /// The URL that a listener prints first.
     pub(crate) fn url(&mut self) -> String {
-        let Some(line) = self.line() else { panic!("no URL: {}", self.all_stderr()) };
-        String::from_utf8(line).unwrap().strip_suffix('\n').unwrap().to_owned()
+        self.text_line()
     }
 
     /// Waits until stderr holds `text`, and returns all of it so far.
@@ -74,6 +79,19 @@ impl Process {
     fn all_stderr(&mut self) -> String {
         let rest: Vec<_> = std::iter::from_fn(|| next(&self.stderr)).flatten().collect();
         self.heard.clone() + &String::from_utf8_lossy(&rest)
+    }
+
+    /// SIGINT, or Ctrl-Break on Windows.
+    pub(crate) fn interrupt(&self) {
+        interrupt::interrupt(&self.child);
+    }
+
+    /// SIGTERM. Windows has no such request, so it gets Ctrl-Break.
+    pub(crate) fn terminate(&self) {
+        #[cfg(unix)]
+        self.signal(rustix::process::Signal::TERM);
+        #[cfg(windows)]
+        self.interrupt();
     }
 
     #[cfg(unix)]
@@ -174,6 +192,7 @@ impl Finished {
 
     /// The flag that is advised, with its value as a shell would take it.
     #[track_caller]
+    #[cfg(unix)]
     pub(crate) fn advised_flag(&self, flag: &str) -> String {
         let all = format!("{}{}", self.stderr, self.stdout);
         let (_, rest) =

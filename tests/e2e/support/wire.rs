@@ -236,7 +236,7 @@ impl Call {
     pub(crate) fn closed(mut self) {
         assert!(!matches!(
             self.stream.read(&mut [0]).map_err(|error| error.kind()),
-            Ok(1) | Err(io::ErrorKind::WouldBlock)
+            Ok(1) | Err(io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut)
         ));
     }
 }
