@@ -36,13 +36,13 @@ pub(crate) fn costs(folder: &Path) -> Result<Vec<Cost>> {
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(command: &[OsString]) -> Result<ExitCode> {
     setrlimit(Resource::Data, Rlimit { current: Some(MOST_MEMORY), maximum: Some(MOST_MEMORY) })?;
-    let mut interrupts = signal(SignalKind::interrupt())?;
+    let mut terminations = signal(SignalKind::terminate())?;
     let mut child = tokio::process::Command::new(&command[0]).args(&command[1..]).spawn()?;
     let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).context("it has no id")?;
     let status = loop {
         tokio::select! {
             status = child.wait() => break status?.code(),
-            _ = interrupts.recv() => kill_process(pid, Signal::INT)?,
+            _ = terminations.recv() => kill_process(pid, Signal::TERM)?,
             () = tokio::time::sleep(LONGEST) => child.start_kill()?,
         }
     };

@@ -33,7 +33,7 @@ impl Process {
         Self::start(command, log)
     }
 
-    /// Starts a process that listens on a port, and ends on SIGINT.
+    /// Starts a process that listens on a port, and ends on SIGTERM. A background job would ignore SIGINT.
     pub(crate) fn listening(mut command: Command, log: &Path) -> Result<Self> {
         let file = File::create(log)?;
         command.stdout(file.try_clone()?).stderr(file);
@@ -84,7 +84,7 @@ impl Drop for Process {
         let Some((sender, keeper)) = self.keeper.take() else { return };
         // Until the keeper has finished, the process is not reaped and the pid is still its own.
         if self.listens && !keeper.is_finished() {
-            let _ = kill_process(self.pid, Signal::INT);
+            let _ = kill_process(self.pid, Signal::TERM);
         }
         drop(sender);
         let _ = keeper.join();
