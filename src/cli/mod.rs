@@ -108,8 +108,32 @@ fn parser() -> clap::Command {
     match std::env::args_os().nth(1).as_ref().and_then(|word| word.to_str()) {
         Some("record") => only("record", record::Args::augment_args),
         Some("replay") => only("replay", replay::Args::augment_args),
-        _ => Command::command(),
+        _ => grouped(Command::command()),
     }
+}
+
+const JOBS: [(&str, &[&str]); 6] = [
+    ("Test offline", &["run", "sweep", "tidy"]),
+    ("Stand in for one server", &["record", "replay", "proxy", "login"]),
+    ("Check a server", &["drive", "verify", "diff", "check"]),
+    ("Keep everyday sessions", &["wrap", "audit"]),
+    ("Read cassettes", &["show", "stats", "view", "export", "import"]),
+    ("Get started", &["demo", "completions"]),
+];
+
+/// clap lists all commands under one heading.
+fn grouped(command: clap::Command) -> clap::Command {
+    let (heading, literal) = (command.get_styles().get_header(), command.get_styles().get_literal());
+    let mut template = String::from("{about}\n\n{usage-heading} {usage}\n");
+    for (job, names) in JOBS {
+        template += &format!("\n{heading}{job}:{heading:#}\n");
+        for own in names.iter().filter_map(|name| command.find_subcommand(name)) {
+            let about = own.get_about().unwrap_or_default();
+            template += &format!("  {literal}{:13}{literal:#}{about}\n", own.get_name());
+        }
+    }
+    template += &format!("\n{heading}Options:{heading:#}\n{{options}}{{after-help}}");
+    command.help_template(template)
 }
 
 /// The commonest slip is a command without its `--`.

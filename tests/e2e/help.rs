@@ -4,8 +4,7 @@ use crate::support::Dir;
 
 /// The commands that a help text lists.
 fn commands(help: &str) -> Vec<&str> {
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let listed = help.lines().take_while(|line| !["Arguments:", "Options:"].contains(line));
     listed
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
         .filter(|name| !["", "help"].contains(name))
@@ -29,6 +28,18 @@ fn every_command_shows_an_example_of_itself() {
         }
     }
     assert!(seen >= 10, "only {seen} commands were found");
+}
+
+#[test]
+fn every_command_is_listed_under_a_job() {
+    let dir = Dir::new();
+    let (help, script) = (dir.run(&["--help"]).stdout, dir.run(&["completions", "bash"]).stdout);
+    let completed = script.lines().filter_map(|line| line.trim().strip_prefix("mcpreel,")?.strip_suffix(')'));
+    let mut all = [commands(&help), completed.filter(|name| *name != "help").collect()];
+    for names in &mut all {
+        names.sort_unstable();
+    }
+    assert_eq!(all[0], all[1]);
 }
 
 #[test]
