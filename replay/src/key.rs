@@ -7,6 +7,8 @@ use mcpreel_cassettes::{
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
+use crate::separators::with_slashes;
+
 /// What the user says of matching.
 #[derive(Clone, Debug, Default)]
 pub struct Matching {
@@ -33,11 +35,8 @@ pub struct Matching {
 impl Matching {
     /// The key of a request, without what the user ignores.
     pub(crate) fn key(&self, request: &Frame) -> Vec<u8> {
-        placeholder::decode_issued(if self.ignore.is_empty() {
-            request.key()
-        } else {
-            request.without(&self.ignore).key()
-        })
+        let key = if self.ignore.is_empty() { request.key() } else { request.without(&self.ignore).key() };
+        with_slashes(placeholder::decode_issued(key), &self.vars)
     }
 
     /// The same for a reply of the client. Clients word their errors freely, so only the code counts.

@@ -16,6 +16,7 @@ mod miss;
 mod notes;
 mod player;
 mod responder;
+mod separators;
 mod stub;
 mod tape;
 mod variables;

@@ -3,6 +3,7 @@
 use mcpreel_cassettes::{Encoded, json::Json, placeholder::ANY_JSON};
 
 use super::{Bindings, Fresh, Hole, Part, SHORTEST_RECURRING, Value, Variable, VariableKind, Variables};
+use crate::separators::{is_folder, strip_path};
 
 /// How many ways to cut one text into values are tried. A text with more is taken not to fit.
 const MOST_TRIES: usize = 1000;
@@ -79,15 +80,21 @@ struct Search<'a> {
 impl Search<'_> {
     /// The first two ways in which `text` is these parts.
     fn ways(&mut self, mut parts: &[Part], mut text: &[u8], mut fresh: Fresh) -> Vec<Fresh> {
+        let mut is_in_path = false;
         while let [part, later @ ..] = parts {
             let rest = match part {
+                Part::Text(literal) if is_in_path => strip_path(text, literal),
                 Part::Text(literal) => text.strip_prefix(&**literal),
                 Part::Base64(inside) => Encoded::at_start(text).and_then(|encoded| {
                     [fresh] = self.ways(inside, &encoded.content, fresh.clone()).try_into().ok()?;
                     Some(&text[encoded.span.end..])
                 }),
                 Part::Variable(variable) => match self.value(variable, &fresh) {
-                    Some(value) => strip_value(text, value.text.as_bytes()),
+                    Some(value) => {
+                        let value = value.text.as_bytes();
+                        is_in_path = variable.kind == VariableKind::Var && is_folder(value);
+                        strip_value(text, value).or_else(|| strip_path(text, value).filter(|_| is_in_path))
+                    }
                     None if self.may_learn(variable) => {
                         return self.ways_to_learn(variable, later, text, &fresh);
                     }

@@ -395,3 +395,29 @@ fn the_rows_of_one_request_keep_equal_values_equal_and_others_apart() {
         < 3 = ["b","a"]"#,
     );
 }
+
+#[test]
+fn a_path_below_a_variable_matches_with_the_separators_of_either_system() {
+    let unix = r#"
+        > 1 read {"path":"{{var:DIR}}/a b/c.txt","text":"x/y"}
+        < 1 = "read""#;
+    given(unix, &[r"DIR=C:\Users\me\work", r"HOME=C:\Users\me"]).play(
+        r#"
+        > 1 read {"path":"C:\\Users\\me\\work\\a b\\c.txt","text":"x\\y"}
+        < 1 miss different_params
+        > 2 read {"path":"C:\\Users\\me\\work\\a b\\c.txt","text":"x/y"}
+        < 2 = "read""#,
+    );
+    let windows = r#"
+        > 1 open {"path":"{{var:TMP}}"}
+        < 1 = "opened"
+        > 2 read {"path":"{{var:DIR}}\\a\\c.txt","to":"{{var:TMP}}\\d"}
+        < 2 = "read""#;
+    given(windows, &["DIR=/work"]).play(
+        r#"
+        > 1 open {"path":"/tmp/t"}
+        < 1 = "opened"
+        > 2 read {"path":"/work/a/c.txt","to":"/tmp/t/d"}
+        < 2 = "read""#,
+    );
+}
