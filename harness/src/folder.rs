@@ -37,7 +37,7 @@ macro_rules! hooks {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("hooks/", $name)))),*] };
 }
 
-const HOOK_FILES: [(&str, &str); 16] = hooks![
+const HOOK_FILES: [(&str, &str); 17] = hooks![
     "sitecustomize.py",
     "_mcpreel_hooks/__init__.py",
     "_mcpreel_hooks/channel.py",
@@ -53,7 +53,8 @@ const HOOK_FILES: [(&str, &str); 16] = hooks![
     "node/processes.cjs",
     "node/runners.cjs",
     "node/jest.cjs",
-    "node/vitest.cjs"
+    "node/vitest.cjs",
+    "node/windows.cjs"
 ];
 
 /// Removed when it is dropped.
@@ -67,7 +68,7 @@ impl Folder {
     pub(crate) fn create() -> anyhow::Result<Self> {
         let create = || {
             let owner = platform::private_folder(PREFIX)?;
-            let root = if cfg!(unix) { owner.path().canonicalize()? } else { owner.path().to_owned() };
+            let root = dunce::canonicalize(owner.path())?;
             for name in [COMMANDS, SERVERS, HOOKED, DRAFTS, "config"] {
                 fs::create_dir(root.join(name))?;
             }

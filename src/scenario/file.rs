@@ -90,18 +90,16 @@ impl Scenario {
     pub(crate) fn read(path: &Path, options: &Options) -> anyhow::Result<Self> {
         let written = read_yaml::<Option<Written>>(path)?
             .with_context(|| format!("{} has no steps", path.display()))?;
-        let folder = path
-            .parent()
-            .filter(|folder| *folder != Path::new(""))
-            .unwrap_or(Path::new("."))
-            .canonicalize()?;
+        let folder = dunce::canonicalize(
+            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")),
+        )?;
         let scratch = tempfile::Builder::new()
             .prefix("mcpreel-drive-")
             .tempdir()
             .context("cannot make a temporary folder")?;
         std::fs::create_dir(scratch.path().join("tmp"))?;
         let text = read_text(path)?;
-        let places = [("here", folder.clone()), ("tmp", scratch.path().canonicalize()?.join("tmp"))];
+        let places = [("here", folder.clone()), ("tmp", dunce::canonicalize(scratch.path())?.join("tmp"))];
         let places =
             places.map(|(name, place)| Var { name: name.into(), value: place.to_string_lossy().into() });
         let mut variables =

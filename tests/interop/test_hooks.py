@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BIN, HERE, MCPREEL, NODE, NODE_BIN, NODE_MODULES, PYTHON1_BIN, PYTHON2_BIN, listening, run
+from harness import BIN, HERE, MCPREEL, NODE, NODE_BIN, NODE_MODULES, PYTHON1_BIN, PYTHON2_BIN, ROOT, listening, run
 
 PROJECTS = HERE / "projects"
 PYTEST1 = [PYTHON1_BIN / "pytest", "-q"]
@@ -393,3 +393,17 @@ def test_a_hook_that_fails_says_so_and_fails_the_run(tmp_path):
     output = project.run([PYTHON2_BIN / "python", "-c", "import httpcore"], status=1)
     assert "a hook failed: cannot patch httpcore" in output
     assert not list(Path(project.root).glob("cassettes"))
+
+
+def test_the_node_hook_finds_the_words_in_what_cross_spawn_makes_of_them_on_windows():
+    script = r"""
+        const [escapes, hook, json] = process.argv.slice(1);
+        const [escape, { withoutShell }, [command, ...args]] = [require(escapes), require(hook), JSON.parse(json)];
+        const line = (twice) => [escape.command(command), ...args.map((it) => escape.argument(it, twice))].join(" ");
+        const lines = [line(false), line(true), "a && b"];
+        console.log(JSON.stringify(lines.map((it) => withoutShell(["cmd.exe", "/d", "/s", "/c", `"${it}"`]))));
+    """
+    words = [r"C:\Program Files (x86)\npx", "-y", "", 'say "hi" & ^go', "C:\\a b\\", r'\"', "100%"]
+    files = [NODE_MODULES / "cross-spawn/lib/util/escape.js", ROOT / "harness/src/hooks/node/windows.cjs"]
+    found = json.loads(run([NODE, "-e", script, *files, json.dumps(words)]).stdout)
+    assert found == [words, words, ["cmd.exe", "/d", "/s", "/c", "a && b"]]

@@ -31,6 +31,8 @@ use crate::{
 pub(super) struct Writer {
     pub(super) policy: Policy,
     pub(super) sink: Arc<Sink>,
+    /// `SERVER.jsonl.lock`, which is locked in place of the current file on Windows. There a lock keeps readers out.
+    lock_file: Option<File>,
     pub(super) composer: Composer,
     /// The trail's path, whatever the working folder becomes, and with no link at its end.
     pub(super) path: PathBuf,
@@ -67,9 +69,13 @@ impl Writer {
                 "cannot be rotated, since its name does not end in .jsonl; give it one that does",
             );
         }
+        let sink = Arc::new(Sink::open_as(&real, path)?);
+        let open_lock =
+            || File::options().read(true).append(true).create(true).open(real.with_added_extension("lock"));
         Ok(Self {
             policy,
-            sink: Arc::new(Sink::open_as(&real, path)?),
+            lock_file: cfg!(windows).then(open_lock).transpose().map_err(|cause| sink.failed(cause))?,
+            sink,
             composer: Composer { key, segment: 1, ..Composer::default() },
             path: real,
             length: 0,
@@ -83,10 +89,14 @@ impl Writer {
 
     /// Runs `work` and writes what it composes, in the segment that is current, while no other process can.
     pub(super) fn extend(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
-        self.sink.file.lock().map_err(|cause| self.sink.failed(cause))?;
+        self.locked().lock().map_err(|cause| self.sink.failed(cause))?;
         let written = self.reach_end().and_then(|()| work(self)).and_then(|()| self.flush());
-        self.sink.file.unlock().map_err(|cause| self.sink.failed(cause))?;
+        self.locked().unlock().map_err(|cause| self.sink.failed(cause))?;
         written
+    }
+
+    fn locked(&self) -> &File {
+        self.lock_file.as_ref().unwrap_or(&self.sink.file)
     }
 
     /// Ends with the lock of a file that takes more lines.
@@ -173,7 +183,9 @@ impl Writer {
             self.sink.attempt(File::sync_data)?;
         }
         let next = Arc::new(Sink::open_like(&self.path, &self.sink)?);
-        self.sink.file.unlock().and_then(|()| next.file.lock()).map_err(failed)?;
+        if self.lock_file.is_none() {
+            self.sink.file.unlock().and_then(|()| next.file.lock()).map_err(failed)?;
+        }
         (self.sink, self.length, self.started, self.left) = (next, 0, None, self.closed.take());
         (self.composer.has_link, self.composer.hasher) = (false, Sha256::new());
         Ok(())

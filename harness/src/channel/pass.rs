@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::Context;
+use mcpreel_proxy::platform::find_programs;
 
 use super::message::Invocation;
 use crate::{folder, platform};
@@ -28,7 +29,7 @@ pub(super) fn pass(root: &Path, name: &str, invocation: &Invocation) -> anyhow::
         .filter(|tried| tried.first() == Some(&command_line))
         .unwrap_or(vec![command_line]);
     let others = env::join_paths(folder::list("PATH").into_iter().filter(|among| !among.starts_with(root)))?;
-    let found = which::which_in_all(name, Some(others), &invocation.cwd).into_iter().flatten();
+    let found = find_programs(name.as_ref(), Some(others), &invocation.cwd);
     let Some(real) = found.map(|real| invocation.cwd.join(real)).find(|real| !tried.contains(real)) else {
         mcpreel_proxy::tell(format_args!(
             "{name}: command not found; it is stood in for only with the arguments of a configured server"

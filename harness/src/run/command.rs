@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use mcpreel_cassettes::{Redaction, Redactor, text::printable};
+use mcpreel_proxy::platform::find_programs;
 use serde_json::Value;
 
 use super::Suite;
@@ -39,8 +40,8 @@ impl Suite {
             None => PathBuf::new(),
             Some(name) => {
                 // The test command may itself be a server's.
-                let path = environment.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path);
-                let program = which::which_in(name, path, env::current_dir()?).ok();
+                let path = environment.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path.clone());
+                let program = find_programs(name, path, &env::current_dir()?).next();
                 program
                     .with_context(|| format!("cannot start `{}`: there is no such command", name.display()))?
             }

@@ -176,7 +176,7 @@ pub(super) fn fits(literals: &[&str], given: &str) -> bool {
 
 /// One spelling of a path, which in replay need not exist.
 fn resolve(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| {
+    dunce::canonicalize(path).unwrap_or_else(|_| {
         path.components().fold(PathBuf::new(), |mut path, part| {
             if part == Component::ParentDir {
                 _ = path.pop()

@@ -87,7 +87,7 @@ pub async fn in_background(
 ) -> anyhow::Result<Ending> {
     const TO_SAY_WHERE: Duration = Duration::from_secs(2);
     let failure = cannot_start(&command);
-    let (mut tests, mut tree) = Tree::spawn(&mut command.into()).context(failure)?;
+    let mut tests = Tree::spawn(command.into()).context(failure)?;
     let ending = tokio::select! {
         status = tests.wait() => Ending::Exited(platform::exit_code(status?)),
         () = tokio::time::sleep(timeout) => Ending::TimedOut,
@@ -95,13 +95,13 @@ pub async fn in_background(
     };
     if !matches!(ending, Ending::Exited(_)) {
         // On this signal most test runners print where they were.
-        tree.signal(Signal::Interrupt);
+        tests.signal(Signal::Interrupt);
         if tokio::time::timeout(TO_SAY_WHERE, tests.wait()).await.is_err() {
-            tree.signal(Signal::Kill);
-            tests.kill().await?;
+            tests.signal(Signal::Kill);
+            tests.wait().await?;
         }
     }
-    tree.clear().await;
+    tests.clear().await;
     Ok(ending)
 }
 

@@ -9,17 +9,13 @@ use std::{
 
 use anyhow::Context;
 use mcpreel_cassettes::{End, Lines};
-use tokio::{
-    process::{Child, Command},
-    sync::mpsc,
-};
+use tokio::{process::Command, sync::mpsc};
 
 use super::Program;
 use crate::platform::{self, Signal, Tree};
 
 /// Call [`Self::read`] once, and then await [`Self::ended`]. Dropping it kills all that the server started.
 pub struct Process {
-    child: Child,
     tree: Tree,
     outputs: Option<(PipeReader, PipeReader, mpsc::Sender<()>)>,
     /// Closes when both readers have dropped their senders.
@@ -46,9 +42,9 @@ impl Process {
             if let Some(folder) = &program.cwd {
                 command.current_dir(folder);
             }
-            let (child, tree) = Tree::spawn(&mut command)?;
+            let tree = Tree::spawn(command)?;
             let (reading, drained) = mpsc::channel(1);
-            let process = Self { child, tree, outputs: Some((stdout, stderr, reading)), drained, end: None };
+            let process = Self { tree, outputs: Some((stdout, stderr, reading)), drained, end: None };
             io::Result::Ok((process, platform::into_file(stdin)))
         };
         tracing::debug!("starts {}", path.display());
@@ -78,7 +74,7 @@ impl Process {
     /// Waits until the server is gone and both readers have returned. Safe to cancel.
     pub async fn ended(&mut self) -> End {
         if self.end.is_none() {
-            self.end = Some(match self.child.wait().await {
+            self.end = Some(match self.tree.wait().await {
                 Ok(status) => {
                     End { exit: status.code(), signal: platform::signal_of(status), ..End::default() }
                 }

@@ -5,6 +5,8 @@ use std::{ffi::OsString, fmt, path::PathBuf};
 use anyhow::{Context, anyhow};
 use mcpreel_cassettes::{Header, settings_in};
 
+use crate::platform::{find_programs, is_path_variable};
+
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     /// The program as it was written, then its arguments.
@@ -18,7 +20,8 @@ impl Program {
     /// The program's full path. Links stay unresolved, or Python would lose its virtual environment.
     pub fn locate(&self) -> anyhow::Result<PathBuf> {
         let name = self.command.first().context("the server's command is empty")?;
-        let changed = self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, value)| value.clone());
+        let changed =
+            self.env.iter().rfind(|(name, _)| is_path_variable(name)).map(|(_, value)| value.clone());
         let folder = std::path::absolute(self.cwd.as_deref().unwrap_or(".".as_ref()))?;
         anyhow::ensure!(
             folder.is_dir(),
@@ -26,17 +29,19 @@ impl Program {
             name.display(),
             folder.display()
         );
-        which::which_in(name, changed.unwrap_or_else(|| std::env::var_os("PATH")), &folder).map_err(|_| {
-            let why = match name.to_string_lossy() {
-                _ if folder.join(name).is_file() => "it is not executable, or lacks its ./",
-                text if text.contains(' ') => {
-                    "there is no such command; give its arguments as separate words"
-                }
-                text if text.contains(['/', '\\']) => "there is no such file",
-                _ => "there is no such command on PATH",
-            };
-            anyhow!("cannot start `{}`: {why}", name.display())
-        })
+        find_programs(name, changed.unwrap_or_else(|| std::env::var_os("PATH")), &folder).next().ok_or_else(
+            || {
+                let why = match name.to_string_lossy() {
+                    _ if folder.join(name).is_file() => "it is not executable, or lacks its ./",
+                    text if text.contains(' ') => {
+                        "there is no such command; give its arguments as separate words"
+                    }
+                    text if text.contains(['/', '\\']) => "there is no such file",
+                    _ => "there is no such command on PATH",
+                };
+                anyhow!("cannot start `{}`: {why}", name.display())
+            },
+        )
     }
 
     /// Its environment, and each argument under the name that `NAME=` or the flag before it gives it.

@@ -89,6 +89,7 @@ fn orphans(child: Pid) -> Vec<Pid> {
 
 /// A child process and all that it starts. What is left of it is killed when this is dropped.
 pub struct Tree {
+    child: Child,
     group: Pid,
     /// Once the group is empty, its number may go to strangers.
     is_gone: bool,
@@ -96,7 +97,7 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
         let child = command.process_group(0).spawn()?;
         let group = child.id().and_then(|id| Pid::from_raw(id as i32)).ok_or(io::ErrorKind::NotFound)?;
         let reap = async move {
@@ -106,7 +107,12 @@ impl Tree {
             }
         };
         let reaper = ADOPTS_ORPHANS.load(Relaxed).then(|| tokio::spawn(reap).abort_handle());
-        Ok((child, Self { group, is_gone: false, reaper }))
+        Ok(Self { child, group, is_gone: false, reaper })
+    }
+
+    /// Waits for the child alone. Safe to cancel.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.child.wait().await
     }
 
     pub fn signal(&self, signal: Signal) {

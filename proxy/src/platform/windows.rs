@@ -1,16 +1,15 @@
 //! Windows, which has neither signals nor process groups as Unix knows them.
 
 use std::{
+    any::Any,
     fs::File,
     io,
     os::windows::io::{AsHandle, OwnedHandle},
-    process::{ExitStatus, Stdio},
+    process::ExitStatus,
 };
 
-use tokio::{
-    process::{Child, Command},
-    signal::windows,
-};
+use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, JobObjectChild, KillOnDrop};
+use tokio::{process::Command, signal::windows};
 
 use super::Signal;
 
@@ -35,40 +34,30 @@ pub fn adopt_orphans() {}
 
 pub fn allow_many_files() {}
 
-/// A child process and all that it starts. What is left of it is killed when this is dropped.
-pub struct Tree {
-    /// `None` once the child has ended, because its number may go to a stranger.
-    root: Option<u32>,
-}
+/// A child process and all that it starts, in a job object. What is left of it is killed when this is dropped,
+/// or when this process dies.
+pub struct Tree(Box<JobObjectChild>);
 
 impl Tree {
-    pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
-        let child = command.spawn()?;
-        let root = child.id();
-        Ok((child, Self { root }))
+    pub fn spawn(command: Command) -> io::Result<Self> {
+        let child: Box<dyn Any> = CommandWrap::from(command).wrap(KillOnDrop).wrap(JobObject).spawn()?;
+        child.downcast().map(Self).map_err(|_| io::Error::other("the process is in no job object"))
     }
 
+    /// Waits for the child alone. Safe to cancel.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.0.inner_mut().wait().await
+    }
+
+    /// A process cannot be asked to end, so it is ended.
     pub fn signal(&self, signal: Signal) {
-        if let Some(root) = self.root
-            && signal.is_stop()
-        {
-            let mut kill = std::process::Command::new("taskkill");
-            _ = kill
-                .args(["/T", "/F", "/PID", &root.to_string()])
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .status();
+        if signal.is_stop() {
+            _ = self.0.job_handle().terminate(1);
         }
     }
 
-    /// Windows finds a tree only from a root that still runs, so what outlives the child is left.
+    /// After the child itself has been waited for, ends the rest.
     pub async fn clear(&mut self) {
-        self.root = None;
-    }
-}
-
-impl Drop for Tree {
-    fn drop(&mut self) {
         self.signal(Signal::Kill);
     }
 }

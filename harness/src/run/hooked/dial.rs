@@ -2,12 +2,13 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    net::{IpAddr, Ipv4Addr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     sync::{Arc, LazyLock},
 };
 
 use mcpreel_cassettes::{Appender, End, Event, Frame, Reader, Recorder, Redactor, lock, mcp};
 use mcpreel_proxy::Transport;
+use mcpreel_proxy::platform::keep_closed;
 use regex::Regex;
 use serde::Deserialize;
 use tokio::net::{TcpSocket, TcpStream};
@@ -47,7 +48,7 @@ pub(super) struct Ports {
     /// Those of this machine's ports that the tests cannot have opened.
     open_before: HashSet<u16>,
     /// Bound and not listening, so it refuses every connection.
-    closed: Option<TcpSocket>,
+    closed: Option<(SocketAddr, Option<TcpSocket>)>,
 }
 
 struct Port {
@@ -64,15 +65,15 @@ impl Ports {
     }
 
     fn closed_url(&mut self, dial: &Dial) -> anyhow::Result<String> {
-        let socket = match &self.closed {
-            Some(socket) => socket,
+        let (address, _) = match &self.closed {
+            Some(closed) => closed,
             None => {
                 let socket = TcpSocket::new_v4()?;
                 socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
-                self.closed.insert(socket)
+                self.closed.insert((socket.local_addr()?, keep_closed(socket)))
             }
         };
-        Ok(format!("{}://{}/", if dial.method == "WS" { "ws" } else { "http" }, socket.local_addr()?))
+        Ok(format!("{}://{address}/", if dial.method == "WS" { "ws" } else { "http" }))
     }
 
     fn url_of(&self, index: usize) -> String {

@@ -63,7 +63,8 @@ pub(super) fn of_command(words: &[String]) -> String {
                 );
             }
             flag if FLAGS_WITH_VALUE.contains(&flag) => _ = words.next(),
-            flag if flag.starts_with('-') => {}
+            flag if flag.starts_with('-')
+                || (launcher == "cmd" && flag.len() == 2 && flag.starts_with('/')) => {}
             assignment if assignment.contains('=') && !assignment.contains("==") => {}
             word if LAUNCHERS.contains(&program(word)) => {
                 if !["run", "exec"].contains(&word) {
@@ -83,7 +84,10 @@ pub(super) fn of_host(host: &str) -> String {
 /// A program's name without its folder, its version and `.exe`: `python` for `/usr/bin/python3.12`.
 pub(super) fn program(word: &str) -> &str {
     let name = word.rsplit(['/', '\\']).next().unwrap_or(word);
-    let name = name.strip_suffix(".exe").or(name.strip_suffix(".cmd")).unwrap_or(name);
+    let is_implied =
+        |extension: &str| ["exe", "cmd", "bat", "com"].iter().any(|it| extension.eq_ignore_ascii_case(it));
+    let name =
+        name.rsplit_once('.').filter(|(_, extension)| is_implied(extension)).map_or(name, |(stem, _)| stem);
     if name.starts_with("python")
         && name["python".len()..].trim_end_matches('t').chars().all(|c| c.is_ascii_digit() || c == '.')
     {
@@ -121,6 +125,7 @@ mod tests {
             ("docker run -i --rm -e TOKEN ghcr.io/github/github-mcp-server:v1", "github-mcp-server"),
             ("env MODE=test ./bin/Queue.exe", "queue"),
             ("python {{var:TMP_1}}", "server"),
+            (r"cmd /c C:\nodejs\npx.CMD -y server-memory", "server-memory"),
         ] {
             assert_eq!(
                 super::of_command(&command.split(' ').map(String::from).collect::<Vec<_>>()),

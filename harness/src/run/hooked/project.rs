@@ -1,11 +1,13 @@
 //! The project's folders: which are variables, and where a scope's cassettes lie.
 
 use std::{
+    collections::HashMap,
     env,
     path::{self, Path, PathBuf},
+    sync::Mutex,
 };
 
-use mcpreel_cassettes::Var;
+use mcpreel_cassettes::{Var, lock};
 
 use crate::naming::{CASSETTES, Test, fit};
 
@@ -18,6 +20,8 @@ pub(super) struct Project {
     pub(super) repository: PathBuf,
     /// What `--cassettes` gave.
     cassettes: Option<PathBuf>,
+    /// For each test file, the names that its tests' cassettes have got in this run.
+    planned: Mutex<HashMap<PathBuf, Vec<String>>>,
 }
 
 impl Project {
@@ -35,6 +39,7 @@ impl Project {
             repository: nearest(&[".git"]).unwrap_or(root).to_owned(),
             root: root.to_owned(),
             cassettes: cassettes.map(path::absolute).transpose()?,
+            planned: Mutex::default(),
         })
     }
 
@@ -71,7 +76,11 @@ impl Project {
     }
 
     pub(super) fn place(&self, test: &Test) -> PathBuf {
-        test.place(&self.cassettes_for(&test.file)).components().collect()
+        let mut planned = lock(&self.planned);
+        let planned = planned.entry(test.file.clone()).or_default();
+        let place = test.place(&self.cassettes_for(&test.file), planned);
+        planned.extend(place.file_name().map(|name| name.to_string_lossy().into()));
+        place.components().collect()
     }
 
     /// The folder that holds a folder for each test file beside this one.

@@ -8,6 +8,7 @@ use std::{
 };
 
 use mcpreel_cassettes::{Event, Frame, Reader, Side, lock, mcp};
+use mcpreel_proxy::platform::is_path_variable;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -119,7 +120,8 @@ impl Run {
     }
 
     fn locate(&self, command: &str, Invocation { cwd, env, .. }: &Invocation) -> anyhow::Result<PathBuf> {
-        let path = env.get("PATH").map(Into::into).or_else(|| env::var_os("PATH"));
+        let path = env.iter().find(|(name, _)| is_path_variable(name));
+        let path = path.map(|(_, path)| path.into()).or_else(|| env::var_os("PATH"));
         let outside = folder::environment_without(self.folder.root(), |_| path.clone())
             .into_iter()
             .filter(|(name, _)| *name == "PATH");

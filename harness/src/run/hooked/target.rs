@@ -221,7 +221,7 @@ fn scripts(
         }
     }
     let digest = |path: &Path| {
-        let path = path.canonicalize().ok()?;
+        let path = dunce::canonicalize(path).ok()?;
         let is_installed = path.iter().any(|part| INSTALLED.iter().any(|it| part == *it));
         let name = match temporary.iter().find_map(|folder| path.strip_prefix(folder).ok()) {
             Some(below) => format!("TMP/{}", below.display()).replace('\\', "/"),

@@ -65,8 +65,8 @@ impl Default for Listen {
 }
 
 pub struct Listener {
-    /// A socket that is bound and does not listen refuses connections, as a fault may want.
-    port: Result<TcpListener, TcpSocket>,
+    /// `Err` if a fault wants connections to be refused.
+    port: Result<TcpListener, Option<TcpSocket>>,
     address: SocketAddr,
     site: Arc<Site>,
 }
@@ -83,7 +83,10 @@ impl Listener {
             socket.set_reuseaddr(cfg!(unix))?;
             socket.bind(listen.address.0)?;
             let address = socket.local_addr()?;
-            io::Result::Ok((if refuses { Err(socket) } else { Ok(socket.listen(1024)?) }, address))
+            io::Result::Ok((
+                if refuses { Err(platform::keep_closed(socket)) } else { Ok(socket.listen(1024)?) },
+                address,
+            ))
         };
         let (port, address) = open()
             .map_err(|error| match error.kind() {
