@@ -183,7 +183,11 @@ fn a_server_at_a_url_is_waited_for() {
     let dir = Dir::new();
     let (kept, address) = wire::unused_address();
     // The port stays ours, and the server may still listen on it.
-    kept.set_reuseaddr(true).unwrap();
+    // Windows shares a port only if both sockets ask for that, so there it is given up.
+    let kept = kept.filter(|_| cfg!(unix));
+    if let Some(kept) = &kept {
+        kept.set_reuseaddr(true).unwrap();
+    }
     let scenario = format!("servers: {{demo: 'http://{address}/mcp'}}\nsteps: [list: tools]\n");
     drive(&dir, &format!("{scenario}startup: 300ms"), &[]).exits(1).prints("did not get ready");
     dir.write("s.yaml", scenario);

@@ -248,9 +248,9 @@ impl Drop for Call {
 }
 
 /// A port that refuses connections for as long as the socket is kept.
-pub(crate) fn unused_address() -> (tokio::net::TcpSocket, String) {
+pub(crate) fn unused_address() -> (Option<tokio::net::TcpSocket>, String) {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let address = socket.local_addr().unwrap().to_string();
-    (socket, address)
+    (mcpreel_proxy::platform::keep_closed(socket), address)
 }
