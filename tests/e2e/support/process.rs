@@ -184,6 +184,7 @@ impl Finished {
 
     /// The first command in backticks on stdout or stderr that starts with `start`.
     #[track_caller]
+    #[cfg(unix)]
     pub(crate) fn advice(&self, start: &str) -> String {
         let all = format!("{}{}", self.stdout, self.stderr);
         let command = all.split('`').skip(1).step_by(2).find(|quoted| quoted.starts_with(start));
