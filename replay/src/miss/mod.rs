@@ -189,11 +189,13 @@ impl Explainer<'_> {
                         }
                         _ => flags::suggest(&differences, &self.bound(request)),
                     };
+                    // `new` would leave the old call in a test's cassette, where nothing plays it again.
+                    let mode = if tape.matching.is_of_scope { "all" } else { adding };
                     Explanation {
                         reason: "different_params",
                         nearest: Some(index),
                         what: format!("the nearest recording ({}) differs", at(index)),
-                        remedy: format!("{advice}If the change is meant, record it: {}.", again(adding)),
+                        remedy: format!("{advice}If the change is meant, record it: {}.", again(mode)),
                         differences,
                         setting,
                     }

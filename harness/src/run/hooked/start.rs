@@ -81,10 +81,13 @@ impl Run {
             // A test may be about just that, so its client gets the error that it would without us.
             Err(why) => {
                 if is_server {
+                    let state =
+                        if choice.cassette.exists() { "cannot stand in for it" } else { "does not exist" };
+                    let remedy = "record it where the server is installed, and commit it";
                     scope
                         .state()
                         .hints
-                        .insert(format!("{why:#}, and {} cannot stand in for it", choice.cassette.display()));
+                        .insert(format!("{why:#}, and {} {state}; {remedy}", choice.cassette.display()));
                 }
                 return Ok(json!({}));
             }

@@ -116,8 +116,9 @@ impl Run {
         {
             let Some((stubs, listing)) = &served.live_stubs else { continue };
             let (all, evidence) = live.entry(&served.name).or_default();
-            // The cassette of a test that failed is as old as it was.
-            if outcome.passed != Some(false) && !self.settings.verifies {
+            // The cassette of a test that failed to replace it is as old as it was.
+            let is_outdated = outcome.passed == Some(false) && self.settings.mode() == Mode::All;
+            if !is_outdated && !self.settings.verifies {
                 *evidence = recorded
                     .get_or_insert_with(|| self.read_recorded())
                     .get(&served.name)
