@@ -135,3 +135,20 @@ def test_the_types_reach_a_user(project):
 def test_the_command_is_installed(project):
     assert "answers are the same" in project.run("mcpreel", "demo")
     assert "no cassette" in project.run("python", "-m", "mcpreel", "show", "absent.jsonl", status=2)
+
+
+def test_the_released_api_is_still_there(project):
+    import mcpreel
+
+    released = {
+        "": "Call Error Failure Fleet Options Reel Reels fleet server",
+        "Options": "record fault seed ignore bind var reuse strict pace redact keep",
+        "Call": "method tool params time_ms",
+        "Reel": "command url cassette stdio calls report",
+        "Fleet": "config keys items",
+        "Reels": "server fleet",
+    }
+    for name, members in released.items():
+        owner = getattr(mcpreel, name, mcpreel)
+        assert set(members.split()) <= {*dir(owner), *getattr(owner, "__annotations__", [])}, name
+    assert "--mcp-record" in project.run("pytest", "--help")

@@ -1,6 +1,7 @@
 //! Tests through the real binary. They need only Rust and a POSIX shell.
 
 mod bindings;
+mod compatibility;
 mod demo;
 mod drift;
 mod help;

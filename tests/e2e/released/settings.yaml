@@ -1,0 +1,39 @@
+config: mcp.json
+cassettes: tapes
+record: none
+ignore: [$.params.arguments.a]
+bind: [$.params.arguments.b]
+reuse: true
+strict: true
+pace: 0.5
+session: "1"
+seed: 1
+state: state
+report: r.json
+max-message: 1MiB
+audit: true
+key: audit.key
+sync: true
+ca-cert: ca.pem
+var: [DIR=/work]
+redact: [email]
+keep: [id]
+no-redact: false
+error-when: [$.result.failed]
+servers:
+  c:
+    fault:
+      - delay=1s..3s,p=0.2,tool=a
+      - hang,first=1
+      - malformed=garbage,method=tools/list
+      - exit=3,at=halfway
+      - disconnect,line=2
+      - unavailable
+      - error=-32000,message=no
+      - tool-error=no
+      - status=429,retry-after=2
+      - wrong-id
+      - duplicate
+      - noise=hello
+      - drip=5ms
+      - patch=$.result.a,remove,server=c
