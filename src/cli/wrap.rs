@@ -13,7 +13,7 @@ use futures_util::{StreamExt, stream};
 use mcpreel_cassettes::{audit::is_audit_file, text::printable};
 use mcpreel_harness::{
     Settings,
-    config::{Config, Configured, Recorder},
+    config::{self, Config, Configured, Found, Recorder},
     files::server_name,
     spec::Spec,
 };
@@ -28,12 +28,14 @@ use crate::process::block_on;
 
 /// Edit a client's configuration so that its everyday sessions are recorded
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  mcpreel wrap .mcp.json --cassettes ~/cassettes\n  mcpreel wrap .mcp.json --undo"
-)]
+#[command(after_help = "Examples:
+  mcpreel wrap
+  mcpreel wrap .mcp.json --cassettes ~/cassettes
+  mcpreel wrap .mcp.json --undo")]
+#[command(mut_args = needing_file)]
 pub(super) struct Args {
-    /// The configuration of Claude Desktop, Claude Code, Cursor, VS Code, Codex, Gemini CLI, Zed or Windsurf
-    file: PathBuf,
+    /// A client's configuration, such as .mcp.json. With none, list those on this machine and change nothing
+    file: Option<PathBuf>,
     /// Record each server to DIR/<server>.jsonl
     #[arg(long, value_name = "DIR")]
     cassettes: Option<PathBuf>,
@@ -52,8 +54,62 @@ pub(super) struct Args {
     audit: TrailArgs,
 }
 
+/// A flag with no file is a slip, which a list would hide. A variable may be set for other commands.
+fn needing_file(arg: clap::Arg) -> clap::Arg {
+    if arg.is_positional() || arg.get_env().is_some() { arg } else { arg.requires("file") }
+}
+
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let config = Config::read(&args.file)?;
+    let lines = match &args.file {
+        Some(file) => change(&args, file)?,
+        None => list(&env::current_dir()?),
+    };
+    writeln!(io::stdout(), "{}", lines.join("\n"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// It shows no command and no URL, which may hold secrets.
+fn list(here: &Path) -> Vec<String> {
+    let mut lines = Vec::new();
+    for Found { client, path, config } in config::find(here) {
+        let shown = path.strip_prefix(here).unwrap_or(&path).to_string_lossy();
+        lines.push(format!("{} ({client})", printable(&shown)));
+        match config {
+            Ok(config) => lines.extend(list_servers(&config).iter().map(|line| format!("  {line}"))),
+            Err(error) => lines.push(format!("  cannot be read: {error:#}")),
+        }
+        lines.push(String::new());
+    }
+    if lines.is_empty() {
+        lines.push("No configuration with servers is in this project or in a client's usual places.".into());
+    }
+    lines.push("To record a file's servers, run `mcpreel wrap FILE --cassettes DIR`.".into());
+    lines
+}
+
+fn list_servers(config: &Config) -> Vec<String> {
+    let line = |server: &Configured, is_enabled: bool| {
+        let cassette = server.recorder.as_ref().and_then(|recorder| recorder.args.get(1));
+        let state = match (cassette, config.obstacle(server)) {
+            (Some(cassette), _) => format!("wrapped, recorded to {}", printable(cassette)),
+            (None, Some(obstacle)) => format!("cannot be wrapped: {obstacle}"),
+            (None, None) => "not wrapped".into(),
+        };
+        format!("{}: {}{state}", printable(&server.name), if is_enabled { "" } else { "disabled, " })
+    };
+    let mut lines: Vec<_> = config.servers.iter().map(|server| line(server, true)).collect();
+    lines.extend(config.disabled.iter().map(|server| line(server, false)));
+    lines.extend(config.passed_over.iter().map(|entry| format!("passed over: {entry}")));
+    if config.check_editable().is_err() {
+        lines.push("`run` reads this file, but `wrap` cannot edit YAML".into());
+    }
+    lines
+}
+
+/// Wraps or restores the servers of a file, and returns what to tell the user.
+fn change(args: &Args, file: &Path) -> anyhow::Result<Vec<String>> {
+    let config = Config::read(file)?;
+    config.check_editable()?;
     let before = config.recorders();
     for name in args.server.iter().filter(|name| !before.contains_key(*name)) {
         config.server(name)?;
@@ -84,7 +140,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             refuse_test_settings(&settings, &server_name(cassette.as_ref()))?;
             let own = settings.resolve(Some(&server.name), &args.audit.clone().onto(Settings::default()));
             check_start(&own, cassette.as_ref())?;
-            let recorder = args.recorder(server, &cassette)?;
+            let recorder = args.recorder(&config, server, &cassette)?;
             let earlier = before.get(&server.name).and_then(|earlier| earlier.args.get(1));
             if !own.is_audited() && earlier.is_some_and(|cassette| is_audit_file(cassette.as_ref())) {
                 say(
@@ -104,7 +160,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
 
-    let (file, backup) = (args.file.display(), config.backup_path());
+    let (file, backup) = (file.display(), config.backup_path());
     if wanted == before {
         lines.push(format!(
             "{file} is unchanged{}",
@@ -125,13 +181,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             }
         }
     }
-    writeln!(io::stdout(), "{}", lines.join("\n"))?;
-    Ok(ExitCode::SUCCESS)
+    Ok(lines)
 }
 
 impl Args {
     /// A client starts its servers in any folder and with any PATH, so every path is absolute.
-    fn recorder(&self, server: &Configured, cassette: &str) -> anyhow::Result<Recorder> {
+    fn recorder(&self, config: &Config, server: &Configured, cassette: &str) -> anyhow::Result<Recorder> {
         let mut args = vec!["record".to_owned(), cassette.to_owned()];
         let nearest = Settings::nearest(&env::current_dir()?);
         if let Some(settings) = self.settings.settings.clone().or(nearest) {
@@ -157,11 +212,8 @@ impl Args {
             );
             args.extend(["--key".to_owned(), absolute(&key)?]);
         }
-        let home = match (&server.written, Store::chosen_home()) {
-            (Spec::Remote(_), Some(home)) => Some(absolute(&home)?),
-            _ => None,
-        };
-        Ok(Recorder { program: absolute(&own_path()?)?, args, home, shows_headers: false })
+        let home = Store::chosen_home().map(|home| absolute(&home)).transpose()?;
+        Ok(config.recorder(server, absolute(&own_path()?)?, args, home))
     }
 }
 

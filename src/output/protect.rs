@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
 
 use anyhow::{bail, ensure};
 use mcpreel_cassettes::{Reader, audit::is_audit_file};
-use mcpreel_harness::config::ROOTS;
+use mcpreel_harness::config::top_keys;
 use serde::de::IgnoredAny;
 
 pub(crate) fn protect(path: &Path) -> anyhow::Result<()> {
@@ -26,13 +26,13 @@ fn precious(path: &Path) -> Option<&'static str> {
         serde_json::Deserializer::from_slice(&bytes).into_iter::<BTreeMap<String, IgnoredAny>>().next();
     let keys = first.and_then(Result::ok);
     let lists_servers = || match &keys {
-        Some(keys) => ROOTS.iter().any(|root| keys.contains_key(root[0])),
+        Some(keys) => top_keys().any(|key| keys.contains_key(key)),
         // JSON with comments or with a mistake, unless it is only cut off here.
         None => {
             let text = String::from_utf8_lossy(&bytes);
             (bytes.len() as u64) < ENOUGH
                 && text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '/'])
-                && ROOTS.iter().any(|root| text.contains(&format!("\"{}\"", root[0])))
+                && top_keys().any(|key| text.contains(&format!("\"{key}\"")))
         }
     };
     let has = |wanted: [&str; 2]| {

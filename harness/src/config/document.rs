@@ -1,11 +1,11 @@
-//! The text of a file in JSON with comments or in TOML, and what it says.
+//! The text of a file in JSON with comments, TOML or YAML, and what it says.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{cell::LazyCell, fs::File, io::Read, path::Path};
 
 use anyhow::{Context, anyhow, bail};
 use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
 use mcpreel_cassettes::text::printable;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 const LARGEST: u64 = 64 << 20;
 pub(super) const BOM: char = '\u{feff}';
@@ -24,19 +24,31 @@ pub(super) const JSONC: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Format {
+    Json,
+    Toml,
+    Yaml,
+}
+
 #[derive(Clone)]
 pub(super) struct Document {
     text: String,
-    is_toml: bool,
+    format: Format,
     value: Value,
 }
 
 impl Document {
     pub(super) fn read(path: &Path) -> anyhow::Result<Self> {
-        Self::read_as(path, path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")))
+        let format = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("toml") => Format::Toml,
+            Some("yaml" | "yml") => Format::Yaml,
+            _ => Format::Json,
+        };
+        Self::read_as(path, format)
     }
 
-    pub(super) fn read_as(path: &Path, is_toml: bool) -> anyhow::Result<Self> {
+    pub(super) fn read_as(path: &Path, format: Format) -> anyhow::Result<Self> {
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
@@ -46,40 +58,29 @@ impl Document {
         }
         match String::from_utf8(bytes) {
             Ok(text) if !text.contains('\0') => {
-                Self::parse(text, is_toml).map_err(|error| anyhow!("{}, {error}", path.display()))
+                Self::parse(text, format).map_err(|error| anyhow!("{}, {error}", path.display()))
             }
             _ => bail!("{} is not in UTF-8; save it in that encoding", path.display()),
         }
     }
 
     /// An error starts with its line. It does not quote the line, which may hold a secret.
-    pub(super) fn parse(text: String, is_toml: bool) -> anyhow::Result<Self> {
+    pub(super) fn parse(text: String, format: Format) -> anyhow::Result<Self> {
         let body = text.trim_start_matches(BOM);
-        let value = if is_toml {
-            let parsed = toml_edit::Document::parse(body).map_err(|error| {
-                let line = line_at(body, error.span().unwrap_or_default().start);
-                anyhow!("line {line}: this is not valid TOML: {}", printable(error.message().trim()))
-            })?;
-            from_toml(parsed.as_item())
-        } else {
-            let parsed = parse_to_ast(body, &CollectOptions::default(), &JSONC).map_err(|error| {
-                anyhow!("line {}: this is not valid JSON: {}", error.line_display(), error.kind())
-            })?;
-            if let Some(name) = parsed.value.as_ref().and_then(repeated_key) {
-                let line = line_at(body, name.range.start);
-                bail!("line {line}: `{}` is given twice; remove one", printable(name.name.as_str()));
-            }
-            parsed.value.map_or(Value::Null, Value::from)
+        let value = match format {
+            Format::Json => parse_json(body)?,
+            Format::Toml => parse_toml(body)?,
+            Format::Yaml => parse_yaml(body)?,
         };
-        Ok(Self { text, is_toml, value })
+        Ok(Self { text, format, value })
     }
 
     pub(super) fn text(&self) -> &str {
         &self.text
     }
 
-    pub(super) fn is_toml(&self) -> bool {
-        self.is_toml
+    pub(super) fn format(&self) -> Format {
+        self.format
     }
 
     pub(super) fn value(&self) -> &Value {
@@ -87,30 +88,87 @@ impl Document {
     }
 
     pub(super) fn get(&self, place: &[String]) -> Option<&Value> {
-        place.iter().try_fold(&self.value, |value, key| value.get(key))
+        self.value.pointer(&pointer(place))
     }
 
-    /// The line of the last key of `place` that the file has.
-    pub(super) fn line(&self, place: &[String]) -> usize {
-        let body = self.text.trim_start_matches(BOM);
-        let mut offset = 0;
-        if self.is_toml {
-            let parsed = toml_edit::Document::parse(body).ok();
-            place.iter().try_fold(parsed.as_ref().map(toml_edit::Document::as_item), |item, key| {
-                let (key, item) = item?.as_table_like()?.get_key_value(key)?;
-                offset = key.span()?.start;
-                Some(Some(item))
-            });
-        } else {
-            let parsed = parse_to_ast(body, &CollectOptions::default(), &JSONC).ok();
-            place.iter().try_fold(parsed.as_ref().and_then(|parsed| parsed.value.as_ref()), |value, key| {
-                let member = value?.as_object()?.get(key)?;
-                offset = member.range.start;
-                Some(Some(&member.value))
-            });
-        }
-        line_at(body, offset)
+    /// A change to it does not reach the text.
+    pub(super) fn object_mut(&mut self, place: &[String]) -> Option<&mut Map<String, Value>> {
+        self.value.pointer_mut(&pointer(place))?.as_object_mut()
     }
+
+    /// For each place, the line of its last key that the file has. The reader of YAML keeps no lines.
+    pub(super) fn lines<'a>(&self, places: impl IntoIterator<Item = &'a [String]>) -> Vec<Option<usize>> {
+        let body = self.text.trim_start_matches(BOM);
+        let toml = LazyCell::new(|| toml_edit::Document::parse(body).ok());
+        let json = LazyCell::new(|| parse_to_ast(body, &CollectOptions::default(), &JSONC).ok()?.value);
+        let offset = |place| match self.format {
+            Format::Json => Some(json_offset(json.as_ref()?, place)),
+            Format::Toml => Some(toml_offset(toml.as_ref()?.as_item(), place)),
+            Format::Yaml => None,
+        };
+        places.into_iter().map(|place| Some(line_at(body, offset(place)?))).collect()
+    }
+}
+
+/// A place as a JSON Pointer, in which a key may also be an index.
+pub(super) fn pointer(place: &[String]) -> String {
+    place.iter().flat_map(|key| ["/".to_owned(), key.replace('~', "~0").replace('/', "~1")]).collect()
+}
+
+fn parse_json(body: &str) -> anyhow::Result<Value> {
+    let parsed = parse_to_ast(body, &CollectOptions::default(), &JSONC).map_err(|error| {
+        anyhow!("line {}: this is not valid JSON: {}", error.line_display(), error.kind())
+    })?;
+    if let Some(name) = parsed.value.as_ref().and_then(repeated_key) {
+        let line = line_at(body, name.range.start);
+        bail!("line {line}: `{}` is given twice; remove one", printable(name.name.as_str()));
+    }
+    Ok(parsed.value.map_or(Value::Null, Value::from))
+}
+
+fn parse_toml(body: &str) -> anyhow::Result<Value> {
+    let parsed = toml_edit::Document::parse(body).map_err(|error| {
+        let line = line_at(body, error.span().unwrap_or_default().start);
+        anyhow!("line {line}: this is not valid TOML: {}", printable(error.message().trim()))
+    })?;
+    Ok(from_toml(parsed.as_item()))
+}
+
+fn parse_yaml(body: &str) -> anyhow::Result<Value> {
+    let options = serde_saphyr::options! {
+        // As arguments, `no` and `007` are text.
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        // As for the clients that are written in Python.
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+        with_snippet: false,
+    };
+    serde_saphyr::from_str_with_options(body, options).map_err(|error| {
+        let line = error.location().map_or(1, |location| location.line());
+        let why = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let why = why.rsplit_once(" at line ").map_or(&*why, |(why, _)| why);
+        anyhow!("line {line}: this is not valid YAML: {}", printable(why))
+    })
+}
+
+fn json_offset(mut value: &ast::Value, place: &[String]) -> usize {
+    let mut offset = 0;
+    for key in place {
+        let Some(member) = value.as_object().and_then(|object| object.get(key)) else { break };
+        (offset, value) = (member.range.start, &member.value);
+    }
+    offset
+}
+
+fn toml_offset(mut item: &toml_edit::Item, place: &[String]) -> usize {
+    let mut offset = 0;
+    for key in place {
+        let Some((key, inner)) = item.as_table_like().and_then(|table| table.get_key_value(key)) else {
+            break;
+        };
+        (offset, item) = (key.span().map_or(offset, |span| span.start), inner);
+    }
+    offset
 }
 
 fn line_at(text: &str, offset: usize) -> usize {

@@ -7,7 +7,7 @@ use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::{Map, Value};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
-use super::document::{BOM, Document, JSONC};
+use super::document::{BOM, Document, Format, JSONC};
 
 /// A change to one member of an object or table.
 pub(super) enum Change<'a> {
@@ -34,15 +34,31 @@ impl Document {
             return Ok(self.clone());
         }
         let body = self.text().trim_start_matches(BOM);
-        let edited = if self.is_toml() { edit_toml(body, edits)? } else { edit_json(body, edits)? };
+        let edited = match self.format() {
+            Format::Json => edit_json(body, edits)?,
+            Format::Toml => edit_toml(body, edits)?,
+            Format::Yaml => return self.edit_value(edits),
+        };
         let mark = &self.text()[..self.text().len() - body.len()];
-        Self::parse([mark, &edited].concat(), self.is_toml())
+        Self::parse([mark, &edited].concat(), self.format())
     }
 
-    /// `value` in this document's syntax.
+    /// Leaves the text as it is, so this serves a copy, and is never written to the file.
+    fn edit_value(&self, edits: Vec<Edit>) -> anyhow::Result<Self> {
+        let mut edited = self.clone();
+        for (place, changes) in edits {
+            let entry = edited.object_mut(&place);
+            entry.and_then(|entry| change_value(entry, changes)).with_context(|| cannot_edit(&place))?;
+        }
+        Ok(edited)
+    }
+
+    /// `value` in this document's syntax. JSON is YAML too.
     pub(super) fn spell(&self, value: &Value) -> String {
         match value {
-            Value::Object(members) if self.is_toml() => DocumentMut::from(to_table(members)).to_string(),
+            Value::Object(members) if self.format() == Format::Toml => {
+                DocumentMut::from(to_table(members)).to_string()
+            }
             _ => format!("{value:#}\n"),
         }
     }
@@ -50,6 +66,23 @@ impl Document {
 
 fn cannot_edit(place: &[String]) -> String {
     format!("cannot edit `{}`", place.join("."))
+}
+
+fn change_value(entry: &mut Map<String, Value>, changes: Vec<Change>) -> Option<()> {
+    for change in changes {
+        match change {
+            Change::Set { key, value, .. } => _ = entry.insert(key.into(), value),
+            Change::Remove(key) => _ = entry.shift_remove(key),
+            Change::Prepend(key, words) => {
+                entry.get_mut(key)?.as_array_mut()?.splice(..0, words.into_iter().map(Value::from));
+            }
+            Change::DropFirst(key, count) => {
+                let list = entry.get_mut(key)?.as_array_mut()?;
+                list.drain(..count.min(list.len()));
+            }
+        }
+    }
+    Some(())
 }
 
 fn edit_json(text: &str, edits: Vec<Edit>) -> anyhow::Result<String> {

@@ -3,46 +3,61 @@
 //! Every client's file comes down to named servers, each with a [`Spec`]. A server that `wrap` has
 //! routed through the recorder is read as the server that it was.
 
+mod bridge;
+mod clients;
 mod copy;
-mod dialect;
 mod document;
 mod edit;
+mod entries;
 mod oauth;
+mod places;
 mod recorder;
+mod shorthand;
 mod wrapping;
 
 use std::{
     collections::{HashMap, HashSet},
+    fmt,
     path::{Path, PathBuf},
 };
 
-use anyhow::{anyhow, bail};
+use anyhow::bail;
 use mcpreel_cassettes::text::printable;
-use mcpreel_proxy::Upstream;
+use mcpreel_proxy::{Upstream, tell};
 use serde_json::Value;
 
-use dialect::Dialect;
+use clients::Client;
 use document::Document;
+pub use entries::top_keys;
+use entries::{Entries, Entry};
+pub use places::{Found, find, project};
 pub use recorder::Recorder;
 pub use wrapping::Recorders;
 
 use crate::{
     naming,
-    spec::{REFERENCE, Spec, Unset, Variables, upper_snake_case},
+    spec::{FILE_PREFIX, Mistake, REFERENCE, Spec, Unset, Variables, upper_snake_case},
 };
 
-/// Where clients keep their servers.
-pub const ROOTS: [&[&str]; 5] =
-    [&["mcpServers"], &["servers"], &["mcp_servers"], &["context_servers"], &["mcp", "servers"]];
-
-/// A client's configuration file, found valid.
+/// A client's configuration file.
 pub struct Config {
     pub path: PathBuf,
     /// The servers that are enabled, in the file's order.
     pub servers: Vec<Configured>,
-    disabled: Vec<Configured>,
+    pub disabled: Vec<Configured>,
+    /// What stands where servers do, and cannot be read as one. It is no reason to refuse the others.
+    pub passed_over: Vec<PassedOver>,
+    /// The places of all that is disabled or passed over.
+    unused: Vec<Vec<String>>,
     document: Document,
-    dialect: Dialect,
+    client: &'static Client,
+}
+
+/// An entry that cannot be read.
+pub struct PassedOver {
+    name: Option<String>,
+    line: Option<usize>,
+    why: String,
 }
 
 /// One server of a [`Config`].
@@ -62,73 +77,90 @@ pub struct Configured {
 }
 
 impl Config {
+    /// Tells the user what it passes over, and refuses a file that leaves nothing to do.
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let config = Self::of(path, Document::read(path)?)?;
+        let config = Self::open(path)?;
+        for entry in &config.passed_over {
+            tell(format_args!("passed over in {}, {entry}", path.display()));
+        }
         if config.servers.is_empty() && config.recorders().is_empty() {
             bail!(
                 "{} has no enabled server with a command or a URL; they are looked for under `mcpServers`, \
-                 `servers`, `mcp_servers` and `context_servers`",
+                 `servers`, `mcp_servers`, `context_servers` and `mcp`, and at the top level",
                 path.display()
             );
         }
         Ok(config)
     }
 
-    fn of(path: &Path, document: Document) -> anyhow::Result<Self> {
-        let dialect = Dialect::of(path, &document);
-        let variables = Variables { syntax: dialect.variables(), workspace: project(path) };
-        let (mut servers, mut disabled) = (Vec::new(), Vec::new());
-        let mut names = HashSet::new();
-        for root in ROOTS {
-            let root: Vec<_> = root.iter().map(ToString::to_string).collect();
-            let wrong = |place: &[String], why: &str| {
-                anyhow!("{}, line {}: {}", path.display(), document.line(place), printable(why))
-            };
-            let entries = match document.get(&root) {
-                None | Some(Value::Null) => continue,
-                Some(Value::Object(entries)) => entries,
-                Some(_) => return Err(wrong(&root, "this must map each server's name to its settings")),
-            };
-            for (name, entry) in entries {
-                let place = [&root[..], std::slice::from_ref(name)].concat();
-                let is_enabled = entry["disabled"] != true && entry["enabled"] != false;
-                let written = match dialect.read(entry) {
-                    Ok(Some(written)) => written,
-                    Err(mistake) if is_enabled => {
-                        let place = [&place[..], mistake.key.map(str::to_owned).as_slice()].concat();
-                        return Err(wrong(&place, &format!("the server `{name}` {}", mistake.why)));
-                    }
-                    _ => continue,
-                };
-                if names.contains(name) {
-                    return Err(wrong(&place, &format!("there are two servers named `{name}`; rename one")));
-                }
-                names.extend(is_enabled.then(|| name.clone()));
-                let (recorder, inner) = Recorder::of(&written).unzip();
-                let written = inner.unwrap_or(written);
-                let (spec, unset) = variables.expand(&written, entry);
-                let server = Configured { name: name.clone(), spec, written, unset, recorder, place };
-                if is_enabled { &mut servers } else { &mut disabled }.push(server);
+    fn open(path: &Path) -> anyhow::Result<Self> {
+        Ok(Self::of(path, Document::read(path)?))
+    }
+
+    fn of(path: &Path, mut document: Document) -> Self {
+        let Entries { entries, roots, misshapen } = Entries::of(&document);
+        let client = Client::of(path, &document, &roots);
+        for entry in &entries {
+            if let Some(members) = document.object_mut(&entry.place) {
+                (client.spell_out)(members);
             }
         }
-        Ok(Self { path: path.to_owned(), servers, disabled, document, dialect })
+        let (mut servers, mut disabled, mut unused) = (Vec::new(), Vec::new(), Vec::new());
+        let mut mistakes: Vec<_> = misshapen
+            .into_iter()
+            .map(|place| (None, place, "this must map each server's name to its settings".to_owned()))
+            .collect();
+        let mut names = HashSet::new();
+        for entry in entries {
+            let value = document.get(&entry.place).unwrap_or(&Value::Null);
+            let is_enabled = value["disabled"] != true && value["enabled"] != false;
+            let server = match Spec::read(value) {
+                Err(Mistake { key: None, .. })
+                    if value["type"] == "sdk" || (client.has_extensions && value.is_object()) =>
+                {
+                    continue;
+                }
+                Ok(_) if names.contains(&entry.name) => {
+                    Err(Mistake { key: None, why: "has the name of an earlier one; rename it".into() })
+                }
+                written => written.map(|written| Configured::in_file(path, client, &entry, value, written)),
+            };
+            if !is_enabled || server.is_err() {
+                unused.push(entry.place.clone());
+            }
+            match (server, is_enabled) {
+                (Ok(server), true) => {
+                    names.insert(entry.name);
+                    servers.push(server);
+                }
+                (Ok(server), false) => disabled.push(server),
+                (Err(Mistake { key, why }), true) => {
+                    let place = [&entry.place[..], key.map(str::to_owned).as_slice()].concat();
+                    mistakes.push((Some(entry.name), place, why));
+                }
+                (Err(_), false) => {}
+            }
+        }
+        let lines = document.lines(mistakes.iter().map(|(_, place, _)| &place[..]));
+        let passed_over = mistakes.into_iter().zip(lines);
+        let passed_over = passed_over.map(|((name, _, why), line)| PassedOver { name, line, why }).collect();
+        Self { path: path.to_owned(), servers, disabled, passed_over, unused, document, client }
     }
 
     fn entries(&self) -> impl Iterator<Item = &Configured> {
         self.servers.iter().chain(&self.disabled)
     }
 
-    /// The server of this name, or an error that lists the names.
+    /// The server of this name, or an error that says why there is none.
     pub fn server(&self, name: &str) -> anyhow::Result<&Configured> {
-        self.servers.iter().find(|server| server.name == name).ok_or_else(|| {
-            let names: Vec<_> = self.servers.iter().map(|server| printable(&server.name)).collect();
-            anyhow!(
-                "{} has no server `{}`; it has {}",
-                self.path.display(),
-                printable(name),
-                names.join(", ")
-            )
-        })
+        if let Some(server) = self.servers.iter().find(|server| server.name == name) {
+            return Ok(server);
+        }
+        if let Some(entry) = self.passed_over.iter().find(|entry| entry.name.as_deref() == Some(name)) {
+            bail!("{}, {entry}", self.path.display());
+        }
+        let names: Vec<_> = self.servers.iter().map(|server| printable(&server.name)).collect();
+        bail!("{} has no server `{}`; it has {}", self.path.display(), printable(name), names.join(", "))
     }
 
     pub fn has_disabled(&self, name: &str) -> bool {
@@ -140,10 +172,11 @@ impl Config {
         let mut by_stem = HashMap::new();
         for server in &self.servers {
             if let Some(other) = by_stem.insert(server.stem().to_lowercase(), server) {
+                let line = self.document.lines([&server.place[..]])[0];
                 bail!(
-                    "{}, line {}: the servers `{}` and `{}` would share the cassette {}.jsonl; rename one",
+                    "{}{}: the servers `{}` and `{}` would share the cassette {}.jsonl; rename one",
                     self.path.display(),
-                    self.document.line(&server.place),
+                    line.map(|line| format!(", line {line}")).unwrap_or_default(),
                     printable(&other.name),
                     printable(&server.name),
                     server.stem(),
@@ -154,7 +187,31 @@ impl Config {
     }
 }
 
+impl fmt::Display for PassedOver {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(line) = self.line {
+            write!(f, "line {line}: ")?;
+        }
+        if let Some(name) = &self.name {
+            write!(f, "the server `{}` ", printable(name))?;
+        }
+        f.write_str(&self.why)
+    }
+}
+
 impl Configured {
+    fn in_file(path: &Path, client: &Client, entry: &Entry, value: &Value, written: Spec) -> Self {
+        let variables = Variables {
+            syntax: client.variables,
+            workspace: entry.project.as_ref().map_or_else(|| project(path), PathBuf::from),
+            folder: Some(places::folder_of(path)),
+        };
+        let (recorder, inner) = Recorder::of(&written).unzip();
+        let written = inner.unwrap_or(written);
+        let (spec, unset) = variables.expand(&written, value);
+        Self { name: entry.name.clone(), spec, written, unset, recorder, place: entry.place.clone() }
+    }
+
     /// A server that is in no file.
     pub(crate) fn new(name: &str, entry: &Value, variables: &Variables) -> anyhow::Result<Self> {
         let written = Spec::parse(entry)?;
@@ -202,20 +259,17 @@ impl Configured {
 
     /// Its spec, for whoever is about to start the real server.
     pub fn live(&self) -> anyhow::Result<&Spec> {
+        if let Some(file) = self.unset.iter().find_map(|name| name.strip_prefix(FILE_PREFIX)) {
+            bail!(
+                "the server `{}` needs the file {}, which cannot be read",
+                printable(&self.name),
+                printable(file)
+            );
+        }
         if !self.unset.is_empty() {
             let names: Vec<_> = self.unset.iter().map(|name| printable(name)).collect();
             bail!("the server `{}` needs {} in the environment", printable(&self.name), names.join(" and "));
         }
         Ok(&self.spec)
     }
-}
-
-/// Where a client starts the servers of a configuration: in its folder, or above `.vscode` and the like.
-pub fn project(config: &Path) -> PathBuf {
-    let mut folder = std::path::absolute(config).unwrap_or_default();
-    folder.pop();
-    if [".vscode", ".cursor", ".gemini", ".codex", ".zed"].iter().any(|name| folder.ends_with(name)) {
-        folder.pop();
-    }
-    folder
 }

@@ -10,8 +10,7 @@ impl Config {
     /// would, with a space before each.
     pub fn login_flags(&self, server: &Configured) -> Option<String> {
         let entry = entry(&self.document, server);
-        // In a wrapped entry, Codex's keys have our prefix.
-        let get = |key: &str| entry.get(key).or(entry.get(format!("mcpreel_{key}")));
+        let get = |key: &str| entry.get(key).or_else(|| server.recorder.as_ref()?.set_aside.get(key));
         let marks = ["oauth", "auth", "oauth_resource", "scopes", "authProviderType"];
         let mark =
             marks.into_iter().find_map(get).filter(|mark| **mark != false && mark["enabled"] != false)?;
@@ -24,7 +23,7 @@ impl Config {
             let uri = uri.or(port.map(|port| format!("http://localhost:{port}/callback")));
             flags.extend(uri.map(|uri| ("redirect-uri", uri)));
         }
-        if let Some(scopes) = setting(&["scopes"]).or(get("scopes")) {
+        if let Some(scopes) = setting(&["scopes", "scope"]).or(get("scopes")) {
             let each = scopes.as_array().map_or(std::slice::from_ref(scopes), Vec::as_slice);
             flags
                 .extend(each.iter().filter_map(Value::as_str).map(|scope| ("oauth-scope", scope.to_owned())));

@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, fs, path::PathBuf};
 use anyhow::{Context, bail};
 use serde_json::Value;
 
-use super::{Config, Configured, Document, Recorder};
+use super::{Config, Configured, Document, Recorder, document::Format};
 use crate::files;
 
 /// The recorder in front of each server that has one.
@@ -28,8 +28,16 @@ impl Config {
         self.entries().filter_map(|server| Some((server.name.clone(), server.recorder.clone()?))).collect()
     }
 
-    pub fn obstacle(&self, server: &Configured) -> Option<String> {
-        Recorder::obstacle(&self.document, server)
+    /// Refuses YAML, which no library that we have can edit with its comments and layout kept.
+    pub fn check_editable(&self) -> anyhow::Result<()> {
+        if self.document.format() == Format::Yaml {
+            bail!(
+                "{} is YAML, which `wrap` cannot edit; to record a server, put \
+                 `mcpreel record CASSETTE --` in front of its command yourself",
+                self.path.display()
+            );
+        }
+        Ok(())
     }
 
     pub fn backup_path(&self) -> PathBuf {
@@ -38,8 +46,9 @@ impl Config {
 
     /// The file with exactly these recorders in it.
     pub fn rewrite(&self, wanted: &Recorders) -> anyhow::Result<Rewrite<'_>> {
-        let backup = Document::read_as(&self.backup_path(), self.document.is_toml()).ok();
-        let backup = backup.and_then(|backup| Self::of(&self.path, backup).ok());
+        self.check_editable()?;
+        let backup = Document::read_as(&self.backup_path(), self.document.format()).ok();
+        let backup = backup.map(|backup| Self::of(&self.path, backup));
         let before = backup.as_ref().map(|backup| &backup.document);
         let is_unedited = |backup: &&Self| {
             backup.with(&self.recorders(), None).is_ok_and(|wrapped| wrapped.text() == self.document.text())
@@ -54,11 +63,13 @@ impl Config {
             || self.entries().filter(|server| server.recorder.as_ref() != wanted.get(&server.name));
         let unwrap = |server: &Configured| {
             let before = before.and_then(|before| before.get(&server.place)).unwrap_or(&Value::Null);
-            Some(server.recorder.as_ref()?.unwrap(&self.document, server, self.dialect, before))
+            Some(server.recorder.as_ref()?.unwrap(&self.document, server, self.client, before))
         };
         let bare = self.document.edit(changing().filter_map(unwrap).collect())?;
         bare.edit(
-            changing().filter_map(|server| Some(wanted.get(&server.name)?.wrap(&bare, server))).collect(),
+            changing()
+                .filter_map(|server| Some(wanted.get(&server.name)?.wrap(&bare, server, self.client)))
+                .collect(),
         )
     }
 }

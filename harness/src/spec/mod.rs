@@ -10,10 +10,12 @@ use mcpreel_proxy::Upstream;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 pub use variables::expand_or_fail;
-pub(crate) use variables::{REFERENCE, Syntax, Unset, Variables, upper_snake_case};
+pub(crate) use variables::{FILE_PREFIX, REFERENCE, Syntax, Unset, Variables, upper_snake_case};
 
 pub(crate) const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
 pub(crate) const HEADER_KEYS: [&str; 2] = ["headers", "http_headers"];
+/// The keys that may name an entry's transport.
+pub(crate) const TYPE_KEYS: [&str; 2] = ["type", "transport"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Spec {
@@ -40,6 +42,17 @@ pub struct Remote {
     pub is_sse: bool,
 }
 
+/// How an entry writes its command.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum CommandForm {
+    /// `command`, `args` and `env`.
+    WithArgs,
+    /// `path`, `args` and `env` under `command`, as Zed once had it.
+    Nested,
+    /// All the words in `command`, and `environment`, as OpenCode has it.
+    List,
+}
+
 /// What is wrong with an entry, as the end of a sentence about its server. It never quotes a value,
 /// which may be a secret.
 pub(crate) struct Mistake {
@@ -47,7 +60,32 @@ pub(crate) struct Mistake {
     pub(crate) why: String,
 }
 
+impl CommandForm {
+    pub(crate) fn of(entry: &Value) -> Self {
+        match entry["command"] {
+            Value::Object(_) => Self::Nested,
+            Value::Array(_) => Self::List,
+            _ => Self::WithArgs,
+        }
+    }
+
+    pub(crate) fn env_key(self) -> &'static str {
+        if self == Self::List { "environment" } else { "env" }
+    }
+}
+
 impl Remote {
+    pub(crate) fn is_sse_in(entry: &Value) -> bool {
+        TYPE_KEYS.iter().find_map(|key| entry[key].as_str()) == Some("sse")
+    }
+
+    /// Whether its URL has a scheme that we speak, or a variable in its place.
+    pub(crate) fn may_be_reached(&self) -> bool {
+        let scheme = self.url.split("://").next().unwrap_or_default();
+        scheme.contains(['$', '{'])
+            || ["http", "https", "ws", "wss"].iter().any(|it| scheme.eq_ignore_ascii_case(it))
+    }
+
     pub fn is_websocket(&self) -> bool {
         self.url.get(..2).is_some_and(|start| start.eq_ignore_ascii_case("ws"))
     }
@@ -130,18 +168,13 @@ impl Spec {
 
     /// Reads an entry of a client's configuration, and passes over the keys that it does not know.
     pub(crate) fn read(entry: &Value) -> Result<Self, Mistake> {
-        // Zed once kept all three under `command`.
-        let nested = entry["command"].is_object();
-        let (source, key) = if nested { (&entry["command"], "path") } else { (entry, "command") };
-        if let Some(command) = string(source, key)? {
-            let (args, env) = (list(source, "args")?, map(source, "env")?.into_iter().collect());
-            return Ok(Self::Program(Program { command, args, env, cwd: string(entry, "cwd")? }));
+        if let Some(program) = Program::read(entry)? {
+            return Ok(Self::Program(program));
         }
         for key in URL_KEYS {
             if let Some(url) = string(entry, key)? {
                 let headers = [map(entry, HEADER_KEYS[0])?, map(entry, HEADER_KEYS[1])?].concat();
-                let is_sse = entry["type"].as_str().or(entry["transport"].as_str()) == Some("sse");
-                return Ok(Self::Remote(Remote { url, headers, is_sse }));
+                return Ok(Self::Remote(Remote { url, headers, is_sse: Remote::is_sse_in(entry) }));
             }
         }
         Err(Mistake { key: None, why: "has neither a `command` nor a `url`; give it one".into() })
@@ -149,6 +182,27 @@ impl Spec {
 }
 
 impl Program {
+    /// `None` if the entry has no command.
+    fn read(entry: &Value) -> Result<Option<Self>, Mistake> {
+        let form = CommandForm::of(entry);
+        let (source, key) =
+            if form == CommandForm::Nested { (&entry["command"], "path") } else { (entry, "command") };
+        let (command, args) = if form == CommandForm::List {
+            match &list(entry, key)?[..] {
+                [_, ..] if !list(entry, "args")?.is_empty() => {
+                    return Err(must_be(key, "one string, beside `args`,"));
+                }
+                [command, args @ ..] if !command.is_empty() => (command.clone(), args.to_vec()),
+                _ => return Err(must_be(key, "a program and its arguments")),
+            }
+        } else {
+            let Some(command) = string(source, key)? else { return Ok(None) };
+            (command, list(source, "args")?)
+        };
+        let env = map(source, form.env_key())?.into_iter().collect();
+        Ok(Some(Self { command, args, env, cwd: string(entry, "cwd")? }))
+    }
+
     pub(crate) fn words(&self) -> Vec<String> {
         [std::slice::from_ref(&self.command), &self.args].concat()
     }

@@ -250,13 +250,6 @@ fn an_invalid_file_is_refused_with_its_line_and_left_alone() {
     let server = |entry: &str| format!("{{\"mcpServers\": {{\n\"a\": {{\"command\": \"a\"}},\n{entry}\n}}}}");
     let cases = [
         ("m.json", server(r#""b": {"command": "b" "args": []}"#), "m.json, line 3: this is not valid JSON"),
-        (
-            "m.json",
-            server("\"b\": {\"command\": \"b\",\n\"args\": \"-y\"}"),
-            "line 4: the server `b` needs a list",
-        ),
-        ("m.json", server(r#""b": {"comand": "b"}"#), "line 3: the server `b` has neither"),
-        ("m.json", server(r#""b": []"#), "line 3: the server `b` has neither"),
         ("m.json", server(r#""a": {"command": "b"}"#), "line 3: `a` is given twice"),
         ("m.json", server(r#""A": {"command": "b"}"#), "line 3: the servers `a` and `A` would share"),
         ("m.json", "{\n\"mcpServers\": []}".into(), "line 2: this must map"),
