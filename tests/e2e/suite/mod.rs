@@ -1,6 +1,7 @@
 //! The commands that serve a whole project.
 #![cfg(unix)]
 
+mod configs;
 mod log;
 mod project;
 mod reach;
