@@ -42,11 +42,14 @@ pub fn read_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<
         let (path, error) =
             (path.display().to_string(), error.render_with_formatter(&serde_saphyr::UserMessageFormatter));
         let error = error.trim_start_matches("error: ").replacen("<input>", &path, 1);
-        let odd_space = text.lines().position(|line| line.contains('\u{a0}')).map(|index| {
-            format!("\n  line {} has a no-break space (U+00A0), which is no space to YAML", index + 1)
-        });
-        anyhow!("{path}: {}{}{advice}", error.trim_end(), odd_space.unwrap_or_default())
+        anyhow!("{path}: {}{}{advice}", error.trim_end(), note_on_odd_space(&text))
     })
+}
+
+/// For a mistake in YAML, whose cause may be invisible. Empty if it is not that.
+pub(crate) fn note_on_odd_space(yaml: &str) -> String {
+    let Some(index) = yaml.lines().position(|line| line.contains('\u{a0}')) else { return String::new() };
+    format!("\n  line {} has a no-break space (U+00A0), which is no space to YAML", index + 1)
 }
 
 /// Reads a file that a person wrote, without its byte order mark.

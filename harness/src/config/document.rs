@@ -7,6 +7,8 @@ use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
 use mcpreel_cassettes::text::printable;
 use serde_json::{Map, Value};
 
+use crate::files::note_on_odd_space;
+
 const LARGEST: u64 = 64 << 20;
 pub(super) const BOM: char = '\u{feff}';
 
@@ -147,7 +149,7 @@ fn parse_yaml(body: &str) -> anyhow::Result<Value> {
         let line = error.location().map_or(1, |location| location.line());
         let why = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let why = why.rsplit_once(" at line ").map_or(&*why, |(why, _)| why);
-        anyhow!("line {line}: this is not valid YAML: {}", printable(why))
+        anyhow!("line {line}: this is not valid YAML: {}{}", printable(why), note_on_odd_space(body))
     })
 }
 

@@ -148,6 +148,8 @@ fn invalid_yaml_is_refused_with_its_line_and_without_its_text() {
     dir.write("c.yaml", "mcp:\n  servers:\n    a: b: made-up-secret\n");
     let refused = run(&dir, "c.yaml", &[]).exits(2).says("c.yaml, line 3: this is not valid YAML");
     assert!(!refused.stderr.contains("made-up-secret"));
+    dir.write("c.yaml", "model:\u{a0}a\nmcp:\n  servers: {}\n");
+    run(&dir, "c.yaml", &[]).exits(2).says("line 1 has a no-break space");
 }
 
 #[test]
