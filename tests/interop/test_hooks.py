@@ -395,15 +395,15 @@ def test_a_hook_that_fails_says_so_and_fails_the_run(tmp_path):
     assert not list(Path(project.root).glob("cassettes"))
 
 
-def test_the_node_hook_finds_the_words_in_what_cross_spawn_makes_of_them_on_windows():
-    script = r"""
-        const [escapes, hook, json] = process.argv.slice(1);
-        const [escape, { withoutShell }, [command, ...args]] = [require(escapes), require(hook), JSON.parse(json)];
-        const line = (twice) => [escape.command(command), ...args.map((it) => escape.argument(it, twice))].join(" ");
-        const lines = [line(false), line(true), "a && b"];
-        console.log(JSON.stringify(lines.map((it) => withoutShell(["cmd.exe", "/d", "/s", "/c", `"${it}"`]))));
+def test_the_node_hook_knows_the_words_that_cross_spawn_gives_to_a_shell_on_windows():
+    script = """
+        const [crossSpawn, hook, command, ...args] = process.argv.slice(1);
+        Object.defineProperty(process, "platform", { value: "win32" });
+        const { asAsked, patchCrossSpawn } = require(hook);
+        patchCrossSpawn();
+        const parsed = require(crossSpawn)._parse(command, args);
+        console.log(JSON.stringify([parsed.command, asAsked([parsed.command, ...parsed.args]), asAsked(["other"])]));
     """
-    words = [r"C:\Program Files (x86)\npx", "-y", "", 'say "hi" & ^go', "C:\\a b\\", r'\"', "100%"]
-    files = [NODE_MODULES / "cross-spawn/lib/util/escape.js", ROOT / "harness/src/hooks/node/windows.cjs"]
-    found = json.loads(run([NODE, "-e", script, *files, json.dumps(words)]).stdout)
-    assert found == [words, words, ["cmd.exe", "/d", "/s", "/c", "a && b"]]
+    words = ["no-such-launcher", "-y", 'say "hi" & 100%']
+    files = [NODE_MODULES / "cross-spawn", ROOT / "harness/src/hooks/node/windows.cjs"]
+    assert json.loads(run([NODE, "-e", script, *files, *words]).stdout) == ["cmd.exe", words, ["other"]]

@@ -31,7 +31,7 @@ impl Process {
             let [(their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr)] =
                 [io::pipe()?, io::pipe()?, io::pipe()?];
             let mut command = Command::new(&path);
-            command.args(&program.command[1..]);
+            platform::add_args(&mut command, &program.command[1..]);
             command.stdin(Stdio::from(their_stdin)).stdout(their_stdout).stderr(their_stderr);
             for (name, value) in &program.env {
                 match value {

@@ -11,7 +11,7 @@ use std::{
 };
 
 pub use system::{Signals, Tree, adopt_orphans, allow_many_files, take_stdio};
-pub(crate) use system::{into_file, signal_of, user};
+pub(crate) use system::{add_args, into_file, signal_of, user};
 use tokio::net::TcpSocket;
 
 /// The programs that a command's name can mean, with the one that a shell would start first.

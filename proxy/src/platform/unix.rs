@@ -1,6 +1,7 @@
 //! Linux and macOS.
 
 use std::{
+    ffi::OsString,
     fs::File,
     future::poll_fn,
     io,
@@ -166,6 +167,10 @@ pub fn allow_many_files() {
     let limit = process::getrlimit(process::Resource::Nofile);
     let current = limit.current.map(|current| current.max(limit.maximum.unwrap_or(ENOUGH).min(ENOUGH)));
     _ = process::setrlimit(process::Resource::Nofile, process::Rlimit { current, ..limit });
+}
+
+pub(crate) fn add_args(command: &mut Command, args: &[OsString]) {
+    command.args(args);
 }
 
 pub(crate) fn signal_of(status: ExitStatus) -> Option<i32> {

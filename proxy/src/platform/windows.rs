@@ -2,6 +2,7 @@
 
 use std::{
     any::Any,
+    ffi::OsString,
     fs::File,
     io,
     os::windows::io::{AsHandle, OwnedHandle},
@@ -60,6 +61,18 @@ impl Tree {
     pub async fn clear(&mut self) {
         self.signal(Signal::Kill);
     }
+}
+
+/// After `/s /c`, `cmd.exe` wants a line in quotes as it is, as Node gives it for `shell: true`.
+pub(crate) fn add_args(command: &mut Command, args: &[OsString]) {
+    match args {
+        [flags @ .., line]
+            if flags.ends_with(&["/s".into(), "/c".into()]) && line.as_encoded_bytes().starts_with(b"\"") =>
+        {
+            command.args(flags).raw_arg(line)
+        }
+        _ => command.args(args),
+    };
 }
 
 pub(crate) fn signal_of(_: ExitStatus) -> Option<i32> {

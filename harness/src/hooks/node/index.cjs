@@ -26,7 +26,7 @@ function patchTemporary() {
 
 const vitest = require("./vitest.cjs");
 const patches = [require("./processes.cjs"), require("./network.cjs"), require("./runners.cjs"), vitest.patch];
-for (const patch of [...patches, patchTemporary]) {
+for (const patch of [...patches, require("./windows.cjs").patchCrossSpawn, patchTemporary]) {
   try {
     patch();
   } catch (error) {

@@ -5,7 +5,7 @@ const childProcess = require("child_process");
 const { join, resolve } = require("path");
 
 const channel = require("./channel.cjs");
-const { withoutShell } = require("./windows.cjs");
+const { asAsked } = require("./windows.cjs");
 
 const isPipe = (stdio, index) => ["pipe", "overlapped"].includes((Array.isArray(stdio) ? stdio[index] : stdio) ?? "pipe");
 
@@ -98,8 +98,7 @@ function patchSpawn() {
     const env = withHooks(Object.fromEntries(pairs));
     if (options.envPairs) options.envPairs = Object.entries(env).map((pair) => pair.join("="));
     if (!isPipe(options.stdio, 0) || !isPipe(options.stdio, 1)) return spawn.call(this, options);
-    const words = [options.file, ...options.args.slice(1)];
-    const start = describe(options.windowsVerbatimArguments ? withoutShell(words) : words, options.cwd, env);
+    const start = describe(asAsked([options.file, ...options.args.slice(1)]), options.cwd, env);
     const is_sdk = channel.isCalledFrom(/Stdio\w*Transport\.start/);
     const { serve, watch: isUnknown } = channel[is_sdk ? "ask" : "tell"]("spawn", { ...start, is_sdk, watches: true });
     const outcome = spawn.call(this, serve ? { ...options, file: serve[0], args: serve, windowsVerbatimArguments: false } : options);

@@ -1,21 +1,25 @@
-// On Windows, the SDKs start `npx` through cross-spawn, which makes `cmd.exe /d /s /c "LINE"` of it.
+// On Windows, the SDKs start `npx` through cross-spawn, which turns it into a line for `cmd.exe`. Its versions quote
+// that line in different ways, so the words are taken from before it does.
+"use strict";
 
-const unescape = (word) => word.replace(/\^(.)/gs, "$1");
+const Module = require("module");
 
-/** An argument that cross-spawn has quoted and escaped. It escapes twice for a launcher in node_modules/.bin. */
-function argument(word) {
-  const once = unescape(word);
-  const quoted = once.startsWith('"') ? once : unescape(once);
-  return quoted.slice(1, -1).replace(/(\\+)("|$)/g, (_, slashes, quote) => slashes.slice(0, slashes.length >> 1) + quote);
+let parsed;
+
+function patchCrossSpawn() {
+  if (process.platform !== "win32") return;
+  const load = Module._load;
+  Module._load = function (request, parent, ...rest) {
+    const loaded = load.call(this, request, parent, ...rest);
+    const isParser = request === "./lib/parse" && /[\\/]cross-spawn[\\/]/.test(parent?.filename);
+    return isParser ? (...args) => (parsed = loaded(...args)) : loaded;
+  };
 }
 
-/** The words that were asked for, as on other systems. A line that the tests wrote for the shell stays one. */
-function withoutShell(words) {
-  const line = words.length === 5 && words.slice(1, 4).join(" ") === "/d /s /c" && /^"(.*)"$/s.exec(words[4])?.[1];
-  if (!line) return words;
-  const [command, ...args] = line.match(/(?:\^.|[^ ])+/gs) ?? [line];
-  const isEscaped = args.every((word) => /^\^+"/.test(word)) && !/(?<!\^)[&|<>"]/.test(command);
-  return isEscaped ? [unescape(command), ...args.map(argument)] : [...words.slice(0, 4), line];
+/** The words that the tests asked for, as on other systems. */
+function asAsked(words) {
+  const isParsed = parsed && [parsed.command, ...parsed.args].join("\0") === words.join("\0");
+  return isParsed ? [parsed.original.command, ...parsed.original.args].map(String) : words;
 }
 
-module.exports = { withoutShell };
+module.exports = { asAsked, patchCrossSpawn };

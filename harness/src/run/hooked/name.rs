@@ -63,8 +63,7 @@ pub(super) fn of_command(words: &[String]) -> String {
                 );
             }
             flag if FLAGS_WITH_VALUE.contains(&flag) => _ = words.next(),
-            flag if flag.starts_with('-')
-                || (launcher == "cmd" && flag.len() == 2 && flag.starts_with('/')) => {}
+            flag if flag.starts_with('-') || (launcher == "cmd" && flag.starts_with('/')) => {}
             assignment if assignment.contains('=') && !assignment.contains("==") => {}
             word if LAUNCHERS.contains(&program(word)) => {
                 if !["run", "exec"].contains(&word) {
