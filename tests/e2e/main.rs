@@ -2,6 +2,7 @@
 //! Only a test of something that Unix alone has, such as a signal, uses `sh`.
 
 mod bindings;
+mod compatibility;
 mod demo;
 mod drift;
 mod help;

@@ -1,5 +1,6 @@
 //! The commands that serve a whole project.
 
+mod configs;
 mod log;
 mod project;
 mod reach;
