@@ -11,7 +11,7 @@ fn a_wrong_command_line_is_refused_before_anything_starts() {
     let cases = [
         ("record new.jsonl", "no server is given"),
         ("record new.jsonl -- no-such-server", "cannot start `no-such-server`"),
-        ("record new.jsonl -- ./notes.txt", "not executable"),
+        ("record new.jsonl -- ./seen", "not executable"),
         ("record notes.txt/c.jsonl -- peer echo", "cannot write to notes.txt/c.jsonl"),
         ("record . -- peer echo", "cannot write to ."),
         ("record notes.txt -- peer echo", "no cassette"),

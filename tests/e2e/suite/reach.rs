@@ -187,7 +187,7 @@ fn a_wrapped_config_is_read_as_the_servers_behind_it() {
     let project = Project::of_two();
     project.run(&["wrap", ".mcp.json", "--cassettes", "everyday"]).exits(0);
     let wrapped = project.json(".mcp.json")["mcpServers"]["a"].clone();
-    assert_eq!(wrapped["command"], MCPREEL);
+    assert_eq!(wrapped["command"], json!(std::path::absolute(MCPREEL).unwrap()));
     let args: Vec<_> = wrapped["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap()).collect();
     let mut session = Process::start(project.mcpreel(&args).current_dir(project.path("tmp")));
     session.ask(1, "tools/call", tool("read", json!({})));

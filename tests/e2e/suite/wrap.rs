@@ -101,7 +101,10 @@ fn each_clients_file_is_wrapped_once_and_restored_byte_for_byte() {
         dir.write(name, &original);
         wrap(&dir, name, &[]).exits(0).prints(&format!("git: recorded to {}", dir.path("").display()));
         let wrapped = dir.read(name);
-        assert!(holds(&wrapped, MCPREEL) && holds(&wrapped, &native("tapes/git.jsonl")), "{wrapped}");
+        assert!(
+            holds(&wrapped, &native(MCPREEL)) && holds(&wrapped, &native("tapes/git.jsonl")),
+            "{wrapped}"
+        );
         assert_eq!(wrapped.contains("\r\n"), original.contains("\r\n"));
         assert_eq!(wrapped.starts_with('\u{feff}'), original.starts_with('\u{feff}'));
         wrap(&dir, name, &[]).exits(0).prints("git: already recorded").prints("is unchanged");
@@ -299,6 +302,9 @@ fn a_link_stays_a_link_and_the_backup_is_as_private_as_the_file() {
 
 #[test]
 fn a_recorder_that_could_not_add_to_its_cassette_is_not_written() {
+    if !wine::CAN_AUDIT {
+        return;
+    }
     let dir = Dir::new();
     dir.write("mcp.json", r#"{"mcpServers": {"a": {"command": "cat"}}}"#);
     for (folder, own, other, why) in
