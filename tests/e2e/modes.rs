@@ -110,8 +110,7 @@ fn every_command_does_the_same_in_each_mode() {
     let commands: [(&str, Command); 4] =
         [("replay", replay), ("run", run), ("drive", drive), ("fixture", fixture)];
     let mut wrong = Vec::new();
-    let possible = table.into_iter().filter(|(settings, ..)| wine::CAN_AUDIT || !settings.contains("audit"));
-    for (settings, before, tool, expected) in possible {
+    for (settings, before, tool, expected) in table {
         for (name, command) in commands {
             let found = outcome(command, settings, before, tool);
             if found != expected {

@@ -54,6 +54,7 @@ pub(crate) trait Host: Send + Sync + 'static {
     }
 
     /// Whether the client of the program with this number reads its stderr.
+    #[cfg_attr(windows, expect(dead_code, reason = "programs are watched only on Unix"))]
     fn reads_stderr(&self, _number: u64) -> bool {
         false
     }

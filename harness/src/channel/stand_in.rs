@@ -47,6 +47,7 @@ pub struct StandIn {
     /// The folder of the process that serves.
     root: PathBuf,
     called: Called,
+    #[cfg_attr(windows, expect(dead_code, reason = "programs are watched only on Unix"))]
     watches: bool,
 }
 

@@ -5,7 +5,7 @@ use std::{
     ffi::OsString,
     fs::File,
     io,
-    os::windows::io::{AsHandle, OwnedHandle},
+    os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, IntoRawHandle, OwnedHandle, RawHandle},
     process::ExitStatus,
 };
 
@@ -83,12 +83,27 @@ pub(crate) fn into_file(pipe: impl Into<OwnedHandle>) -> File {
     pipe.into().into()
 }
 
-/// Stdin and stdout without their buffers. The process keeps its own stdout open until it exits.
+/// Stdin and stdout without their buffers. Nothing else can write to that stdout afterwards, so
+/// dropping it closes it.
+#[expect(unsafe_code, reason = "the standard library cannot give its stdout up")]
 pub fn take_stdio() -> io::Result<(File, File)> {
-    Ok((
-        io::stdin().as_handle().try_clone_to_owned()?.into(),
-        io::stdout().as_handle().try_clone_to_owned()?.into(),
-    ))
+    const STD_OUTPUT_HANDLE: u32 = -11_i32 as u32;
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        fn SetStdHandle(which: u32, handle: RawHandle) -> i32;
+    }
+    let (stdin, own) = (io::stdin().as_handle().try_clone_to_owned()?, io::stdout().lock());
+    let (stdout, original) = (own.as_handle().try_clone_to_owned()?, own.as_raw_handle());
+    let nowhere = File::options().write(true).open("NUL")?.into_raw_handle();
+    // SAFETY: the standard library asks for the handle at each write, and cannot write while it is locked. So
+    // nothing uses the original once it has been replaced.
+    unsafe {
+        if SetStdHandle(STD_OUTPUT_HANDLE, nowhere) == 0 {
+            return Err(io::Error::last_os_error());
+        }
+        drop(OwnedHandle::from_raw_handle(original));
+    }
+    Ok((stdin.into(), stdout.into()))
 }
 
 pub(crate) fn user() -> Option<String> {

@@ -22,9 +22,6 @@ fn logged(dir: &Dir) -> Vec<String> {
 
 #[test]
 fn each_caller_is_named_and_kept_to_its_own_sessions_and_lanes() {
-    if !wine::CAN_AUDIT {
-        return;
-    }
     let dir = Dir::new();
     let (alice, bob) = (token(&dir, &["alice"]), token(&dir, &["bob"]));
     let listening = Listening::start(&dir, "record a.jsonl --label site=x --tokens tokens -- peer chat");
@@ -58,9 +55,6 @@ fn each_caller_is_named_and_kept_to_its_own_sessions_and_lanes() {
 
 #[test]
 fn a_token_that_a_caller_repeats_is_kept_out_of_the_trail() {
-    if !wine::CAN_AUDIT {
-        return;
-    }
     let dir = Dir::new();
     let issued = token(&dir, &["alice"]);
     for (flag, bearer) in [("--tokens tokens", &*issued), ("--token k3j9x0q7w2", "Bearer k3j9x0q7w2")] {
@@ -112,9 +106,6 @@ fn a_missing_file_of_tokens_is_made_as_suggested() {
 
 #[test]
 fn a_gateway_names_the_callers_under_its_own_host() {
-    if !wine::CAN_AUDIT {
-        return;
-    }
     let dir = Dir::new();
     let line = "record a.jsonl --audit --caller-header X-User --allow-host mcp.example -- peer chat";
     let listening = Listening::start(&dir, line);
@@ -137,9 +128,6 @@ fn a_gateway_names_the_callers_under_its_own_host() {
 
 #[test]
 fn before_an_http_server_no_caller_reaches_another_session_or_an_unrecorded_path() {
-    if !wine::CAN_AUDIT {
-        return;
-    }
     let (dir, mock) = (Dir::new(), wire::Mock::start());
     let (alice, bob) = (token(&dir, &["alice"]), token(&dir, &["bob"]));
     let listening =

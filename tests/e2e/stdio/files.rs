@@ -23,8 +23,7 @@ fn a_session_follows_its_cassette_to_whatever_file_takes_its_path() {
         |dir| replace(dir, dir.read("c.jsonl").split_inclusive('\n').next().unwrap()),
         |dir| replace(dir, "{\"mcpreel\":1}\n"),
     ];
-    let possible = if wine::CAN_REPLACE_OPEN_FILES { changes.len() } else { 3 };
-    for (number, change) in changes.into_iter().enumerate().take(possible) {
+    for (number, change) in changes.into_iter().enumerate() {
         let dir = folder();
         let mut client = dir.start(&words("record c.jsonl -- peer echo"));
         client.ask(1, "tools/call", tool("a", json!({})));
@@ -38,9 +37,6 @@ fn a_session_follows_its_cassette_to_whatever_file_takes_its_path() {
 
 #[test]
 fn a_recorder_whose_audit_file_is_replaced_stops() {
-    if !wine::CAN_AUDIT {
-        return;
-    }
     let dir = folder();
     let mut client = dir.start(&words("record c.jsonl --audit -- peer echo"));
     client.ask(1, "tools/call", tool("a", json!({})));

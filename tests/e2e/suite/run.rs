@@ -277,9 +277,6 @@ fn the_stand_ins_of_a_killed_run_start_nothing() {
 
 #[test]
 fn an_audit_file_is_recorded_by_many_processes_and_never_rewritten() {
-    if !wine::CAN_AUDIT {
-        return;
-    }
     let project = Project::of_two();
     project.run(&["audit", "keygen", "ours.key"]).exits(0);
     project.test(&["--key", "ours.key"], "cd tmp; call read srv a & call other srv a").exits(0);

@@ -105,9 +105,6 @@ fn a_pruned_call_takes_what_it_caused_and_leaves_its_neighbours_in_their_session
 
 #[test]
 fn an_audit_file_in_a_folder_is_passed_over() {
-    if !wine::CAN_AUDIT {
-        return;
-    }
     let dir = Dir::new();
     dir.cassette(
         "d/crm.jsonl",

@@ -302,9 +302,6 @@ fn a_link_stays_a_link_and_the_backup_is_as_private_as_the_file() {
 
 #[test]
 fn a_recorder_that_could_not_add_to_its_cassette_is_not_written() {
-    if !wine::CAN_AUDIT {
-        return;
-    }
     let dir = Dir::new();
     dir.write("mcp.json", r#"{"mcpServers": {"a": {"command": "cat"}}}"#);
     for (folder, own, other, why) in

@@ -3,7 +3,6 @@
 mod interrupt;
 mod messages;
 mod process;
-pub(crate) mod wine;
 pub(crate) mod wire;
 
 use std::{
@@ -46,7 +45,8 @@ impl Dir {
     pub(crate) fn new() -> Self {
         // Below macOS's own temporary folder, the path of a run's socket would be too long.
         // Wine's is on another drive than the binary, whose path names none.
-        let parent = if cfg!(target_os = "macos") || wine::IS_WINE { "/tmp".into() } else { env::temp_dir() };
+        let is_wine = cfg!(windows) && MCPREEL.starts_with('/');
+        let parent = if cfg!(target_os = "macos") || is_wine { "/tmp".into() } else { env::temp_dir() };
         let owner = tempfile::tempdir_in(parent).unwrap();
         let root = owner.path().canonicalize().unwrap();
         Self { root: root.to_str().unwrap().trim_start_matches(r"\\?\").into(), _owner: owner }
