@@ -1,4 +1,4 @@
-//! Tests through the real binary. Their servers and clients are the program in `peer/`.
+//! Tests through the real binary. They need only Rust, and on Unix a POSIX shell.
 //! Only a test of something that Unix alone has, such as a signal, uses `sh`.
 
 mod bindings;
