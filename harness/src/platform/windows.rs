@@ -21,9 +21,14 @@ pub(crate) fn private_folder(prefix: &str) -> io::Result<TempDir> {
     Builder::new().prefix(prefix).tempdir()
 }
 
-/// A symbolic link would need a privilege.
+/// A symbolic link would need a privilege, and a hard link to the running program could not be removed. So the
+/// links of one folder lead to a copy.
 pub(crate) fn link_program(program: &Path, link: &Path) -> io::Result<()> {
-    fs::hard_link(program, link).or_else(|_| fs::copy(program, link).map(drop))
+    let copy = link.with_file_name(".program");
+    if !copy.exists() {
+        fs::copy(program, &copy)?;
+    }
+    fs::hard_link(&copy, link).or_else(|_| fs::copy(program, link).map(drop))
 }
 
 /// `npx`, `npx.cmd` and `NPX.EXE` are one command.
