@@ -128,7 +128,7 @@ async fn the_rust_api_is_still_there() {
     let parts = |Call { method, tool, params, time_ms, .. }| -> (String, Option<String>, Value, f64) {
         (method, tool, params, time_ms)
     };
-    assert_eq!(server.calls().into_iter().map(parts).count(), 0);
+    assert_eq!(Vec::from_iter(server.calls().into_iter().map(parts)), []);
     let verdict: Verdict = is_shared(server.finish());
     assert!(!verdict.is_ok() && verdict.to_string().contains("hang"));
     let Verdict { calls, failures, report, .. } = verdict.clone();

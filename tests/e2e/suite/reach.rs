@@ -129,7 +129,8 @@ fn each_clients_variables_are_expanded() {
         project.write(name, format!("// ours\n{config}"));
         let mut command = project.with_tests(&["run", "--config", name], "call read srv");
         let done = finish(command.env("SET", "value").env("MCPREEL_INPUT_API_ID", "typed")).exits(0);
-        done.prints(&format!(" env={expected} "));
+        let expected = format!(" env={} ", expected.replace('/', std::path::MAIN_SEPARATOR_STR));
+        assert!(answers(&done)[0].contains(&expected), "{}", done.stdout);
     }
 }
 
