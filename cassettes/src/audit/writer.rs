@@ -91,9 +91,11 @@ impl Writer {
     pub(super) fn extend(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
         self.locked().lock().map_err(|cause| self.sink.failed(cause))?;
         let written = self.reach_end().and_then(|()| work(self)).and_then(|()| self.flush());
-        // Wine reports an error though it has unlocked, and a lock that did stay would go with this process.
-        _ = self.locked().unlock();
-        written
+        match self.locked().unlock() {
+            // Wine reports an error though it has unlocked.
+            Err(cause) if !cfg!(windows) => Err(self.sink.failed(cause)),
+            _ => written,
+        }
     }
 
     fn locked(&self) -> &File {
