@@ -36,8 +36,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             !overwrite || !settings.is_audited(),
             "an audit file is only ever added to, so --audit does not go with --overwrite"
         );
-        let is_plain = cassette.metadata().is_ok_and(|file| file.len() > 0) && !is_audit_file(&cassette);
-        if is_plain && !overwrite && !settings.is_audited() {
+        let is_plain = || cassette.metadata().is_ok_and(|file| file.len() > 0) && !is_audit_file(&cassette);
+        if !overwrite && !settings.is_audited() && is_plain() {
             tell(format_args!(
                 "appending to {}, whose older answers play first; --overwrite replaces it",
                 cassette.display()
