@@ -215,7 +215,8 @@ fn a_signal_reaches_the_tests_and_leaves_nothing_behind() {
     for (signal, status) in [(Signal::INT, 130), (Signal::TERM, 143)] {
         let project = Project::of_two();
         // Even tests that end well when they are told to stop have not all run.
-        let script = "trap 'exit 0' INT TERM; call read srv a; read -r never";
+        // `wait` sees a signal that comes just before it blocks, which `read` can miss.
+        let script = "trap 'exit 0' INT TERM; exec 3<&0; call read srv a; cat <&3 >/dev/null 2>&1 & wait";
         let mut run = Process::start(&mut project.with_shell_tests(&["run"], script));
         run.receive();
         assert_eq!(project.list("tmp").len(), 1);
