@@ -184,6 +184,19 @@ mod tests {
     }
 
     #[test]
+    fn no_line_goes_to_a_removed_file_however_soon_it_comes() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.jsonl");
+        for _ in 0..20 {
+            let chain = Chain::open(&path, Policy::default()).unwrap();
+            chain.append(true, |_| {}).unwrap();
+            std::fs::remove_file(&path).unwrap();
+            let error = chain.append(false, |_| {}).unwrap_err();
+            assert!(error.to_string().contains("removed or replaced"), "{error}");
+        }
+    }
+
+    #[test]
     fn the_timer_closes_an_idle_segment_and_no_empty_one() {
         static DAY: AtomicI64 = AtomicI64::new(0);
         let clock = || Timestamp::from_second(DAY.load(SeqCst) * 86_400).unwrap();

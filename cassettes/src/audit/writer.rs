@@ -105,13 +105,14 @@ impl Writer {
     /// Ends with the lock of a file that takes more lines.
     fn reach_end(&mut self) -> Result<(), Error> {
         let mut may_close = true;
-        loop {
-            self.catch_up()?;
+        let file = loop {
+            let file = self.sink.file.metadata().map_err(|cause| self.sink.failed(cause))?;
+            self.catch_up(file.len())?;
             if !self.composer.has_link {
                 self.begin()?;
             }
             if self.closed.is_none() && (!may_close || !self.is_due()) {
-                break;
+                break file;
             }
             if self.closed.is_none() {
                 self.check_path()?;
@@ -119,8 +120,10 @@ impl Writer {
                 may_close = false;
             }
             self.move_on()?;
-        }
-        if self.path_checked.elapsed() >= CHECK_PATH_EVERY { self.check_path() } else { Ok(()) }
+        };
+        // A file that was only moved keeps its lines, but one line in a removed file is one call unrecorded.
+        let is_due = may_be_removed(&file) || self.path_checked.elapsed() >= CHECK_PATH_EVERY;
+        if is_due { self.check_path() } else { Ok(()) }
     }
 
     pub(super) fn check_path(&mut self) -> Result<(), Error> {
@@ -246,11 +249,10 @@ impl Writer {
     }
 
     /// Takes in what others have written since we last looked, torn lines included.
-    fn catch_up(&mut self) -> Result<(), Error> {
+    fn catch_up(&mut self, mut length: u64) -> Result<(), Error> {
         let sink = self.sink.clone();
         let (mut file, failed) = (&sink.file, |cause| sink.failed(cause));
         sink.attempt(|_| Ok(()))?;
-        let mut length = file.metadata().map_err(failed)?.len();
         if length == self.length {
             return Ok(());
         } else if length < self.length {
@@ -325,4 +327,15 @@ fn end_of_links(file: &File, mut end: u64) -> io::Result<Option<u64>> {
         }
     }
     Ok(Some(end))
+}
+
+#[cfg(unix)]
+fn may_be_removed(file: &fs::Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::nlink(file) == 0
+}
+
+/// Only Unix tells how many names a file has.
+#[cfg(not(unix))]
+fn may_be_removed(_: &fs::Metadata) -> bool {
+    true
 }
