@@ -18,6 +18,9 @@ pub(crate) fn with_slashes(key: Vec<u8>, vars: &[Var]) -> Vec<u8> {
     };
     let starts: Vec<_> =
         vars.iter().filter(|var| is_folder(var.value.as_bytes())).flat_map(spellings).collect();
+    if starts.iter().all(|start| memchr::memmem::find(&key, start).is_none()) {
+        return key;
+    }
     let (mut changed, mut rest, mut is_in_path) = (Vec::with_capacity(key.len()), &key[..], false);
     while !rest.is_empty() {
         let start = starts.iter().filter(|start| rest.starts_with(start)).map(Vec::len).max();

@@ -206,9 +206,7 @@ impl Ledger {
                 *counts.by_request.entry(request).or_default() += 1;
             }
             Entry::StubUsed(stub) => _ = self.stubs.used.insert(stub),
-            Entry::StubAnswered { lane, stub } => {
-                *self.position(&lane).stub_answers.entry(stub).or_default() += 1
-            }
+            Entry::StubAnswered { lane, stub } => self.position(&lane).stub_uses.count(stub),
             Entry::Nearest(nearest) => self.nearest.push(nearest, self.most),
             Entry::Fired(fired) => {
                 self.fired_faults.insert(fired.fault.clone());

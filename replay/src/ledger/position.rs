@@ -6,6 +6,7 @@ use mcpreel_cassettes::Error;
 
 use crate::{
     Tape,
+    stub::Uses,
     tape::{Ending, Queue},
     variables::Bindings,
 };
@@ -21,8 +22,7 @@ pub(crate) struct Position {
     /// Likewise: every call before this recording that changes something has been played.
     writes_played: u32,
     pub(crate) has_gone_live: bool,
-    /// How many requests each stub has answered, by its name.
-    pub(crate) stub_answers: HashMap<String, u64>,
+    pub(crate) stub_uses: Uses,
 }
 
 impl Position {

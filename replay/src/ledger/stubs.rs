@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, sync::Arc};
 use mcpreel_cassettes::{Frame, mcp};
 
 use super::{Entry, Lane, Ledger};
-use crate::{Listing, Stub, Tape, stub::Stubs};
+use crate::{
+    Listing, Stub, Tape,
+    stub::{Stubs, Uses},
+};
 
 #[derive(Default)]
 pub(crate) struct StubState {
@@ -36,6 +39,9 @@ impl Ledger {
     pub fn add_stubs(&mut self, stubs: &[Arc<Stub>]) {
         self.stubs.ever_set.extend_from_slice(stubs);
         self.stubs.in_force = Stubs::new([stubs, self.stubs()].concat());
+        for position in self.positions.values_mut() {
+            position.stub_uses.forget_places();
+        }
     }
 
     pub fn clear_stubs(&mut self) {
@@ -59,14 +65,12 @@ impl Ledger {
     }
 
     /// The stub that fits a request now, and how many it has answered in this lane.
-    pub(crate) fn stub_for(&self, lane: &Lane, request: &Frame) -> Option<(Arc<Stub>, u64)> {
+    pub(crate) fn stub_for(&mut self, lane: &Lane, request: &Frame) -> Option<(Arc<Stub>, u64)> {
         if self.stubs().is_empty() {
             return None;
         }
-        let counts = self.positions.get(lane).map(|position| &position.stub_answers);
-        self.stubs
-            .in_force
-            .find(request, |stub| counts.and_then(|counts| counts.get(stub.name())).map_or(0, |count| *count))
+        let uses = self.positions.get_mut(lane).map(|position| &mut position.stub_uses);
+        self.stubs.in_force.find(request, uses.unwrap_or(&mut Uses::default()))
     }
 
     /// The newest request has met this stub, whether or not a fault lets it answer.

@@ -57,11 +57,16 @@ struct Open {
     cursor: u32,
     /// With what the request has in place of its variables.
     template: Option<(Arc<Template>, Vec<String>)>,
+    /// If it has no template: the recordings whose text around their variables the request has too.
+    alike: Option<Vec<u32>>,
 }
 
 impl Open {
     fn narrow(&self, bindings: &Bindings) -> Option<Cow<'_, [u32]>> {
-        self.template.as_ref().and_then(|(template, texts)| template.narrow(texts, bindings))
+        match &self.template {
+            Some((template, texts)) => template.narrow(texts, bindings),
+            None => self.alike.as_deref().map(Cow::from),
+        }
     }
 
     /// The recordings that may fit, from the cursor on.
@@ -98,7 +103,7 @@ impl<'a> Chooser<'a> {
             recording.ending != Ending::Refused || recording.context == context || recording.is_last_resort
         });
         let mut queues: SmallVec<[Open; 1]> = queues
-            .map(|queue| Open { queue, cursor: position.cursor(tape, queue), template: None })
+            .map(|queue| Open { queue, cursor: position.cursor(tape, queue), template: None, alike: None })
             .collect();
         let has_holes = |open: &Open| !tape.holes(open.queue.first).is_empty();
         if queues.iter().any(|open| open.queue.first != open.queue.last && has_holes(open)) {
@@ -108,6 +113,9 @@ impl<'a> Chooser<'a> {
             };
             for open in queues.iter_mut().filter(|open| has_holes(open)) {
                 open.template = tape.template(open.queue).and_then(with_texts);
+                if open.template.is_none() {
+                    open.alike = Json::parse(&key).and_then(|key| tape.narrow(open.queue, key));
+                }
             }
         }
         Self { tape, position, own_starts, key, context, queues }

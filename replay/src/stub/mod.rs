@@ -14,7 +14,7 @@ use std::fmt;
 pub(crate) use answer::Answer;
 pub use check::{Compile, Finding, Flaw, Served, Validator, check_stubs};
 pub use evidence::Evidence;
-pub(crate) use index::Stubs;
+pub(crate) use index::{Stubs, Uses};
 pub use listing::Listing;
 use mcpreel_cassettes::{Frame, json::Json, mcp, text::printable};
 pub use syntax::WrittenStub;
@@ -51,8 +51,13 @@ impl Stub {
         self.written.tool.as_ref().or(self.written.method.as_ref()).map_or("", |subject| subject)
     }
 
+    /// Its tool or method up to the first wildcard.
+    fn fixed_start(&self) -> &str {
+        self.subject().split(['*', '?']).next().unwrap_or_default()
+    }
+
     fn has_wildcard(&self) -> bool {
-        self.subject().contains(['*', '?'])
+        self.fixed_start() != self.subject()
     }
 
     /// The one tool that it names.
@@ -73,13 +78,16 @@ impl Stub {
     }
 
     /// `uses` counts the requests that it has answered before.
-    fn fits(&self, request: &Frame, uses: u64) -> bool {
-        let WrittenStub { times, when, .. } = &self.written;
+    fn is_spent(&self, uses: u64) -> bool {
+        self.written.times.is_some_and(|times| uses >= times.get())
+    }
+
+    fn fits(&self, request: &Frame) -> bool {
+        let when = self.written.when.as_ref();
         let given = request.param("arguments").filter(|given| *given != Json::NULL).or(Json::parse(b"{}"));
-        times.is_none_or(|times| uses < times.get())
-            && self.is_about(&request.method(), request.tool().as_deref())
+        self.is_about(&request.method(), request.tool().as_deref())
             && self.wanted_arguments().zip(given).is_none_or(|(wanted, given)| is_within(wanted, given))
-            && when.as_ref().zip(request.json()).is_none_or(|(path, json)| !path.select(json).is_empty())
+            && when.zip(request.json()).is_none_or(|(path, json)| !path.select(json).is_empty())
     }
 
     fn wanted_arguments(&self) -> Option<Json<'_>> {

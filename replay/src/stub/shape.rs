@@ -9,6 +9,9 @@ use mcpreel_cassettes::{
 };
 use serde_json::{Map, Value};
 
+/// Only so many problems of one value get a suggestion, since each is compared with every known name.
+const MOST_ADVISED: usize = 20;
+
 /// All that has been seen at one place. The types are JSON Schema's.
 #[derive(Clone, Default)]
 pub(super) struct Shape {
@@ -135,6 +138,15 @@ impl<'a> Comparison<'a> {
             || others.iter().any(|other| other.as_object().is_some_and(|schema| !schema.is_empty()));
         let was_seen = shape.is_some_and(|shape| shape.types.contains("object"));
         let is_closed = !declared.is_empty() && others.iter().all(|other| **other == false);
+        let unused = || {
+            let recorded = shape.iter().flat_map(|shape| shape.fields.keys());
+            let known = recorded.chain(declared.iter().flat_map(|it| it.keys())).map(String::as_str);
+            let mut unused: BTreeSet<_> = known.filter(|name| !name.is_empty()).collect();
+            for (key, _) in object.members() {
+                unused.remove(&*key.plain_string());
+            }
+            unused
+        };
         for (key, value) in object.members() {
             let key = key.plain_string();
             let (seen, at) = (shape.and_then(|shape| shape.field(&key)), at.join(Step::Key(key.clone())));
@@ -142,15 +154,13 @@ impl<'a> Comparison<'a> {
             if seen.is_some() || !own.is_empty() || is_table {
                 self.compare(value, seen, if own.is_empty() { others.clone() } else { own }, &at);
             } else if (was_seen || is_closed) && !is_of_the_protocol(&at) {
-                let recorded = shape.iter().flat_map(|shape| shape.fields.keys());
-                let known: BTreeSet<_> = recorded.chain(declared.iter().flat_map(|it| it.keys())).collect();
-                let unused = known.into_iter().filter(|name| !name.is_empty() && object.get(name).is_none());
                 let what = if shape.is_some() {
                     "the server never sent this field"
                 } else {
                     "the schema has no such name"
                 };
-                self.problems.push((at, format!("{what}{}", likely(&key, unused.map(String::as_str)))));
+                let advice = (self.problems.len() < MOST_ADVISED).then(|| likely(&key, unused().into_iter()));
+                self.problems.push((at, format!("{what}{}", advice.unwrap_or_default())));
             }
         }
     }

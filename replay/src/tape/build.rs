@@ -81,6 +81,7 @@ pub(super) fn index(store: Store, length: u64, matching: Matching) -> Result<Tap
         writes: <_>::default(),
         has_stateless_answer: <_>::default(),
         templates: <_>::default(),
+        ends: <_>::default(),
     })
 }
 

@@ -3,6 +3,7 @@
 mod asks;
 mod build;
 mod context;
+mod ends;
 mod queues;
 mod refusal;
 mod template;
@@ -13,6 +14,7 @@ use std::{
 };
 
 pub(crate) use context::{Context, Handshake};
+use ends::Ends;
 use foldhash::{HashMap, HashSet};
 use mcpreel_cassettes::{
     End, Error, Frame, Header, Kind, Line, Store, Torn,
@@ -52,6 +54,7 @@ pub struct Tape {
     has_stateless_answer: OnceLock<bool>,
     /// By a queue's first recording.
     templates: Mutex<HashMap<u32, Option<Arc<Template>>>>,
+    ends: Mutex<HashMap<u32, Arc<Ends>>>,
 }
 
 /// Which of a tape's sessions began as a client's server would now. Their recordings come first.
@@ -244,6 +247,13 @@ impl Tape {
             .entry(queue.first)
             .or_insert_with(|| Template::of(self, queue).map(Arc::new))
             .clone()
+    }
+
+    /// The only recordings of a queue that a live key can fit, if the text around their variables tells.
+    pub(crate) fn narrow(&self, queue: Queue, key: Json) -> Option<Vec<u32>> {
+        let ends =
+            lock(&self.ends).entry(queue.first).or_insert_with(|| Ends::of(self, queue).into()).clone();
+        ends.narrow(self, key)
     }
 
     /// The recordings of a queue, from this one on.

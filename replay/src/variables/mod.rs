@@ -63,6 +63,12 @@ impl Hole {
         }
     }
 
+    /// The texts that every value which fits it begins and ends with.
+    pub(crate) fn ends(&self) -> [&[u8]; 2] {
+        [self.parts.first(), self.parts.last()]
+            .map(|part| if let Some(Part::Text(text)) = part { &text[..] } else { &[] })
+    }
+
     fn lone_variable(&self) -> Option<&Variable> {
         self.only_variable().filter(|(_, around)| *around == [b""; 2]).map(|(variable, _)| variable)
     }

@@ -1,9 +1,10 @@
 //! The player against a model of its promise: an answer recorded for that very request, or a miss.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
-use mcpreel_replay::Fault;
+use mcpreel_replay::{Fault, Stub};
 use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::json;
 
 use crate::transcript::*;
 
@@ -54,6 +55,60 @@ proptest! {
         let mut names = Vec::from_iter(names);
         names.sort();
         prop_assert!(Replay::of(tape(&recorded, matching)).play(&transcript(&names)).ok);
+    }
+
+    /// A stub is a pattern for its tool, what it wants of two arguments, and its `times`. More are added half-way.
+    #[test]
+    fn the_first_stub_that_fits_and_is_not_spent_answers(
+        batches in prop::array::uniform2((prop::collection::vec((0..5usize, prop::option::of(0..3u8), prop::option::of(0..3u8), prop::option::of(1..3u64)), 0..12), calls())),
+    ) {
+        const TOOLS: [&str; 5] = ["t0", "t1", "t*", "*1", "?2"];
+        let (mut replay, mut in_force) = (Replay::new(""), Vec::new());
+        for (batch, (stubs, asked)) in batches.into_iter().enumerate() {
+            let (mut added, mut models) = (Vec::new(), Vec::new());
+            for (number, (tool, n, item, times)) in stubs.into_iter().enumerate() {
+                let (name, mut arguments) = (batch * 100 + number, json!({"all": true}));
+                if let Some(n) = n {
+                    arguments["in"] = json!({"n": n});
+                }
+                if let Some(item) = item {
+                    arguments["list"] = json!([item]);
+                }
+                let written = json!({"tool": TOOLS[tool], "arguments": arguments, "times": times, "result": {"by": name}});
+                added.push(Arc::new(Stub::new(serde_json::from_value(written).unwrap(), &name.to_string()).unwrap()));
+                models.push((name, TOOLS[tool], n, item, times.unwrap_or(u64::MAX)));
+            }
+            replay.ledger.add_stubs(&added);
+            in_force.splice(..0, models);
+            for (tool, n) in asked {
+                let heard = replay.step(&format!(r#"> 1 t{tool} {{"list":[{tool}.0],"in":{{"more":1,"n":{n}}},"all":true}}"#));
+                let winner = in_force.iter_mut().find(|(_, glob, own, item, left)| {
+                    *left > 0 && mcpreel_replay::fits_glob(glob, &format!("t{tool}")) && own.is_none_or(|own| own == n) && item.is_none_or(|item| item == tool)
+                });
+                match winner {
+                    Some((name, .., left)) => {
+                        *left -= 1;
+                        prop_assert_eq!(heard, [format!(r#"1 = {{"by":{name}}}"#)]);
+                    }
+                    None => prop_assert!(heard.len() == 1 && heard[0].contains(" miss "), "{:?}", heard),
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn texts_around_one_variable_are_told_apart_in_any_order(
+        texts in prop::collection::btree_set(("(a{70})?[ab]{0,2}", "[ab/]{0,3}(b{70})?"), 1..12).prop_map(Vec::from_iter),
+        order in Just(Vec::from_iter(0..12usize)).prop_shuffle(),
+    ) {
+        let call = |folder: &str, id: usize| {
+            let (before, after) = &texts[id];
+            format!("> {id} read {{\"path\":\"{before}{folder}{after}\"}}\n< {id} = {id}\n")
+        };
+        let open = |folder: &str| format!("> 99 open {{\"path\":\"{folder}\"}}\n< 99 = 0\n");
+        let recorded = open("{{var:DIR}}") + &String::from_iter((0..texts.len()).map(|id| call("{{var:DIR}}", id)));
+        let asked = open("/srv/x") + &String::from_iter(order.into_iter().filter(|id| *id < texts.len()).map(|id| call("/srv/x", id)));
+        prop_assert!(play(&recorded, &asked).ok);
     }
 
     #[test]
