@@ -1,7 +1,6 @@
 //! The project's folders: which are variables, and where a scope's cassettes lie.
 
 use std::{
-    collections::HashMap,
     env,
     path::{self, Path, PathBuf},
     sync::Mutex,
@@ -9,7 +8,7 @@ use std::{
 
 use mcpreel_cassettes::{Var, lock};
 
-use crate::naming::{CASSETTES, Test, fit};
+use crate::naming::{CASSETTES, Places, Test, fit};
 
 /// Folders of installed code, which is not the project's own.
 pub(super) const INSTALLED: [&str; 3] = ["node_modules", "site-packages", "dist-packages"];
@@ -20,8 +19,7 @@ pub(super) struct Project {
     pub(super) repository: PathBuf,
     /// What `--cassettes` gave.
     cassettes: Option<PathBuf>,
-    /// For each test file, the names that its tests' cassettes have got in this run.
-    planned: Mutex<HashMap<PathBuf, Vec<String>>>,
+    places: Mutex<Places>,
 }
 
 impl Project {
@@ -39,7 +37,7 @@ impl Project {
             repository: nearest(&[".git"]).unwrap_or(root).to_owned(),
             root: root.to_owned(),
             cassettes: cassettes.map(path::absolute).transpose()?,
-            planned: Mutex::default(),
+            places: Mutex::default(),
         })
     }
 
@@ -76,11 +74,7 @@ impl Project {
     }
 
     pub(super) fn place(&self, test: &Test) -> PathBuf {
-        let mut planned = lock(&self.planned);
-        let planned = planned.entry(test.file.clone()).or_default();
-        let place = test.place(&self.cassettes_for(&test.file), planned);
-        planned.extend(place.file_name().map(|name| name.to_string_lossy().into()));
-        place.components().collect()
+        lock(&self.places).give(test, &self.cassettes_for(&test.file)).components().collect()
     }
 
     /// The folder that holds a folder for each test file beside this one.

@@ -1,16 +1,16 @@
 //! The file of `--tokens`: a line for each token, with its caller's name and its hash.
 
 use std::{
+    collections::{HashMap, HashSet},
     fs,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Mutex,
     time::SystemTime,
 };
 
 use anyhow::{Context, bail, ensure};
 use mcpreel_cassettes::text::{hex, random_id, steers};
 use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
 
 use crate::{lock, tell};
 
@@ -34,7 +34,7 @@ impl Token {
 
     /// Each line of the file, with its token unless it is blank or a comment.
     pub fn read_all(path: &Path) -> anyhow::Result<Vec<(String, Option<Self>)>> {
-        let (shown, mut lines) = (path.display(), Vec::<(String, Option<Self>)>::new());
+        let (shown, mut lines, mut hashes) = (path.display(), Vec::new(), HashSet::new());
         ensure!(
             path.is_file(),
             "there is no file of tokens at {shown}; make one with `mcpreel audit token {shown} NAME`"
@@ -45,8 +45,9 @@ impl Token {
             .with_context(|| format!("{shown} is not in UTF-8; save it in that encoding"))?;
         for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
             let token = Self::parse(line).with_context(|| format!("{shown}, line {number}"))?;
-            let is_same = |other: &Self| token.as_ref().is_some_and(|token| token.hash == other.hash);
-            if lines.iter().filter_map(|(_, token)| token.as_ref()).any(is_same) {
+            if let Some(token) = &token
+                && !hashes.insert(token.hash.clone())
+            {
                 bail!("{shown}, line {number}: an earlier line has the same token; give each caller its own");
             }
             lines.push((line.to_owned(), token));
@@ -78,8 +79,11 @@ fn hash(secret: &str) -> String {
 /// The tokens in force. The file is read again whenever it has changed.
 pub(super) struct Tokens {
     path: PathBuf,
-    read: Mutex<(Stamp, Arc<[Token]>)>,
+    read: Mutex<(Stamp, ByHash)>,
 }
+
+/// The time that a lookup takes can tell only of a hash, and so nothing of a token.
+type ByHash = HashMap<String, Token>;
 
 type Stamp = Option<(SystemTime, u64)>;
 
@@ -96,13 +100,13 @@ impl Tokens {
                 load(&self.path).inspect_err(|error| tell(format_args!("no token is admitted: {error:#}")));
             *read = (now, tokens.unwrap_or_default());
         }
-        let offered = hash(offered);
-        read.1.iter().find(|token| token.hash.as_bytes().ct_eq(offered.as_bytes()).into()).cloned()
+        read.1.get(&hash(offered)).cloned()
     }
 }
 
-fn load(path: &Path) -> anyhow::Result<Arc<[Token]>> {
-    Ok(Token::read_all(path)?.into_iter().filter_map(|(_, token)| token).collect())
+fn load(path: &Path) -> anyhow::Result<ByHash> {
+    let tokens = Token::read_all(path)?.into_iter().filter_map(|(_, token)| token);
+    Ok(tokens.map(|token| (token.hash.clone(), token)).collect())
 }
 
 fn stamp(path: &Path) -> Stamp {
