@@ -29,6 +29,8 @@ pub(crate) enum Contestant {
     Audited,
     /// With three paths for `--redact`.
     Redacting,
+    /// The mcpreel that `MCPREEL_OTHER_BIN` names, with default settings.
+    OtherBuild,
     McpRec,
     McpCassette,
 }
@@ -44,6 +46,7 @@ impl Contestant {
             Self::Mcpreel => "mcpreel",
             Self::Audited => "mcpreel --audit",
             Self::Redacting => "mcpreel --redact",
+            Self::OtherBuild => "other build",
             Self::McpRec => "mcp-rec",
             Self::McpCassette => "mcp-cassette",
         }
@@ -97,6 +100,10 @@ impl Arena {
             (Contestant::Audited, mcpreel.clone()),
             (Contestant::Redacting, mcpreel),
         ]);
+        if let Some(other) = env::var_os("MCPREEL_OTHER_BIN") {
+            let program = which::which(&other).with_context(|| format!("cannot run {}", other.display()))?;
+            programs.insert(Contestant::OtherBuild, program);
+        }
         let mut missing = Vec::new();
         for who in [Contestant::Nginx].into_iter().chain(Contestant::PEERS.into_iter().filter(|_| with_peers))
         {
@@ -201,7 +208,7 @@ impl Arena {
             (Contestant::Bare, _) => command.args(["--serve", transport.name()]),
             (Contestant::Tee, _) => command.args(["-c", r#"tee -a tape | "$@" | tee -a tape"#]),
             (Contestant::Nginx, _) => command.args(["-e", "stderr"]),
-            (Contestant::Mcpreel, Mode::Record) => command.args(["record", "tape"]),
+            (Contestant::Mcpreel | Contestant::OtherBuild, Mode::Record) => command.args(["record", "tape"]),
             (Contestant::Audited, _) => command.args(["record", "tape", "--audit"]),
             (Contestant::Redacting, _) => command.args(["record", "tape"]).args(
                 ["$..ssn", "$..email", "$.result.content[*].text.rows[*].phone"]
@@ -210,10 +217,14 @@ impl Arena {
             ),
             (Contestant::McpRec, Mode::Record) => command.args(["record", "-o", "tape"]),
             (Contestant::McpCassette, Mode::Record) => command.args(["record", "--cassette", "tape"]),
-            (Contestant::Mcpreel | Contestant::McpRec, Mode::Replay) => command.args(["replay", "tape"]),
+            (Contestant::Mcpreel | Contestant::OtherBuild | Contestant::McpRec, Mode::Replay) => {
+                command.args(["replay", "tape"])
+            }
             (Contestant::McpCassette, Mode::Replay) => command.args(["serve", "tape"]),
         };
-        if transport != Transport::Stdio && matches!(who, Contestant::Mcpreel | Contestant::Audited) {
+        if transport != Transport::Stdio
+            && matches!(who, Contestant::Mcpreel | Contestant::OtherBuild | Contestant::Audited)
+        {
             command.args(["--listen", "0"]);
         }
         command.env("MCP_REC_NO_NOTICE", "1");

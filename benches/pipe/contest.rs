@@ -53,7 +53,9 @@ pub(crate) fn hold<'a>(job: &'a Job, arena: &Arena) -> Result<Contest<'a>> {
     let named = job.rows.iter().flat_map(|row| row.floor.into_iter().chain([row.ours]));
     let mut results = BTreeMap::new();
     let mut entrants: Vec<(Contestant, TempDir)> = Vec::new();
-    for who in named.chain(job.peers.iter().copied()).filter(|who| arena.has(*who)) {
+    for who in
+        named.chain([Contestant::OtherBuild]).chain(job.peers.iter().copied()).filter(|who| arena.has(*who))
+    {
         if let btree_map::Entry::Vacant(result) = results.entry(who) {
             let folder = arena.folder()?;
             result.insert(

@@ -80,11 +80,13 @@ pub(crate) fn of_servers(arena: &Arena, rounds: usize, shrink: usize) -> Result<
 }
 
 pub(crate) fn of_programs(arena: &Arena, rounds: usize) -> Result<Vec<Figure>> {
+    const LOADS: &str = "require('child_process'); require('fs/promises');";
     let node = installed("node").context("there is no `node`; `benches/peers` installs it")?;
     let programs = [
         ("Python that does nothing", python()?, "program.py", ""),
         ("Python that imports `asyncio` and `tempfile`", python()?, "program.py", "import asyncio, tempfile"),
-        ("Node that does nothing", node, "program.cjs", ""),
+        ("Node that does nothing", node.clone(), "program.cjs", ""),
+        ("Node that loads `child_process` and `fs/promises`", node, "program.cjs", LOADS),
     ];
     let mut figures = Vec::new();
     for (title, program, file, text) in programs {

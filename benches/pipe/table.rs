@@ -28,7 +28,8 @@ pub(crate) fn print_suites<'a>(parts: impl Iterator<Item = (&'a str, anyhow::Res
 }
 
 pub(crate) fn print(contests: &[Contest], arena: &Arena) {
-    let peers: Vec<_> = Contestant::PEERS.into_iter().filter(|peer| arena.has(*peer)).collect();
+    let others = [Contestant::OtherBuild].into_iter().chain(Contestant::PEERS);
+    let peers: Vec<_> = others.filter(|peer| arena.has(*peer)).collect();
     let mut headings = vec!["Work", "mcpreel", "Floor", "Ratio"];
     headings.extend(peers.iter().map(|peer| peer.name()));
     print_headings(&headings);

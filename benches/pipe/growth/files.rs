@@ -27,6 +27,7 @@ pub(super) const SHAPES: &[Shape] = &[
     ("growth-diff-ids", "`diff` of calls that each use a path that the server made", 1_000, diff_of_made_up),
     ("growth-diff-resources", "`diff` of resources that have all changed", 3_000, diff_of_resources),
     ("growth-tidy-rows", "`tidy` of the rows of one answer, half of them hidden already", 2_000, tidy_rows),
+    ("growth-tokens", "`audit token` with so many tokens in the file", 2_000, tokens),
     ("growth-wrap", "`wrap` of servers, and `--undo`", 200, wrap),
 ];
 
@@ -132,4 +133,10 @@ fn wrap(trial: &Trial, size: usize) -> Result<()> {
     trial.holds("client.json", "\"record\"", size)?;
     trial.run(&["wrap", "client.json", "--undo"], 0)?;
     trial.holds("client.json", &config, 1)
+}
+
+fn tokens(trial: &Trial, size: usize) -> Result<()> {
+    trial.write("tokens", (0..size).map(|n| format!("caller{n} sha256:{n:064x}\n")).collect::<String>())?;
+    trial.run(&["audit", "token", "tokens", "newcomer"], 0)?;
+    trial.holds("tokens", "sha256:", size + 1)
 }

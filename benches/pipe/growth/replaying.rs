@@ -24,7 +24,26 @@ pub(super) const SHAPES: &[Shape] = &[
     ("growth-paced", "Calls in flight at once, under `--pace`", 1_000, |trial, size| {
         at_once(trial, size, &["--pace", "1000"])
     }),
-    ("growth-stubs", "Stubs, each with a call", 300, stubs),
+    ("growth-var-order", "Paths below a `{{var:…}}` that is not given, in another order", 300, paths),
+    ("growth-stubs", "Stubs, each with a call", 300, |trial, size| {
+        stubs(trial, size, |n| ("echo".into(), json!({"n": n})), |n| json!({"arguments": {"n": n}}))
+    }),
+    ("growth-stubs-nested", "The same, told apart deep in their arguments", 300, |trial, size| {
+        let arguments = |n| json!({"of": {"ids": [n]}, "limit": 10});
+        stubs(trial, size, |n| ("echo".into(), arguments(n)), |n| json!({"arguments": arguments(n)}))
+    }),
+    ("growth-stubs-wildcard", "The same, told apart before a wildcard", 300, |trial, size| {
+        stubs(
+            trial,
+            size,
+            |n| (format!("team{n}_echo"), json!({})),
+            |n| json!({"tool": format!("team{n}_*")}),
+        )
+    }),
+    ("growth-stubs-times", "The same, each used once by `times`", 300, |trial, size| {
+        stubs(trial, size, |_| ("echo".into(), json!({})), |_| json!({"times": 1}))
+    }),
+    ("growth-stubs-fields", "A stub with so many misspelt fields", 300, misspelt),
     ("growth-misses", "A miss for every tenth of so many calls", 10_000, misses),
 ];
 
@@ -123,13 +142,49 @@ fn at_once(trial: &Trial, size: usize, flags: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn stubs(trial: &Trial, size: usize) -> Result<()> {
+fn paths(trial: &Trial, size: usize) -> Result<()> {
+    let path = |folder: &str, n| json!({"path": format!("{folder}/file{n}.txt")});
+    trial.cassette(CASSETTE, [(0..size).map(|n| call("echo", path("{{var:DIR}}", n)))])?;
+    replay(trial, &[], |client| (0..size).rev().try_for_each(|n| client.ask("echo", &path("/srv/data", n))))
+}
+
+/// `asked` gives a call's tool and arguments, and `selectors` what makes stub `n` take call `n`.
+fn stubs(
+    trial: &Trial,
+    size: usize,
+    asked: impl Fn(usize) -> (String, Value),
+    selectors: impl Fn(usize) -> Value,
+) -> Result<()> {
     trial.cassette(CASSETTE, [[listing(), call("echo", json!({"n": size}))]])?;
-    let stub = |n| format!("- {{tool: echo, arguments: {{n: {n}}}, text: '{}'}}\n", json!({"n": n}));
+    let stub = |n| {
+        let mut stub = selectors(n);
+        stub["json"] = json!({"n": n});
+        if stub["tool"].is_null() {
+            stub["tool"] = "echo".into();
+        } else {
+            stub["unchecked"] = true.into();
+        }
+        format!("- {stub}\n")
+    };
     trial.write("stubs.yaml", (0..size).map(stub).collect::<String>())?;
     replay(trial, &["--stub", "stubs.yaml"], |client| {
-        (0..size).try_for_each(|n| client.ask("echo", &json!({"n": n})))
+        for n in 0..size {
+            let (tool, arguments) = asked(n);
+            let answer = client.request("tools/call", &json!({"name": tool, "arguments": arguments}))?;
+            ensure!(answer["result"]["content"][0]["text"] == json!({"n": n}).to_string(), "wrong: {answer}");
+        }
+        Ok(())
     })
+}
+
+fn misspelt(trial: &Trial, size: usize) -> Result<()> {
+    // A name with many digits would count as data.
+    let letters = |n: usize| String::from_iter(n.to_string().bytes().map(|digit| char::from(digit + 49)));
+    let fields = |start: &str| Value::from_iter((0..size).map(|n| (format!("{start}_{}", letters(n)), 1)));
+    trial.cassette(CASSETTE, [[listing(), call("echo", fields("field"))]])?;
+    trial.write("stubs.yaml", json!([{"tool": "echo", "json": fields("feild")}]).to_string())?;
+    trial.run(&["replay", CASSETTE, "--stub", "stubs.yaml"], 2)?;
+    trial.holds("log", "never sent this field", size)
 }
 
 fn misses(trial: &Trial, size: usize) -> Result<()> {
