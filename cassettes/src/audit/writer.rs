@@ -8,7 +8,6 @@ use std::{
     io::{self, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
     sync::Arc,
-    time::Instant,
 };
 
 use jiff::Timestamp;
@@ -23,10 +22,7 @@ use super::{
     segment::{Segment, Trail, sync_folder},
     upkeep,
 };
-use crate::{
-    Error,
-    format::{CHECK_PATH_EVERY, Sink},
-};
+use crate::{Error, format::Sink};
 
 pub(super) struct Writer {
     pub(super) policy: Policy,
@@ -43,7 +39,6 @@ pub(super) struct Writer {
     closed: Option<(Closed, Hash)>,
     /// The last line of the file that we left.
     left: Option<(Closed, Hash)>,
-    path_checked: Instant,
     /// A segment has been closed since this was last cleared.
     pub(super) has_rotated: bool,
 }
@@ -82,7 +77,6 @@ impl Writer {
             started: None,
             closed: None,
             left: None,
-            path_checked: Instant::now(),
             has_rotated: false,
         })
     }
@@ -122,12 +116,10 @@ impl Writer {
             self.move_on()?;
         };
         // A file that was only moved keeps its lines, but one line in a removed file is one call unrecorded.
-        let is_due = may_be_removed(&file) || self.path_checked.elapsed() >= CHECK_PATH_EVERY;
-        if is_due { self.check_path() } else { Ok(()) }
+        if may_be_removed(&file) || !self.sink.was_just_at_its_path() { self.check_path() } else { Ok(()) }
     }
 
-    pub(super) fn check_path(&mut self) -> Result<(), Error> {
-        self.path_checked = Instant::now();
+    pub(super) fn check_path(&self) -> Result<(), Error> {
         if self.sink.is_at_its_path() {
             return Ok(());
         }

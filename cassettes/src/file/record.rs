@@ -1,6 +1,6 @@
 //! Writes one session.
 
-use std::{collections::BTreeSet, sync::Arc, time::Instant};
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     Appender,
@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Error, Event, Frame, Redactor, SecretArgument, Side, Var,
-    format::{CHECK_PATH_EVERY, MAX_LINE, Sink, late, line},
+    format::{MAX_LINE, Sink, late, line},
     json, text,
 };
 
@@ -18,7 +18,6 @@ pub struct Recorder {
     /// The file that has this session's lines, and where they start at the earliest.
     sink: Arc<Sink>,
     start: u64,
-    path_checked: Instant,
     redactor: Redactor,
     /// As a JSON string.
     session: Vec<u8>,
@@ -45,7 +44,6 @@ impl Recorder {
             start: sink.file.metadata().map_or(0, |file| file.len()),
             sink,
             appender,
-            path_checked: Instant::now(),
             redactor,
             session: json::quote(session),
             line: Vec::new(),
@@ -61,7 +59,7 @@ impl Recorder {
     /// Once this returns, the event survives the death of this process.
     pub fn write(&mut self, ms: f64, event: &Event) -> Result<(), Error> {
         let is_end = matches!(event, Event::End(_));
-        if is_end || self.written == 0 || self.path_checked.elapsed() >= CHECK_PATH_EVERY {
+        if is_end || self.written == 0 || !self.sink.was_just_at_its_path() {
             self.follow_path()?;
         }
         if is_end {
@@ -119,7 +117,6 @@ impl Recorder {
 
     /// If the file has been removed or replaced, as git does, moves this session to the one at its path.
     fn follow_path(&mut self) -> Result<(), Error> {
-        self.path_checked = Instant::now();
         if self.appender.is_audit() {
             let current = self.appender.sink();
             if !Arc::ptr_eq(&current, &self.sink) {

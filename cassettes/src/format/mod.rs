@@ -8,7 +8,7 @@ mod store;
 mod unpack;
 
 pub use read::{Reader, Torn, open, open_unpacked};
-pub(crate) use sink::{CHECK_PATH_EVERY, STAGING, Sink};
+pub(crate) use sink::{STAGING, Sink};
 pub use store::Store;
 pub use unpack::{Unpacked, is_packed};
 

@@ -5,7 +5,7 @@ use std::{
     io::{self, BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
     sync::{Mutex, OnceLock},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use same_file::Handle;
@@ -14,7 +14,7 @@ use super::{late, store::FileAt};
 use crate::{Error, json::Json, lock};
 
 /// Asking the system whether the path still leads to our file costs about as much as a message does.
-pub(crate) const CHECK_PATH_EVERY: Duration = Duration::from_millis(1);
+const CHECK_PATH_EVERY: Duration = Duration::from_millis(1);
 
 /// The extension of a file that may replace a cassette.
 pub(crate) const STAGING: &str = "staging";
@@ -27,6 +27,7 @@ pub(crate) struct Sink {
     pub(crate) had_content: bool,
     /// Holds on to the file's identity, and to its path in case the working folder changes.
     identity: (Handle, PathBuf),
+    seen_at_path: Mutex<Instant>,
     failure: OnceLock<String>,
     /// An offset, and how many lines end before it.
     counted: Mutex<(u64, usize)>,
@@ -67,6 +68,7 @@ impl Sink {
             file,
             had_content,
             identity,
+            seen_at_path: Instant::now().into(),
             failure: OnceLock::new(),
             counted: Mutex::default(),
         })
@@ -78,10 +80,19 @@ impl Sink {
 
     pub(crate) fn is_at_its_path(&self) -> bool {
         let (own, path) = &self.identity;
-        match Handle::from_path(path) {
+        let is_there = match Handle::from_path(path) {
             Ok(there) => there == *own,
             Err(error) => error.kind() != io::ErrorKind::NotFound,
+        };
+        if is_there {
+            *lock(&self.seen_at_path) = Instant::now();
         }
+        is_there
+    }
+
+    /// Whether any of its sessions has found it there so lately that no other need ask.
+    pub(crate) fn was_just_at_its_path(&self) -> bool {
+        lock(&self.seen_at_path).elapsed() < CHECK_PATH_EVERY
     }
 
     /// Appends the lines that a session has in `old`, from where this file's lines of it end.

@@ -58,41 +58,42 @@ pub(super) fn find(json: &[u8]) -> Vec<Sighting> {
 
 /// The runs of at least [`SHORTEST`] bytes that a token may hold.
 fn long_runs(json: &[u8]) -> Vec<Range<usize>> {
-    // Free of branches, so that the compiler does 32 bytes at once. `-./0…9:` are neighbours in ASCII.
-    let is_other = |byte: u8| {
-        let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
-        !(is_letter
-            | (byte.wrapping_sub(b'-') < 14)
-            | (byte == b'_')
-            | (byte == b'+')
-            | (byte == b'=')
-            | (byte == b'~'))
-    };
-    let (blocks, rest) = json.as_chunks::<32>();
-    let mut last = [b' '; 32];
-    last[..rest.len()].copy_from_slice(rest);
     let (mut runs, mut start) = (Vec::new(), 0);
-    for (block, offset) in blocks.iter().chain([&last]).zip((0..).step_by(32)) {
-        let mut others = [0; 32];
-        for (other, &byte) in others.iter_mut().zip(block) {
-            *other = u8::from(is_other(byte));
-        }
-        let words: [u64; 4] = std::array::from_fn(|at| u64::from_le_bytes(others.as_chunks().0[at]));
-        // A long run covers a whole word, so most blocks neither hold one nor end one.
-        if words.iter().fold(offset - start < 8, |all, &word| all & (word != 0)) {
-            start = offset + 32 - words[3].leading_zeros() as usize / 8;
+    while let Some(window) = json.get(start..start + SHORTEST) {
+        // From the end, so that most bytes of ordinary text are never looked at.
+        if let Some(other) = window.iter().rposition(|&byte| !MAY_BE_HELD[usize::from(byte)]) {
+            start += other + 1;
             continue;
         }
-        for (word, offset) in words.into_iter().zip((offset..).step_by(8)) {
-            let end = offset + word.trailing_zeros() as usize / 8;
-            if end - start >= SHORTEST && word != 0 {
-                runs.push(start..end);
-            }
-            start = if word == 0 { start } else { offset + 8 - word.leading_zeros() as usize / 8 };
-        }
+        let is_whole = |block: &&[u8; 32]| block.iter().fold(true, |all, &byte| all & may_be_held(byte));
+        let mut end = start + SHORTEST;
+        end += 32 * json[end..].as_chunks().0.iter().take_while(is_whole).count();
+        end += json[end..].iter().take_while(|&&byte| MAY_BE_HELD[usize::from(byte)]).count();
+        runs.push(start..end);
+        start = end;
     }
     runs
 }
+
+/// Free of branches, so that the compiler does many bytes at once. `-./0…9:` are neighbours in ASCII.
+const fn may_be_held(byte: u8) -> bool {
+    ((byte | 0x20).wrapping_sub(b'a') < 26)
+        | (byte.wrapping_sub(b'-') < 14)
+        | (byte == b'_')
+        | (byte == b'+')
+        | (byte == b'=')
+        | (byte == b'~')
+}
+
+/// For one byte, a table is quicker.
+static MAY_BE_HELD: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < 256 {
+        table[byte] = may_be_held(byte as u8);
+        byte += 1;
+    }
+    table
+};
 
 fn has_prefix(text: &[u8], prefix: &str) -> bool {
     let fits = |(&byte, wanted): (&u8, u8)| match wanted {
