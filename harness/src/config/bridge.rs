@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::{
     Recorder,
     clients::Client,
-    edit::Change::{self, Remove, Set},
+    edit::Change::{self, Remove, Rename, Set},
 };
 use crate::spec::{CommandForm, HEADER_KEYS, Remote, TYPE_KEYS, URL_KEYS};
 
@@ -94,7 +94,7 @@ pub(super) fn wrap(
     if !env.is_empty() {
         members.push((env_key, env.into()));
     }
-    let mut changes = set_in_order(members, first_key(entry, &URL_KEYS).unwrap_or_default());
+    let mut changes = in_place_of(first_key(entry, &URL_KEYS).unwrap_or_default(), members);
     let moved = client.remote_only.iter().copied().filter(|key| recorder.set_aside.contains_key(*key));
     changes.extend(URL_KEYS.into_iter().chain(HEADER_KEYS).chain(moved).map(Remove));
     if let Some(key) = first_key(entry, &TYPE_KEYS) {
@@ -122,12 +122,12 @@ pub(super) fn unwrap(
         members.push((key, headers.into()));
     }
     members.extend(client.remote_only.iter().filter_map(|key| Some((*key, aside.get(*key)?.clone()))));
-    let mut changes = set_in_order(members, "command");
+    let mut changes = in_place_of("command", members);
     if let Some(key) = first_key(entry, &TYPE_KEYS) {
         let usual = || before[key].as_str().unwrap_or(client.remote_type).into();
         changes.push(Set { key, value: aside.get(key).cloned().unwrap_or_else(usual), after: "" });
     }
-    changes.extend([Remove("command"), Remove("args")]);
+    changes.push(Remove("args"));
 
     let key = CommandForm::of(entry).env_key();
     let mut env = entry[key].as_object().cloned().unwrap_or_default();
@@ -138,8 +138,10 @@ pub(super) fn unwrap(
     changes
 }
 
-fn set_in_order(members: Vec<(&'static str, Value)>, mut after: &'static str) -> Vec<Change<'static>> {
-    let mut changes = Vec::new();
+/// The first of `members` takes the place and the comments of `old`, and the others follow it.
+fn in_place_of(old: &'static str, members: Vec<(&'static str, Value)>) -> Vec<Change<'static>> {
+    let mut after = members[0].0;
+    let mut changes = vec![Remove(after), Rename(old, after)];
     for (key, value) in members {
         changes.push(Set { key, value, after });
         after = key;

@@ -134,6 +134,7 @@ pub(super) const CLIENTS: &[Client] = &[
         roots: &[Under("mcpServers"), Under("powers.mcpServers")],
         ..USUAL
     },
+    Client { name: "Roo Code", places: &[Project(".roo/mcp.json")], ..USUAL },
     Client {
         name: "OpenCode",
         places: &[
@@ -159,7 +160,11 @@ pub(super) const CLIENTS: &[Client] = &[
     },
     Client {
         name: "Continue",
-        places: &[Project(".continue/mcpServers/*.yaml"), Home(".continue/config.yaml")],
+        places: &[
+            Project(".continue/mcpServers/*.yaml"),
+            Project(".continue/mcpServers/*.json"),
+            Home(".continue/config.yaml"),
+        ],
         claims: |file| file.format() == Format::Yaml && file.value()["mcpServers"].is_array(),
         variables: Syntax::DoubleBraces,
         spell_out: shorthand::of_continue,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Context;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::{Map, Value};
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{DocumentMut, Item, Key, Table, TableLike};
 
 use super::document::{BOM, Document, Format, JSONC};
 
@@ -18,6 +18,8 @@ pub(super) enum Change<'a> {
         after: &'a str,
     },
     Remove(&'a str),
+    /// Gives a member another key, and leaves it in its place with its comments. It need not be there.
+    Rename(&'a str, &'a str),
     /// Puts words at the start of a list.
     Prepend(&'a str, Vec<String>),
     /// Takes so many items from the start of a list.
@@ -73,6 +75,10 @@ fn change_value(entry: &mut Map<String, Value>, changes: Vec<Change>) -> Option<
         match change {
             Change::Set { key, value, .. } => _ = entry.insert(key.into(), value),
             Change::Remove(key) => _ = entry.shift_remove(key),
+            Change::Rename(old, new) => {
+                let member = entry.shift_remove(old);
+                entry.extend(member.map(|value| (new.into(), value)));
+            }
             Change::Prepend(key, words) => {
                 entry.get_mut(key)?.as_array_mut()?.splice(..0, words.into_iter().map(Value::from));
             }
@@ -120,6 +126,12 @@ fn change_json(entry: &CstObject, changes: Vec<Change>) -> Option<()> {
             Change::Remove(key) => {
                 if let Some(member) = entry.get(key) {
                     member.remove();
+                }
+            }
+            Change::Rename(old, new) => {
+                if let Some(member) = entry.get(old) {
+                    let value = to_json(&member.to_serde_value()?);
+                    member.replace_with(new, value);
                 }
             }
             Change::Prepend(key, words) => {
@@ -178,6 +190,7 @@ fn change_toml(entry: &mut dyn TableLike, changes: Vec<Change>) -> Option<()> {
                 None => _ = entry.insert(key, to_toml(&value).into()),
             },
             Change::Remove(key) => _ = entry.remove(key),
+            Change::Rename(old, new) => rename_in_toml(entry, old, new)?,
             Change::Prepend(key, words) => {
                 let list = entry.get_mut(key)?.as_array_mut()?;
                 for (at, word) in words.into_iter().enumerate() {
@@ -191,6 +204,19 @@ fn change_toml(entry: &mut dyn TableLike, changes: Vec<Change>) -> Option<()> {
                 }
             }
         }
+    }
+    Some(())
+}
+
+/// The library adds only at the end, so every member is taken out and put back.
+fn rename_in_toml(entry: &mut dyn TableLike, old: &str, new: &str) -> Option<()> {
+    for name in Vec::from_iter(entry.iter().map(|(name, _)| name.to_owned())) {
+        let mut key = entry.key(&name)?.clone();
+        if name == old {
+            key = Key::new(new).with_leaf_decor(key.leaf_decor().clone());
+        }
+        let member = entry.remove(&name)?;
+        entry.entry_format(&key).or_insert(member);
     }
     Some(())
 }

@@ -57,6 +57,9 @@ impl Config {
             "auth",
             "authProviderType",
         ];
+        if matches!(&server.spec, Spec::Program(program) if is_command_line(&program.command)) {
+            return Some("its `command` has arguments in it; move them to `args`".into());
+        }
         let Spec::Remote(remote) = &server.written else { return None };
         if !remote.may_be_reached() {
             return Some(
@@ -151,6 +154,12 @@ impl Recorder {
         };
         (place, changes)
     }
+}
+
+/// Cursor takes `npx -y server` for a command, and so would a shell. A path may have a space in it too.
+fn is_command_line(command: &str) -> bool {
+    let is_program = |word: &str| !word.contains(['/', '\\']) || Path::new(word).is_file();
+    command.split_once(' ').is_some_and(|(first, _)| is_program(first)) && !Path::new(command).is_file()
 }
 
 pub(super) fn entry<'a>(document: &'a Document, server: &Configured) -> &'a Value {

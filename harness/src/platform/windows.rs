@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use mcpreel_proxy::platform::Signal;
+use mcpreel_proxy::platform::{Signal, without_program_extension};
 use tempfile::{Builder, TempDir};
 use tokio::net::windows::named_pipe::{NamedPipeServer, ServerOptions};
 
@@ -33,11 +33,7 @@ pub(crate) fn link_program(program: &Path, link: &Path) -> io::Result<()> {
 
 /// `npx`, `npx.cmd` and `NPX.EXE` are one command.
 pub(crate) fn program_name(command: &Path) -> Option<&str> {
-    let is_implied = |own: &str| ["exe", "cmd", "bat", "com"].iter().any(|it| own.eq_ignore_ascii_case(it));
-    match command.extension().and_then(|extension| extension.to_str()) {
-        Some(extension) if is_implied(extension) => command.file_stem()?.to_str(),
-        _ => command.file_name()?.to_str(),
-    }
+    command.file_name()?.to_str().map(without_program_extension)
 }
 
 /// By default only its creator's user may write to a named pipe, and it answers nobody who does not.

@@ -14,17 +14,26 @@ pub use system::{Signals, Tree, adopt_orphans, allow_many_files, take_stdio};
 pub(crate) use system::{add_args, into_file, signal_of, user};
 use tokio::net::TcpSocket;
 
+/// The extensions that Windows lets a command leave out, in the order in which it tries them.
+const PROGRAM_EXTENSIONS: [&str; 4] = [".com", ".exe", ".bat", ".cmd"];
+
+/// `npx` for `npx.cmd` and for `npx.EXE`.
+pub fn without_program_extension(name: &str) -> &str {
+    let (stem, own) = name.split_at(name.rfind('.').unwrap_or(name.len()));
+    if PROGRAM_EXTENSIONS.iter().any(|extension| own.eq_ignore_ascii_case(extension)) { stem } else { name }
+}
+
 /// The programs that a command's name can mean, with the one that a shell would start first.
 pub fn find_programs(name: &OsStr, path: Option<OsString>, folder: &Path) -> impl Iterator<Item = PathBuf> {
     // The TypeScript SDK and Claude Desktop start servers without PATHEXT, and then `which` tries no extension.
     let lacks_extensions = cfg!(windows) && env::var_os("PATHEXT").is_none_or(|list| list.is_empty());
-    let extensions: &[&str] = if lacks_extensions { &["", ".com", ".exe", ".bat", ".cmd"] } else { &[""] };
+    let extensions: &[&str] = if lacks_extensions { &PROGRAM_EXTENSIONS } else { &[] };
     let places = path.map_or(vec![None], |path| env::split_paths(&path).map(Some).collect());
     places.into_iter().flat_map(move |place| {
         let find = move |extension: &&str| {
             which::which_in(OsString::from_iter([name, extension.as_ref()]), place.as_ref(), folder).ok()
         };
-        extensions.iter().filter_map(find)
+        [""].iter().chain(extensions).filter_map(find)
     })
 }
 

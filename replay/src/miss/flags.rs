@@ -42,7 +42,7 @@ pub(super) fn suggest(differences: &[Difference], bound: &[String]) -> (String, 
                 "A secret is text that is not empty, it keeps one value through a session, and two secrets need two values"
             }
         };
-        format!("{rule}. If it is no secret, record again with --keep {}.\n  ", secret.source())
+        format!("{rule}. If it is no secret, record again and replay with --keep {}.\n  ", secret.source())
     } else if differences.iter().any(|it| bound.contains(&it.path)) {
         format!(
             "Under --bind, values that were equal must be equal again, and values that differed must differ. \

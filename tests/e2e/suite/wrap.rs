@@ -19,7 +19,7 @@ const VS_CODE: &str = r#"// The team's servers
     "empty": {"command": "caf\u00e9", "args": [ ]},
     "docs": {
       "type": "http",
-      "url": "https://docs.example/mcp",
+      "url": "https://docs.example/mcp", // staging
       "headers": { "Authorization": "Bearer ${env:DOCS_TOKEN}" } // from the vault
     },
   },
@@ -38,7 +38,8 @@ args = [
 LANG = "C"
 
 [mcp_servers."my docs"]
-url = "https://docs.example/mcp"
+# Ask the docs team first.
+url = "https://docs.example/mcp" # staging
 http_headers = { X-Team = "a" }
 
 [mcp_servers.bare]
@@ -146,7 +147,7 @@ fn undo_keeps_edits_made_since() {
         dir.write(name, edit(&dir.read(name)));
         dir.run(&["wrap", name, "--undo"]).exits(0);
 
-        // An entry that was changed in place may be laid out anew, and a bridge has no room for a comment.
+        // An entry that was changed in place may be laid out anew, and a bridge has no room for a header's comment.
         let words = |text: &str| {
             let text =
                 text.replace("// from the vault", "").replace(r"\u00e9", "é").replace("'uvx'", "\"uvx\"");
@@ -205,6 +206,21 @@ fn a_server_that_the_client_signs_in_to_is_left_alone() {
     wrap(&dir, "config.toml", &[]).exits(0).prints("crm: left alone: the client signs in to it by");
     wrap(&dir, "config.toml", &["--server", "crm"]).exits(2).says("bearer_token_env_var");
     assert_eq!(dir.read("config.toml"), original);
+}
+
+#[test]
+fn a_command_with_its_arguments_in_it_is_left_alone() {
+    let dir = Dir::new();
+    let commands =
+        [("line", "npx -y a".into()), ("path", format!("{PEER} echo")), ("space", "/my tools/a".into())];
+    let servers = Value::from_iter(commands.map(|(name, command)| (name, json!({"command": command}))));
+    dir.write(".cursor/mcp.json", json!({"mcpServers": servers}).to_string());
+    wrap(&dir, ".cursor/mcp.json", &[])
+        .exits(0)
+        .prints("line: left alone: its `command` has arguments in it; move them to `args`")
+        .prints("path: left alone")
+        .prints("space: recorded to");
+    assert_eq!(dir.json(".cursor/mcp.json")["mcpServers"]["line"], servers["line"]);
 }
 
 #[test]

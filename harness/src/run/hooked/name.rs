@@ -1,5 +1,7 @@
 //! A readable name for a server, from its package, module, script or host.
 
+use mcpreel_proxy::platform::without_program_extension;
+
 const FALLBACK: &str = "server";
 
 /// Programs that only start another, and their subcommands.
@@ -82,11 +84,7 @@ pub(super) fn of_host(host: &str) -> String {
 
 /// A program's name without its folder, its version and `.exe`: `python` for `/usr/bin/python3.12`.
 pub(super) fn program(word: &str) -> &str {
-    let name = word.rsplit(['/', '\\']).next().unwrap_or(word);
-    let is_implied =
-        |extension: &str| ["exe", "cmd", "bat", "com"].iter().any(|it| extension.eq_ignore_ascii_case(it));
-    let name =
-        name.rsplit_once('.').filter(|(_, extension)| is_implied(extension)).map_or(name, |(stem, _)| stem);
+    let name = without_program_extension(word.rsplit(['/', '\\']).next().unwrap_or(word));
     if name.starts_with("python")
         && name["python".len()..].trim_end_matches('t').chars().all(|c| c.is_ascii_digit() || c == '.')
     {
