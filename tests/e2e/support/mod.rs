@@ -92,9 +92,13 @@ impl Dir {
         while let Some(path) = paths.pop() {
             if path.is_dir() {
                 paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-            } else if path.is_file() && !path.is_symlink() && path.extension() != Some("exe".as_ref()) {
-                let content = String::from_utf8_lossy(&fs::read(&path).unwrap()).into_owned();
-                assert!(!content.contains(text), "{}: {content}", path.display());
+            } else if path.is_file() && !path.is_symlink() {
+                let bytes = fs::read(&path).unwrap();
+                // On Windows a stand-in is a copy of the binary.
+                if !bytes.starts_with(b"MZ") {
+                    let content = String::from_utf8_lossy(&bytes);
+                    assert!(!content.contains(text), "{}: {content}", path.display());
+                }
             }
         }
     }
