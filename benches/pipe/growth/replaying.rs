@@ -171,7 +171,8 @@ fn stubs(
         for n in 0..size {
             let (tool, arguments) = asked(n);
             let answer = client.request("tools/call", &json!({"name": tool, "arguments": arguments}))?;
-            ensure!(answer["result"]["content"][0]["text"] == json!({"n": n}).to_string(), "wrong: {answer}");
+            let text = json!({"n": n}).to_string();
+            ensure!(answer["result"]["content"][0]["text"] == text, "wrong: {answer}");
         }
         Ok(())
     })
