@@ -35,7 +35,8 @@ pub(super) fn write_list<T>(
 /// Replaces spans of `bytes`. Of spans that overlap, the first to start wins, then the longest.
 pub fn splice<T: AsRef<[u8]>>(bytes: &[u8], mut edits: Vec<(Range<usize>, T)>) -> Vec<u8> {
     edits.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
-    let mut spliced = Vec::with_capacity(bytes.len() + 32);
+    let added: usize = edits.iter().map(|(_, replacement)| replacement.as_ref().len()).sum();
+    let mut spliced = Vec::with_capacity(bytes.len() + added);
     let mut at = 0;
     for (span, replacement) in edits {
         if span.start >= at {

@@ -44,7 +44,7 @@ fn decode(mut escaped: &[u8]) -> Vec<u8> {
 
 /// Where byte `offset` of the decoded text comes from in `escaped`.
 pub(crate) fn source_offset(escaped: &[u8], offset: usize) -> usize {
-    let (mut at, mut decoded, mut scratch) = (0, 0, Vec::new());
+    let ((mut at, mut decoded), mut scratch) = (short_escapes(escaped, offset), Vec::new());
     while let Some(plain) =
         next_backslash(&escaped[at..escaped.len().min(at + offset.saturating_sub(decoded))])
     {
@@ -55,8 +55,29 @@ pub(crate) fn source_offset(escaped: &[u8], offset: usize) -> usize {
     at + offset.saturating_sub(decoded)
 }
 
+/// Skips blocks in which each backslash begins an escape of two bytes, as in JSON text, until nearly `most` bytes
+/// are decoded. Returns both lengths.
+fn short_escapes(escaped: &[u8], most: usize) -> (usize, usize) {
+    const BLOCK: usize = 64;
+    let (mut at, mut decoded) = (0, 0);
+    while let Some(block) = escaped[at..].first_chunk::<{ BLOCK + 1 }>().filter(|_| decoded + BLOCK <= most) {
+        // Free of branches, so that the compiler does many bytes at once.
+        let (mut escapes, mut has_others) = (0u8, false);
+        for (&byte, &next) in block[..BLOCK].iter().zip(&block[1..]) {
+            escapes += u8::from(byte == b'\\');
+            has_others |= (byte == b'\\') & ((next == b'\\') | (next == b'u'));
+        }
+        if has_others {
+            break;
+        }
+        let length = BLOCK + usize::from(block[BLOCK - 1] == b'\\');
+        (at, decoded) = (at + length, decoded + length - usize::from(escapes));
+    }
+    (at, decoded)
+}
+
 /// Decodes the escape at the start of `escaped` and returns its length.
-#[inline]
+#[inline(always)]
 pub(crate) fn decode_escape(escaped: &[u8], text: &mut Vec<u8>) -> usize {
     let byte = match escaped.get(1) {
         Some(b'b') => 8,
@@ -115,4 +136,23 @@ pub(super) fn escape(mut text: &[u8]) -> Vec<u8> {
 /// Encodes text as a whole JSON string.
 pub fn quote(text: impl AsRef<[u8]>) -> Vec<u8> {
     [b"\"", &*escape(text.as_ref()), b"\""].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_offset_leads_back_to_its_source_wherever_a_block_ends() {
+        for rare in ["", r"\\", r"\\\n", r"\u0041", r"\\u0041"] {
+            for shift in 0..70 {
+                let common = r#"{\"a\":\"\"}\n"#.repeat(12);
+                let escaped = ["x".repeat(shift), common.clone(), rare.into(), common].concat().into_bytes();
+                let text = unescape(&escaped);
+                for offset in 0..=text.len() {
+                    assert_eq!(*unescape(&escaped[..source_offset(&escaped, offset)]), text[..offset]);
+                }
+            }
+        }
+    }
 }
