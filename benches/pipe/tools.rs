@@ -20,7 +20,7 @@ pub(crate) fn listing() -> Value {
     let tool = |name: String| {
         let argument = json!({"type": "integer", "description": "Which record it is about, counted from 0."});
         json!({"name": name, "description": "Looks a record up, and says what it holds. ".repeat(6),
-               "inputSchema": {"type": "object", "properties": {"n": argument}},
+               "inputSchema": {"type": "object", "properties": {"n": argument, "filter": {"type": "object"}}},
                "annotations": {"readOnlyHint": name == "status"}})
     };
     json!({"tools": names.map(tool).collect::<Value>()})

@@ -29,7 +29,7 @@ pub(super) const SHAPES: &[Shape] = &[
         stubs(trial, size, |n| ("echo".into(), json!({"n": n})), |n| json!({"arguments": {"n": n}}))
     }),
     ("growth-stubs-nested", "The same, told apart deep in their arguments", 300, |trial, size| {
-        let arguments = |n| json!({"of": {"ids": [n]}, "limit": 10});
+        let arguments = |n| json!({"filter": {"ids": [n], "limit": 10}});
         stubs(trial, size, |n| ("echo".into(), arguments(n)), |n| json!({"arguments": arguments(n)}))
     }),
     ("growth-stubs-wildcard", "The same, told apart before a wildcard", 300, |trial, size| {
