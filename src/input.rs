@@ -12,7 +12,7 @@ use mcpreel_cassettes::audit::{Opened, Segment};
 use mcpreel_harness::files::{cassettes_below, is_cassette};
 use mcpreel_inspect::drift::Cassette;
 
-#[derive(clap::Args, Clone, Copy, Default)]
+#[derive(clap::Args, Clone, Copy)]
 pub(crate) struct FolderArgs {
     /// Also take the cassettes in the folders below; the default for a folder with none of its own
     #[arg(long)]
@@ -21,18 +21,17 @@ pub(crate) struct FolderArgs {
 
 impl FolderArgs {
     /// The cassettes in a folder, or else the path itself.
-    pub(crate) fn cassettes(self, path: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    fn cassettes(self, path: &Path) -> anyhow::Result<Vec<PathBuf>> {
         if !path.is_dir() {
             return Ok(vec![path.to_owned()]);
         }
-        let list = || {
-            let mut own =
-                fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-            own.retain(|path| is_cassette(path));
-            own.sort();
-            if self.recursive || own.is_empty() { cassettes_below(path) } else { Ok(own) }
-        };
-        list().with_context(|| format!("cannot read {}", path.display()))
+        let found = if self.descends_into(path) { cassettes_below(path) } else { cassettes_in(path) };
+        found.with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// Whether the folders below this one are searched too.
+    pub(crate) fn descends_into(self, folder: &Path) -> bool {
+        self.recursive || cassettes_in(folder).is_ok_and(|own| own.is_empty())
     }
 
     /// The cassettes that the paths name. A folder with none is a mistake.
@@ -107,4 +106,15 @@ pub(crate) fn read_cassette(path: &Path) -> anyhow::Result<Cassette> {
     }
     ensure!(!cassette.is_empty(), "{} is empty; record it again", path.display());
     Ok(cassette)
+}
+
+fn cassettes_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut own = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    own.retain(|path| is_cassette(path));
+    own.sort();
+    Ok(own)
+}
+
+pub(crate) fn has_content(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.len() > 0)
 }

@@ -31,7 +31,7 @@ pub(crate) fn outcome(failures: impl Iterator<Item = impl Display>) -> Outcome {
 pub(crate) fn write(path: &Path, name: &str, cases: impl IntoIterator<Item = Case>) -> anyhow::Result<()> {
     let mut suites: Vec<TestSuite> = Vec::new();
     for case in cases {
-        let suite = TestSuite::new(legal(&case.suite));
+        let suite = TestSuite::new(xml_safe(&case.suite));
         let known = suites.iter().position(|known| known.name == suite.name);
         match known {
             Some(index) => &mut suites[index],
@@ -47,18 +47,18 @@ impl From<Case> for TestCase {
     fn from(case: Case) -> Self {
         let (mut status, reason) = match case.outcome {
             Outcome::Passed => (TestCaseStatus::success(), String::new()),
-            Outcome::Failed(why) => (TestCaseStatus::non_success(NonSuccessKind::Failure), legal(&why)),
-            Outcome::Skipped(why) => (TestCaseStatus::skipped(), legal(&why)),
+            Outcome::Failed(why) => (TestCaseStatus::non_success(NonSuccessKind::Failure), xml_safe(&why)),
+            Outcome::Skipped(why) => (TestCaseStatus::skipped(), xml_safe(&why)),
         };
         status.set_message(reason.lines().next().unwrap_or_default()).set_description(&reason);
-        let mut test = Self::new(legal(&case.name), status);
-        test.set_classname(legal(&case.suite));
+        let mut test = Self::new(xml_safe(&case.name), status);
+        test.set_classname(xml_safe(&case.suite));
         test.time = case.time;
         test
     }
 }
 
 /// XML has no spelling for these two. The library drops control characters itself.
-fn legal(text: &str) -> String {
+fn xml_safe(text: &str) -> String {
     text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

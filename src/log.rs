@@ -19,9 +19,8 @@ pub(crate) fn start(is_verbose: bool) -> anyhow::Result<()> {
     let output: Box<dyn Write + Send> =
         match place.to_str() {
             Some("" | "0" | "false" | "off") if !is_verbose => return Ok(()),
-            Some("" | "0" | "false" | "off" | "1" | "true" | "stderr" | "info" | "debug" | "trace") => {
-                Box::new(io::stderr())
-            }
+            Some("" | "0" | "false" | "off" | "1" | "true" | "stderr") => Box::new(io::stderr()),
+            Some("error" | "warn" | "info" | "debug" | "trace") => Box::new(io::stderr()),
             _ => {
                 crate::output::protect(place.as_ref())?;
                 let file = File::options().append(true).create(true).open(&place);

@@ -80,6 +80,14 @@ def test_a_sweep_reaches_the_fixtures(project):
     assert outcomes((project.root / cell["output"]).read_text()) == [("FAILED", "test_innocent")]
 
 
+def test_a_fault_counts_in_whichever_fixture_of_a_scope_it_fires(project):
+    project.copy("python")
+    tests = ["--", "pytest", "test_changing.py", "-k", "raises or innocent"]
+    project.run("mcpreel", "run", *tests)
+    in_the_first = "delay=1ms,when=$.params.arguments[?@=='recorded']"
+    assert "never fired" not in project.run("mcpreel", "run", "--scope", "suite", "--fault", in_the_first, *tests)
+
+
 def pytest_with(project, pins):
     """The command for these versions, without the other plugins, which need newer ones."""
     if pins:

@@ -67,6 +67,13 @@ pub struct Call {
     pub duration: Option<f64>,
 }
 
+impl Call {
+    /// Whether a program meant to make it.
+    pub(crate) fn is_real(&self) -> bool {
+        self.side == Side::Client && !crate::mcp::is_housekeeping(&self.request.method())
+    }
+}
+
 /// The calls of a cassette, each as soon as it is answered or its session ends. Only requests that
 /// are waiting stay in memory.
 pub struct Calls<R> {

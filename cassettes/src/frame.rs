@@ -103,9 +103,19 @@ impl Frame {
         body.split(|byte| matches!(byte, b'\n' | b'\r')).flat_map(<[u8]>::trim_ascii).copied().collect()
     }
 
-    /// What to write to a line-based stream.
+    /// What to write to a line-based stream. Junk becomes one line too: its lines might each be a call, which
+    /// the server would run and the cassette would not show.
     pub fn to_line(&self) -> Bytes {
-        if self.is_line { self.bytes.clone() } else { [&self.compact(), &b"\n"[..]].concat().into() }
+        if self.is_line {
+            return self.bytes.clone();
+        }
+        let mut line = [&self.compact(), &b"\n"[..]].concat();
+        if let (Kind::Junk, [text @ .., _]) = (self.kind(), &mut line[..]) {
+            for byte in text.iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')) {
+                *byte = b' ';
+            }
+        }
+        line.into()
     }
 
     /// What to send where a message needs no line ending.

@@ -38,7 +38,7 @@ pub use encoded::Encoded;
 pub use envelope::Kind;
 pub use error::{Error, TooLong};
 pub use event::{End, Event, FaultNote, Header, Line, Repeat, Side};
-pub use file::{Appender, Commit, Recorder, Row, Staging, rescan};
+pub use file::{Appender, Commit, Recorder, Row, Staging, hide_late_secrets, rescan};
 pub use format::{Reader, Store, Torn, Unpacked, is_packed, open, open_unpacked};
 pub use frame::{Frame, Http};
 pub use id::Id;

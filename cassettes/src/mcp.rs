@@ -23,9 +23,13 @@ pub const INTERNAL_ERROR: i64 = -32603;
 pub const TRANSPORT_ERROR: i64 = -32000;
 /// A header is missing, or contradicts the body.
 pub const HEADER_MISMATCH: i64 = -32020;
+/// The stateless revision has dropped this code.
+pub const RESOURCE_NOT_FOUND: i64 = -32002;
+/// And this one, with nothing in its place that an error could become.
+pub const URL_ELICITATION_REQUIRED: i64 = -32042;
 
 /// Whether an error code refuses the way that a request was sent: its headers, capabilities or revision.
-pub fn refuses_manner(code: i64) -> bool {
+pub fn is_negotiation_error(code: i64) -> bool {
     matches!(code, -32022..=HEADER_MISMATCH)
 }
 
@@ -54,6 +58,21 @@ pub fn is_first_message(frame: &Frame) -> bool {
         "notifications/initialized" => true,
         method => message.is_stateless() || AREAS.iter().any(|area| method.starts_with(area)),
     })
+}
+
+/// Whether the stateless revision wants `ttlMs` and `cacheScope` in its result.
+pub fn is_cacheable(method: &str) -> bool {
+    const LISTINGS: [&str; 4] = ["tools/list", "prompts/list", "resources/list", "resources/templates/list"];
+    LISTINGS.contains(&method) || matches!(method, "resources/read" | "server/discover")
+}
+
+/// Whether a result is the answer itself, and no request for more input.
+pub fn is_complete(result: Json) -> bool {
+    result.get("resultType").is_none_or(|kind| kind.is("complete"))
+}
+
+pub fn is_subscription(method: &str) -> bool {
+    method.contains("subscri")
 }
 
 pub fn is_listing(method: &str) -> bool {
@@ -109,6 +128,11 @@ impl Frame {
     pub fn title(&self) -> String {
         let method = excerpt(&self.method(), 80);
         self.target().map_or(method.clone(), |target| format!("{method} {}", excerpt(&target, 80)))
+    }
+
+    /// The title without a URI, for text that is redacted later: a secret that has been cut is not recognised.
+    pub fn short_title(&self) -> String {
+        if self.tool().is_some() { self.title() } else { excerpt(&self.method(), 80) }
     }
 
     /// The id of the request that a cancellation names.

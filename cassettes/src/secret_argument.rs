@@ -29,7 +29,7 @@ impl SecretArgument {
     pub fn all_in(request: &Frame) -> Vec<Self> {
         let mut found = Vec::new();
         if request.kind() == Kind::Request && request.method() != "initialize" {
-            let call = request.tool().map_or_else(|| excerpt(&request.method(), 80), |_| request.title());
+            let call = request.short_title();
             let members = request.params().into_iter().flat_map(Json::members);
             for (key, value) in members.filter(|(key, _)| !key.is("_meta")) {
                 collect(&call, value, Location::of(&["params", &key.plain_string()]), &mut found);

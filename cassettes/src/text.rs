@@ -3,16 +3,18 @@
 use std::borrow::Cow;
 
 /// Whether a character is one of control, or overrides the direction of writing.
-pub fn steers(c: char) -> bool {
+pub fn is_control_or_bidi(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Spells out the characters by which a peer could steer a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers) {
+    if !text.contains(is_control_or_bidi) {
         return Cow::Borrowed(text);
     }
-    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| if is_control_or_bidi(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
 }
 
 /// The printable start of `text`, with an ellipsis if more than `most` characters were there.

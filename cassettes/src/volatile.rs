@@ -66,10 +66,13 @@ pub fn without_ids_and_times(text: &str) -> String {
     masked
 }
 
-/// The text with one mark for every placeholder: their names depend on the order of a session.
+/// A control character, which JSON text cannot hold unescaped.
+pub const PLACEHOLDER_MARK: u8 = 3;
+
+/// The text with [`PLACEHOLDER_MARK`] for every placeholder: their names depend on the order of a session.
 pub fn without_placeholders(text: &str) -> Vec<u8> {
     let hidden = placeholder::marks(text.as_bytes()).filter(|(_, mark)| matches!(mark, Mark::Placeholder(_)));
-    crate::json::splice(text.as_bytes(), hidden.map(|(span, _)| (span, "\u{3}")).collect())
+    crate::json::splice(text.as_bytes(), hidden.map(|(span, _)| (span, [PLACEHOLDER_MARK])).collect())
 }
 
 #[cfg(test)]

@@ -79,6 +79,15 @@ pub fn is_cassette(path: &Path) -> bool {
 
 /// The cassettes in a folder and in every folder below it, in order.
 pub fn cassettes_below(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    search(folder, cassettes_below)
+}
+
+/// The same without the folders that cannot be read, such as a container's volume in a project.
+pub(crate) fn readable_cassettes_below(folder: &Path) -> Vec<PathBuf> {
+    search(folder, |inner| Ok(readable_cassettes_below(inner))).unwrap_or_default()
+}
+
+fn search(folder: &Path, below: fn(&Path) -> std::io::Result<Vec<PathBuf>>) -> std::io::Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for entry in fs::read_dir(folder)? {
         let (entry, skipped) = (entry?, ["node_modules", "target", "site-packages"]);
@@ -87,7 +96,7 @@ pub fn cassettes_below(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
             && !name.as_encoded_bytes().starts_with(b".")
             && !skipped.iter().any(|it| name == *it)
         {
-            found.extend(cassettes_below(&path)?);
+            found.extend(below(&path)?);
         } else if is_cassette(&path) {
             found.push(path);
         }
@@ -128,7 +137,7 @@ pub fn replace(path: &Path, content: &[u8], like: Option<&Metadata>) -> anyhow::
 }
 
 /// The first line of a cassette.
-pub fn header_of(cassette: &Path) -> Option<Header> {
+pub(crate) fn header_of(cassette: &Path) -> Option<Header> {
     match Reader::open(cassette).ok()?.next()?.ok()?.event {
         Event::Start(header) => Some(*header),
         _ => None,

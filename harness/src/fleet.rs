@@ -2,40 +2,31 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
-use mcpreel_cassettes::lock;
 use mcpreel_replay::{Finding, Verdict};
 
 use crate::{Server, stubs};
 
-/// Servers are added when they are first asked for. Read the verdicts and settle the servers only once
-/// every session has ended.
+/// Read the verdicts and settle the servers only once every session has ended.
 #[derive(Default)]
-pub(crate) struct Fleet(Mutex<Vec<Arc<Server>>>);
+pub(crate) struct Fleet(Vec<Arc<Server>>);
 
 impl Fleet {
     pub(crate) fn get(&self, name: &str) -> Option<Arc<Server>> {
-        lock(&self.0).iter().find(|server| server.name() == name).cloned()
+        self.0.iter().find(|server| server.name() == name).cloned()
     }
 
-    pub(crate) fn get_or_open(
-        &self,
-        name: &str,
-        open: impl FnOnce() -> anyhow::Result<Server>,
-    ) -> anyhow::Result<Arc<Server>> {
-        if let Some(server) = self.get(name) {
-            return Ok(server);
-        }
-        let server = Arc::new(open()?);
-        lock(&self.0).push(server.clone());
-        Ok(server)
+    pub(crate) fn add(&mut self, server: Server) -> Arc<Server> {
+        let server = Arc::new(server);
+        self.0.push(server.clone());
+        server
     }
 
     /// In the order in which they were added.
     pub(crate) fn servers(&self) -> Vec<Arc<Server>> {
-        lock(&self.0).clone()
+        self.0.clone()
     }
 
     pub(crate) fn check_stubs(&self) -> Vec<Finding> {

@@ -5,7 +5,7 @@ use std::{fmt, path::Path, str::FromStr};
 use mcpreel_cassettes::{Event, Kind, Reader, Side, audit::is_audit_file, mcp};
 use serde::{Deserialize, Serialize};
 
-/// When a replay that knows its server records.
+/// The record mode: when a server is recorded and not replayed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {

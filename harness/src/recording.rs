@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Context;
-use mcpreel_cassettes::{Calls, Reader, Side, Staging, text::shell_word};
+use mcpreel_cassettes::{Staging, text::shell_word};
 use mcpreel_proxy::tell;
 
 use crate::mode::Contents;
@@ -17,7 +17,7 @@ use crate::mode::Contents;
 pub struct Recording {
     pub(crate) cassette: PathBuf,
     pub(crate) staging: Staging,
-    /// Where sessions record if that is not beside the cassette, as under `--state`. A copy is committed.
+    /// Where sessions record if not beside the cassette: a scope's draft, or the file under `--state`. A copy is committed.
     pub(crate) shared: Option<PathBuf>,
     /// Faults were set that later runs will not have, so the client may not have made its usual calls.
     pub(crate) is_distorted: bool,
@@ -34,7 +34,7 @@ impl Recording {
     }
 
     /// Commits it, unless there was `trouble`. Returns a sentence that says what became of it.
-    pub fn settle(&self, trouble: Option<&str>) -> anyhow::Result<String> {
+    pub(crate) fn settle(&self, trouble: Option<&str>) -> anyhow::Result<String> {
         let staged = self.staging.path();
         self.stage_shared()?;
         let failed = Staging::tagged(&self.cassette, "failed");
@@ -62,7 +62,7 @@ impl Recording {
     pub(crate) fn keep(&self, must_replace: bool) -> anyhow::Result<mcpreel_cassettes::Commit> {
         let keep = || {
             self.stage_shared()?;
-            self.staging.hide_late_secrets()?;
+            mcpreel_cassettes::hide_late_secrets(self.staging.path())?;
             if !must_replace && self.staging.is_like_cassette() {
                 return Ok(mcpreel_cassettes::Commit::Unchanged);
             }
@@ -84,7 +84,7 @@ impl Recording {
     }
 
     /// For a server that no client used.
-    pub fn discard(&self) {
+    pub(crate) fn discard(&self) {
         self.staging.discard();
         if self.is_of_test {
             _ = fs::remove_dir(self.staging.path().with_file_name(""));
@@ -92,7 +92,9 @@ impl Recording {
     }
 
     /// Whether calls went to the live server, and it answered none of them.
-    pub fn was_never_answered(&self) -> bool {
+    #[cfg(feature = "suites")]
+    pub(crate) fn was_never_answered(&self) -> bool {
+        use mcpreel_cassettes::{Calls, Reader, Side};
         let Ok(reader) = Reader::open(self.path()) else { return false };
         let mut calls = Calls::new(reader).flatten().filter(|call| call.side == Side::Client).peekable();
         calls.peek().is_some() && calls.all(|call| call.response.is_none())

@@ -1,7 +1,7 @@
 //! One server under test, from the choice between recording and replay to its verdict.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
     sync::{
@@ -13,7 +13,7 @@ use std::{
 use anyhow::{anyhow, ensure};
 use mcpreel_cassettes::{Appender, Redaction, Staging, Store, is_packed, lock};
 use mcpreel_proxy::{Backend, Pipeline, Sharing, State, Tell, Upstream, tell};
-use mcpreel_replay::{Faults, Ledger, Matching, Stub, Tape, Verdict};
+use mcpreel_replay::{Faults, Ledger, MODE_MARK, Matching, Stub, Tape, Verdict};
 
 use crate::{
     Action, Mode, Recording, Settings,
@@ -35,22 +35,22 @@ pub enum Caller<'a> {
     },
     /// `run`, for one scope.
     Scope {
-        /// `MODE` stands for the record mode.
+        /// [`MODE_MARK`] stands for the record mode.
         how_to_record: &'a str,
         /// Where a recording waits for the end of the run.
         draft: &'a Path,
     },
 }
 
-impl<'a> Caller<'a> {
-    /// `MODE` stands for the record mode.
-    fn how_to_record(self) -> Option<&'a str> {
+impl Caller<'_> {
+    /// [`MODE_MARK`] stands for the record mode.
+    fn how_to_record(self) -> Option<String> {
         match self {
             Self::Command | Self::Library => None,
-            Self::Run => Some("`mcpreel run --record MODE -- TESTS`"),
-            Self::Scope { how_to_record, .. } => Some(how_to_record),
-            Self::Scenario => Some("play the scenario with --record all"),
-            Self::Test { .. } => Some("run this test with MCPREEL_RECORD=all"),
+            Self::Run => Some(format!("`mcpreel run --record {MODE_MARK} -- TESTS`")),
+            Self::Scope { how_to_record, .. } => Some(how_to_record.into()),
+            Self::Scenario => Some("play the scenario with --record all".into()),
+            Self::Test { .. } => Some("run this test with MCPREEL_RECORD=all".into()),
         }
     }
 
@@ -65,7 +65,7 @@ impl<'a> Caller<'a> {
             }
             (Refusal::ModeIsNone, Self::Run) => format!("{IS_NONE} `mcpreel run --record once`"),
             (Refusal::ModeIsNone, Self::Scope { how_to_record, .. }) => {
-                format!("{IS_NONE} {}", how_to_record.replace("MODE", "once"))
+                format!("{IS_NONE} {}", how_to_record.replace(MODE_MARK, "once"))
             }
             (Refusal::ModeIsNone, Self::Test { .. }) => {
                 format!("{IS_NONE} MCPREEL_RECORD=once, and commit it")
@@ -261,7 +261,7 @@ impl Server {
             store,
             length,
             Matching {
-                how_to_record: caller.how_to_record().map(Into::into),
+                how_to_record: caller.how_to_record(),
                 is_of_scope: matches!(caller, Caller::Scope { .. }),
                 ..self.settings.matching()
             },
@@ -269,7 +269,7 @@ impl Server {
         for torn in tape.torn() {
             tell(torn);
         }
-        self.state.aim_faults_at(&tape);
+        self.state.resolve_recordings_of_faults(&tape);
         self.tape = Some(Arc::new(tape));
         Ok(())
     }
@@ -350,7 +350,8 @@ impl Server {
     }
 
     /// For the line of each recorded request, what `recording=` selects it by.
-    pub fn request_digests(&self) -> BTreeMap<u32, String> {
+    #[cfg(feature = "suites")]
+    pub(crate) fn request_digests(&self) -> std::collections::BTreeMap<u32, String> {
         self.tape.iter().flat_map(|tape| tape.request_digests()).collect()
     }
 
@@ -361,17 +362,17 @@ impl Server {
     }
 
     /// Whether any client has come, served or not.
-    pub fn was_reached(&self) -> bool {
+    pub(crate) fn was_reached(&self) -> bool {
         self.state.was_reached() || self.was_asked_for.load(Relaxed)
     }
 
     /// What ended its sessions other than their peers.
-    pub fn noted_troubles(&self) -> Vec<String> {
+    pub(crate) fn noted_troubles(&self) -> Vec<String> {
         lock(&self.troubles).iter().cloned().collect()
     }
 
     /// Its action, with what had been left open decided.
-    pub fn action_taken(&self) -> Action {
+    pub(crate) fn action_taken(&self) -> Action {
         match (self.action, &self.recording) {
             (Action::RecordIfCalled, Some(recording))
                 if Contents::of(recording.path()) == Contents::Calls =>

@@ -84,7 +84,7 @@ pub fn check_after(server: &Server) -> anyhow::Result<Vec<Finding>> {
     }
     let recorded = tape_of(server.recording.as_ref().map_or(&*server.cassette, |recording| recording.path()));
     let mut evidence = recorded.map(|tape| server.state.evidence(&tape, &stubs)).unwrap_or_default();
-    evidence.add_listing(server.state.with(|ledger| ledger.listing(None).clone())?);
+    evidence.replace_listing(server.state.with(|ledger| ledger.listing(None).clone())?);
     Ok(check_stubs(&[Served { name: server.name(), stubs: &stubs, evidence: &evidence }], compile))
 }
 

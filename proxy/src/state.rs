@@ -156,7 +156,10 @@ impl State {
     }
 
     /// Sets a fault for every session, in place of any that is spelt the same. It counts from now.
-    pub fn add_fault(&self, fault: Fault) -> anyhow::Result<()> {
+    pub fn add_fault(&self, mut fault: Fault, tape: Option<&Tape>) -> anyhow::Result<()> {
+        if let Some(tape) = tape {
+            fault.resolve_recording(tape);
+        }
         self.with(|ledger| ledger.enter(Entry::Recounted(fault.to_string())))?;
         for faults in [Arc::make_mut(&mut lock(&self.faults)), &mut lock(&self.every_fault)] {
             faults.list.retain(|own| *own != fault);
@@ -196,9 +199,9 @@ impl State {
     }
 
     /// Lets the faults that name a recording find it.
-    pub fn aim_faults_at(&self, tape: &Tape) {
+    pub fn resolve_recordings_of_faults(&self, tape: &Tape) {
         for fault in &mut Arc::make_mut(&mut lock(&self.faults)).list {
-            fault.aim_at(tape);
+            fault.resolve_recording(tape);
         }
     }
 

@@ -12,11 +12,6 @@ use crate::{
     tape::{Context, Handshake, Role},
 };
 
-/// The stateless era has dropped this code.
-const RESOURCE_NOT_FOUND: i64 = -32002;
-/// And this one, with nothing in its place that an error could become.
-const URL_ELICITATION_REQUIRED: i64 = -32042;
-
 /// Why this recording cannot be played to this client, if it cannot.
 pub(crate) fn obstacle(
     tape: &Tape,
@@ -54,10 +49,11 @@ pub(crate) fn obstacle(
         && !recording.context.is_stateless
         && tape
             .response(index)?
-            .is_some_and(|response| response.error_code() == Some(URL_ELICITATION_REQUIRED))
+            .is_some_and(|response| response.error_code() == Some(mcp::URL_ELICITATION_REQUIRED))
     {
         return Ok(Some(format!(
-            "the error {URL_ELICITATION_REQUIRED} sends the user to a URL, which the stateless protocol of this client forbids"
+            "the error {} sends the user to a URL, which the stateless protocol of this client forbids",
+            mcp::URL_ELICITATION_REQUIRED
         )));
     }
     Ok(None)
@@ -101,14 +97,12 @@ pub(crate) fn adjust(response: Frame, request: &Frame, was_stateless: bool) -> F
                 edit(frame, key, Edit::Remove)
             }),
         (false, true) if has_result => {
-            let is_cacheable =
-                mcp::is_listing(&method) || matches!(&*method, "resources/read" | "server/discover");
             // Never cached, so that every call still reaches us.
             let members = [("resultType", r#""complete""#), ("ttlMs", "0"), ("cacheScope", r#""private""#)];
-            let members = members.iter().take(if is_cacheable { 3 } else { 1 });
+            let members = members.iter().take(if mcp::is_cacheable(&method) { 3 } else { 1 });
             members.fold(response, |frame, (key, json)| edit(frame, key, Edit::Set(json.as_bytes())))
         }
-        (false, true) if response.error_code() == Some(RESOURCE_NOT_FOUND) => response
+        (false, true) if response.error_code() == Some(mcp::RESOURCE_NOT_FOUND) => response
             .edit(&Location::of(&["error", "code"]), Edit::Set(mcp::INVALID_PARAMS.to_string().as_bytes())),
         _ => response,
     }

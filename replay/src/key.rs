@@ -25,7 +25,7 @@ pub struct Matching {
     pub pace: Option<f64>,
     /// Play only this session: its id, or its number counted from 1.
     pub session: Option<String>,
-    /// What a miss advises in place of `mcpreel replay --record`. `MODE` stands for the mode that would help.
+    /// What a miss advises in place of `mcpreel replay --record`. [`crate::MODE_MARK`] stands for the mode that would help.
     pub how_to_record: Option<String>,
     /// The cassette is one that `run` keeps for a scope. So every `{{var:…}}` is given or defined, the server's
     /// environment is known, and the tests passed with what was recorded, even if they waited in vain.

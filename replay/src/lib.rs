@@ -29,7 +29,7 @@ pub use fault::{Disposition, Fault, Faults, Injector, fits_glob};
 pub use key::Matching;
 pub use ledger::{Entry, Lane, Ledger};
 use mcpreel_cassettes::{End, FaultNote, Frame, Id, Kind};
-pub use miss::MISS_CODE;
+pub use miss::{MISS_CODE, MODE_MARK};
 pub use notes::{Call, Difference, Fired, Miss, Nearest, Note};
 pub use responder::{Match, Responders};
 pub use stub::{

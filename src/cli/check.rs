@@ -80,7 +80,7 @@ fn examine<T>(path: &Path, look: impl FnOnce(&Cassette) -> T) -> anyhow::Result<
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    args.report.clone().cover("check", || check(args))
+    args.report.clone().reporting_errors("check", || check(args))
 }
 
 fn check(args: Args) -> anyhow::Result<ExitCode> {

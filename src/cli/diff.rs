@@ -28,7 +28,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    args.report.clone().cover("diff", || compare(args))
+    args.report.clone().reporting_errors("diff", || compare(args))
 }
 
 fn compare(Args { old, new, settings, compare, report }: Args) -> anyhow::Result<ExitCode> {

@@ -61,7 +61,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    args.report.clone().cover("drive", || drive(args))
+    args.report.clone().reporting_errors("drive", || drive(args))
 }
 
 fn drive(args: Args) -> anyhow::Result<ExitCode> {

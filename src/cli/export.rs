@@ -41,7 +41,7 @@ pub(super) struct Args {
     /// Cassettes, or folders of them, which are merged in time order
     #[arg(value_name = "CASSETTE", required = true)]
     paths: Vec<PathBuf>,
-    /// What to write [default: as FILE's extension says, or json; with --follow or --cursor, jsonl]
+    /// What to write [default: csv, html or otlp if FILE ends so; otlp with --endpoint; jsonl with --follow or --cursor; else json]
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Write to FILE, and not to stdout. With --follow or --cursor, append to it

@@ -41,7 +41,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         !file.canonicalize().is_ok_and(|file| cassette.canonicalize().is_ok_and(|it| it == file)),
         "{name} is the file to import, which is never replaced; give the cassette another name"
     );
-    let has_content = cassette.metadata().is_ok_and(|file| file.len() > 0);
+    let has_content = crate::input::has_content(&cassette);
     anyhow::ensure!(overwrite || !has_content, "{name} exists; replace it with --overwrite");
     let flags = redaction.onto(Settings::default());
     let settings = settings.load()?.resolve(Some(&server_name(&cassette)), &flags);

@@ -36,7 +36,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             !overwrite || !settings.is_audited(),
             "an audit file is only ever added to, so --audit does not go with --overwrite"
         );
-        let is_plain = || cassette.metadata().is_ok_and(|file| file.len() > 0) && !is_audit_file(&cassette);
+        let is_plain = || crate::input::has_content(&cassette) && !is_audit_file(&cassette);
         if !overwrite && !settings.is_audited() && is_plain() {
             tell(format_args!(
                 "appending to {}, whose older answers play first; --overwrite replaces it",

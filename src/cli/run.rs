@@ -48,7 +48,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let file = args.suite.file.load();
     let reports = args.report.clone().or_in(file.as_ref().ok().and_then(|file| file.report.clone()))?;
-    reports.clone().cover("run", || {
+    reports.clone().reporting_errors("run", || {
         let strictness = args.strictness.clone();
         let suite = args.suite(file?)?;
         let mut report = block_on(async {

@@ -50,7 +50,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    args.report.clone().cover("sweep", || sweep(args))
+    args.report.clone().reporting_errors("sweep", || sweep(args))
 }
 
 fn sweep(args: Args) -> anyhow::Result<ExitCode> {

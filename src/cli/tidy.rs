@@ -13,7 +13,7 @@ use mcpreel_harness::{Settings, files::server_name, run::last_stale};
 use super::flags::{RedactArgs, SettingsArgs};
 use crate::{
     input::FolderArgs,
-    tidy::{Report, Tidied, Unused, remove},
+    tidy::{Report, Tidied, Unused, remove, stale_in},
 };
 
 /// Redact a cassette again by today's rules, and prune what a run did not use
@@ -52,26 +52,24 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         (Some(_), None) => last_stale()?,
         (None, None) => Vec::new(),
     };
-    let removed = remove(&stale, &given, args.dry_run)?;
-    for path in &removed {
-        writeln!(
-            io::stdout(),
-            "{}: {}, since no test uses it",
-            path.display(),
-            if args.dry_run { "would remove it" } else { "removed" }
-        )?;
-    }
-    if args.prune.is_some() && (report.is_none() || given.is_empty()) {
-        if removed.is_empty() {
+    let stale = stale_in(&stale, &given);
+    let (settings, flags) = (args.settings.load()?, args.redaction.onto(Settings::default()));
+    ensure!(
+        !given.is_empty() || flags.redact.is_empty(),
+        "name the cassettes or the folder that --redact is for"
+    );
+    let only_removes =
+        given.is_empty() || (args.prune.is_some() && report.is_none() && flags.redact.is_empty());
+    let mut paths = if only_removes { Vec::new() } else { args.folders.some_cassettes(&given)? };
+    paths.retain(|path| !stale.contains(path));
+    if paths.is_empty() {
+        if stale.is_empty() {
             writeln!(io::stdout(), "nothing to remove: the run listed no stale cassette here")?;
         }
-        return Ok(ExitCode::SUCCESS);
+        return remove_all(&stale, args.dry_run).map(|()| ExitCode::SUCCESS);
     }
-    let (settings, flags) = (args.settings.load()?, args.redaction.onto(Settings::default()));
-    // Nothing is written until every cassette has proved fit.
+    // Nothing is written or removed until every cassette has proved fit.
     let mut all = Vec::new();
-    let mut paths = args.folders.some_cassettes(&given)?;
-    paths.retain(|path| !removed.contains(path));
     let (audited, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_audit_file(path));
     let audited: Vec<_> = audited
         .iter()
@@ -97,11 +95,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         .iter()
         .filter_map(|(path, _, why)| why.map(|why| format!("{}: not pruned: {why}", path.display())));
     let mut told: Vec<_> = skipped.collect();
-    if told.len() == all.len() && removed.is_empty() {
+    if told.len() == all.len() && stale.is_empty() {
         bail!("the report prunes none of these cassettes\n  {}", told.join("\n  "));
     }
+    remove_all(&stale, args.dry_run)?;
     told.extend(audited);
-    let is_name_in_vain = flags.redact.iter().any(|rule| matches!(rule, Rule::Name(_)))
+    let name_rule_hid_nothing = flags.redact.iter().any(|rule| matches!(rule, Rule::Name(_)))
         && all.iter().all(|(_, tidied, _)| tidied.redacted == 0);
     for (path, tidied, why_unpruned) in all {
         let changes = [
@@ -130,11 +129,22 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         told.push(format!("{}: {}", path.display(), changes.join(", ")));
         told.extend(tidied.pruned.iter().map(|call| format!("  {call}")));
     }
-    if is_name_in_vain {
+    if name_rule_hid_nothing {
         told.push(
             "note: a rule of one word names a key; to hide the word itself, give --redact '(WORD)'".into(),
         );
     }
     writeln!(io::stdout(), "{}", told.join("\n"))?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn remove_all(stale: &[PathBuf], is_dry_run: bool) -> anyhow::Result<()> {
+    for path in stale {
+        if !is_dry_run {
+            remove(path)?;
+        }
+        let fate = if is_dry_run { "would remove it" } else { "removed" };
+        writeln!(io::stdout(), "{}: {fate}, since no test uses it", path.display())?;
+    }
+    Ok(())
 }

@@ -75,7 +75,7 @@ struct Target {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    args.report.clone().cover("verify", || verify(args))
+    args.report.clone().reporting_errors("verify", || verify(args))
 }
 
 fn verify(args: Args) -> anyhow::Result<ExitCode> {
@@ -191,8 +191,9 @@ impl Args {
         for (line, why) in verified.unmendable.iter().filter(|_| self.update) {
             tell(format_args!("{path}, line {line}: not updated, since {why}"));
         }
-        let is_true = self.compare.passes(&verified.found) || (self.update && verified.unmendable.is_empty());
-        verified.ok = is_true && verified.sent > 0;
+        let matches_server =
+            self.compare.passes(&verified.found) || (self.update && verified.unmendable.is_empty());
+        verified.ok = matches_server && verified.sent > 0;
         Ok(verified)
     }
 }

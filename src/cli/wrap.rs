@@ -54,7 +54,7 @@ pub(super) struct Args {
     audit: TrailArgs,
 }
 
-/// A flag with no file is a slip, which a list would hide. A variable may be set for other commands.
+/// Every flag needs FILE, or `wrap --undo` would just print the list. A flag that the environment sets is exempt.
 fn needing_file(arg: clap::Arg) -> clap::Arg {
     if arg.is_positional() || arg.get_env().is_some() { arg } else { arg.requires("file") }
 }
@@ -137,10 +137,14 @@ fn change(args: &Args, file: &Path) -> anyhow::Result<Vec<String>> {
             let folder = settings.resolve(Some(&server.name), &flags).cassettes;
             let cassette =
                 absolute(&server.cassette(&folder.context("say where to record, with --cassettes DIR")?))?;
-            refuse_test_settings(&settings, &server_name(cassette.as_ref()))?;
+            // A recorder is named after its cassette, and would not find the settings under another name.
+            let stem = server_name(cassette.as_ref());
+            let name =
+                Some(&*server.name).filter(|name| *name != stem && settings.servers.contains_key(*name));
+            refuse_test_settings(&settings, name.unwrap_or(&stem))?;
             let own = settings.resolve(Some(&server.name), &args.audit.clone().onto(Settings::default()));
             check_start(&own, cassette.as_ref())?;
-            let recorder = args.recorder(&config, server, &cassette)?;
+            let recorder = args.recorder(&config, server, &cassette, name)?;
             let earlier = before.get(&server.name).and_then(|earlier| earlier.args.get(1));
             if !own.is_audited() && earlier.is_some_and(|cassette| is_audit_file(cassette.as_ref())) {
                 say(
@@ -186,8 +190,15 @@ fn change(args: &Args, file: &Path) -> anyhow::Result<Vec<String>> {
 
 impl Args {
     /// A client starts its servers in any folder and with any PATH, so every path is absolute.
-    fn recorder(&self, config: &Config, server: &Configured, cassette: &str) -> anyhow::Result<Recorder> {
+    fn recorder(
+        &self,
+        config: &Config,
+        server: &Configured,
+        cassette: &str,
+        name: Option<&str>,
+    ) -> anyhow::Result<Recorder> {
         let mut args = vec!["record".to_owned(), cassette.to_owned()];
+        args.extend(name.map(|name| format!("--name={name}")));
         let nearest = Settings::nearest(&env::current_dir()?);
         if let Some(settings) = self.settings.settings.clone().or(nearest) {
             args.extend(["--settings".to_owned(), absolute(&settings)?]);
@@ -273,9 +284,9 @@ fn refuse_test_settings(settings: &Settings, name: &str) -> anyhow::Result<()> {
 /// Refuses what the recorder would, since its client would only report a server that fails to start.
 fn check_start(settings: &Settings, cassette: &Path) -> anyhow::Result<()> {
     settings.audit_policy()?;
-    let (shown, has_content) = (cassette.display(), cassette.metadata().is_ok_and(|file| file.len() > 0));
+    let shown = cassette.display();
     match (settings.is_audited(), is_audit_file(cassette)) {
-        (true, false) if has_content => {
+        (true, false) if crate::input::has_content(cassette) => {
             bail!(
                 "{shown} was recorded without --audit, and a chain cannot begin halfway; give --cassettes a new folder"
             )

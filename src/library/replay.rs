@@ -136,6 +136,7 @@ impl Replay {
         let name = cassette
             .as_ref()
             .map_or("server".into(), |path| path.file_stem().unwrap_or_default().to_string_lossy());
+        // Here, since the server leaves out the faults that name another.
         for fault in &settings.fault {
             fault.check_server(&name)?;
         }

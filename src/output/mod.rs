@@ -2,7 +2,11 @@
 
 mod protect;
 
-use std::{fs::File, io::Write, path::Path};
+use std::{
+    fs::File,
+    io::{ErrorKind, Write},
+    path::Path,
+};
 
 use anyhow::Context;
 use mcpreel_harness::files::replace;
@@ -21,8 +25,11 @@ pub(crate) fn write(path: &Path, content: &[u8]) -> anyhow::Result<()> {
         let is_stream =
             path.parent().is_some_and(|parent| ["/dev", "/dev/fd"].map(Path::new).contains(&parent));
         let file = File::options().write(true).create(true).append(is_stream).truncate(!is_stream).open(path);
-        let written = file.and_then(|mut file| file.write_all(content));
-        return written.with_context(|| format!("cannot write {}", path.display()));
+        return match file.and_then(|mut file| file.write_all(content)) {
+            // The exit status is the command's own, even if the reader has left.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            written => written.with_context(|| format!("cannot write {}", path.display())),
+        };
     }
     replace(path, content, None)
 }

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 
 pub(crate) fn protect(path: &Path) -> anyhow::Result<()> {
     ensure!(!path.is_dir(), "{} is a folder; give the name of a file", path.display());
-    match path.is_file().then(|| precious(path)).flatten() {
+    match path.is_file().then(|| protected_kind(path)).flatten() {
         Some(what) => {
             bail!("{} is {what}, and writing there would destroy it; give another name", path.display())
         }
@@ -18,7 +18,7 @@ pub(crate) fn protect(path: &Path) -> anyhow::Result<()> {
 }
 
 /// What a file is, if it is of a kind that we read, however damaged.
-fn precious(path: &Path) -> Option<&'static str> {
+fn protected_kind(path: &Path) -> Option<&'static str> {
     const ENOUGH: u64 = 16 << 20;
     let mut bytes = Vec::new();
     _ = File::open(path).and_then(|file| file.take(ENOUGH).read_to_end(&mut bytes));

@@ -139,7 +139,10 @@ impl Client {
         while let Some(cursor) = pages.last().and_then(|page| page.next_cursor()?.as_str()) {
             ensure!(cursors.insert(cursor.to_string()), "the server gave the same cursor twice");
             ensure!(pages.len() < MOST_PAGES, "the listing has more than {MOST_PAGES} pages");
-            let next = request(&first.method(), &json!({"cursor": cursor}));
+            let mut params =
+                first.params().filter(|params| params.is_object()).map_or(json!({}), Json::to_value);
+            params["cursor"] = json!(cursor);
+            let next = request(&first.method(), &params);
             pages.push(self.ask(&next, patience).await?);
         }
         Ok(pages)

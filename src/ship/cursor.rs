@@ -30,7 +30,7 @@ impl CursorFile {
             "{} is no regular file; give --cursor another name",
             path.display()
         );
-        if path.metadata().is_ok_and(|file| file.len() > 0) {
+        if crate::input::has_content(path) {
             let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
             let content =
                 serde_json::from_slice::<Content>(&bytes).ok().filter(|content| content.version == 1);

@@ -104,7 +104,7 @@ pub(super) struct Row {
 
 impl Row {
     /// Why a fault that was aimed here did not fire in a run.
-    pub(super) fn why_spared(&self, report: &Report) -> String {
+    pub(super) fn why_not_fired(&self, report: &Report) -> String {
         let verdicts: Vec<_> = report.verdicts().filter(|(name, _)| **name == self.server).collect();
         if verdicts.is_empty() {
             return "the server was not reached this time".into();

@@ -101,7 +101,7 @@ impl Sweep {
         done.sort_by_key(|(index, _)| *index);
         let done: Vec<_> = done.into_iter().map(|(_, cell)| cell).collect();
         let mut unfired = self.unfired(&done);
-        // A shard may have just the cells that a good fault passes over, so the others' have the last word.
+        // A fault may fire only in another shard's cells, so try those before reporting that it never fired.
         for (_, (row, column, fault)) in elsewhere {
             if unfired.contains(&column) && !interruption.initialized() {
                 let report = self
@@ -199,7 +199,7 @@ impl Sweep {
 fn judge(report: &Report, row: &Row, fault: &Fault, timeout: Duration) -> (Status, Option<String>) {
     match report.ending {
         Ending::TimedOut => (Status::Hung, Some(format!("the tests were still running after {timeout:.0?}"))),
-        _ if !report.has_fired(fault) => (Status::NotReached, Some(row.why_spared(report))),
+        _ if !report.has_fired(fault) => (Status::NotReached, Some(row.why_not_fired(report))),
         _ if report.ok => (Status::Passed, None),
         ending => {
             let status = (ending.status() != 0).then(|| format!("the tests exited with {}", ending.status()));

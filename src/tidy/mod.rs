@@ -16,7 +16,7 @@ use anyhow::bail;
 use mcpreel_cassettes::{
     Event, Frame, Kind, Redactor, Row, Side, Staging, Store, json, mcp, rescan, text::excerpt,
 };
-pub(crate) use stale::remove;
+pub(crate) use stale::{remove, stale_in};
 pub(crate) use unused::{Report, Unused};
 
 /// How a cassette is to change.

@@ -1,7 +1,7 @@
 //! Which recordings a report lists as unused.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     fs,
     path::{Path, PathBuf},
 };
@@ -10,6 +10,9 @@ use anyhow::{Context, bail, ensure};
 use mcpreel_cassettes::Frame;
 use mcpreel_harness::files::read_text_up_to;
 use serde::Deserialize;
+
+const UNCLEAN: &str =
+    "tells of failed tests, misses or faults, which leave good calls unused; prune after a clean run";
 
 /// The unused recordings, by the line of their request.
 #[derive(Default)]
@@ -39,7 +42,7 @@ pub(crate) struct Report {
     tests_status: u8,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 pub(super) struct Recording {
     method: String,
     tool: Option<String>,
@@ -61,6 +64,7 @@ impl Report {
         if report.version != Some(1) {
             bail!("{shown} is no report of version 1; write one with this mcpreel's --report");
         }
+        ensure!(report.tests_status == 0, "{shown} {UNCLEAN}");
         Ok(Self { path: path.to_owned(), ..report })
     }
 
@@ -68,7 +72,7 @@ impl Report {
     pub(crate) fn unused(&self, cassette: &Path) -> anyhow::Result<Option<Unused>> {
         let (shown, name) = (self.path.display(), cassette.display());
         let of_scopes = self.scopes.iter().flat_map(|scope| scope.servers.values());
-        let mut verdicts = [self].into_iter().chain(self.servers.values()).chain(of_scopes);
+        let verdicts = [self].into_iter().chain(self.servers.values()).chain(of_scopes);
         // A report from another machine names a file that is not here, and then the name must do.
         let is_about = |verdict: &&Report| {
             verdict.cassette.as_deref().is_some_and(|played| match played.canonicalize() {
@@ -76,21 +80,24 @@ impl Report {
                 Err(_) => self.scopes.is_empty() && played.file_name() == cassette.file_name(),
             })
         };
-        let Some(verdict) = verdicts.find(is_about) else {
+        // Several tests may have played one cassette.
+        let verdicts: Vec<_> = verdicts.filter(is_about).collect();
+        let [first, others @ ..] = &verdicts[..] else {
             let is_empty = self.cassette.is_none() && self.servers.is_empty() && self.scopes.is_empty();
             ensure!(!is_empty, "{shown} tells of no replay at all; prune after a clean run");
             return Ok(None);
         };
-        if self.tests_status != 0 || !verdict.misses.is_empty() || !verdict.faults.is_empty() {
-            bail!(
-                "{shown} tells of failed tests, misses or faults, which leave good calls unused; prune after a clean run"
-            );
+        if verdicts.iter().any(|verdict| !verdict.misses.is_empty() || !verdict.faults.is_empty()) {
+            bail!("{shown} {UNCLEAN}");
         }
-        if fs::metadata(cassette).is_ok_and(|now| Some(now.len()) != verdict.cassette_bytes) {
+        if fs::metadata(cassette)
+            .is_ok_and(|now| verdicts.iter().any(|it| it.cassette_bytes != Some(now.len())))
+        {
             bail!("{name} has changed since {shown} was written; replay it again for a new report");
         }
         let mut unused = Unused::default();
-        for recording in &verdict.unused {
+        let others: Vec<HashSet<_>> = others.iter().map(|verdict| verdict.unused.iter().collect()).collect();
+        for recording in first.unused.iter().filter(|it| others.iter().all(|unused| unused.contains(it))) {
             unused.0.entry(recording.line).or_default().push(recording.clone());
         }
         Ok(Some(unused))

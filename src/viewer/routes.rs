@@ -47,6 +47,7 @@ pub(crate) fn routes(library: Library, guard: Guard) -> Router {
     Router::new()
         .route("/", get(home))
         .route("/news/{edition}/{next}", get(news))
+        // For other programs; the page uses /row.
         .route("/detail/{number}", get(latest_detail))
         .route("/row/{edition}/{number}", get(detail))
         .route("/search/{from}", post(search))

@@ -19,7 +19,7 @@ export function adapt(context: TestContext): Test {
       identity: task.id,
       file: task.file.filepath,
       names: namesOf(task),
-      atEnd: (hook) => beneathAllHooks(context, hook),
+      atEnd: (hook) => afterVitestHooks(context, hook),
     };
   }
   if (typeof Object(context).after === "function" && "fullName" in context) {
@@ -27,7 +27,7 @@ export function adapt(context: TestContext): Test {
       identity: context,
       file: context.filePath ?? process.argv[1],
       names: context.fullName.split(" > "),
-      atEnd: (hook) => afterAllHooks(context, hook),
+      atEnd: (hook) => afterNodeHooks(context, hook),
     };
   }
   const hint = "; `test.each` gives none, so use `test.for`";
@@ -35,7 +35,7 @@ export function adapt(context: TestContext): Test {
 }
 
 /** vitest runs hooks from the last to the first, so this one moves to the start of its list. */
-function beneathAllHooks(context: VitestContext, hook: (passed: boolean) => Promise<void>): void {
+function afterVitestHooks(context: VitestContext, hook: (passed: boolean) => Promise<void>): void {
   const { task } = context;
   // The result of `test.fails` is turned round only after the hooks.
   context.onTestFinished(() => hook(task.result?.state === (task.fails ? "fail" : "pass")));
@@ -44,7 +44,7 @@ function beneathAllHooks(context: VitestContext, hook: (passed: boolean) => Prom
 }
 
 /** `node:test` runs hooks in the order that they came, and none after one that throws. */
-function afterAllHooks(context: NodeContext, hook: (passed: boolean) => Promise<void>): void {
+function afterNodeHooks(context: NodeContext, hook: (passed: boolean) => Promise<void>): void {
   const after = context.after.bind(context);
   let places = 0;
   const takeLastPlace = () => {

@@ -43,7 +43,7 @@ impl Rotation {
         ("", 1),
     ];
 
-    pub fn is_never(self) -> bool {
+    pub(super) fn is_never(self) -> bool {
         self == Self::default()
     }
 

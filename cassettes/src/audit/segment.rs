@@ -48,7 +48,7 @@ impl Segment {
         Self::with_suffix(trail, "")
     }
 
-    /// The segments after which there is a file with `suffix` added to the name.
+    /// The files that are named like a segment plus `suffix`. Their paths are given without it.
     pub(super) fn with_suffix(trail: &Path, suffix: &str) -> Result<Vec<Self>, Error> {
         let stem = trail.file_stem().unwrap_or_default().to_string_lossy();
         let list = || {
@@ -103,7 +103,8 @@ impl Opened {
         let opening = if is_regular { Opening::of(path, &file).ok() } else { None };
         let (begun, is_blank) = (opening.and_then(Opening::begun), matches!(opening, Some(Opening::Empty)));
         let named = Segment::named(path).map(|segment| segment.number);
-        let number = named.or(begun.map(|begun| begun.number)).unwrap_or(1);
+        // No name has a higher number, so counting on from any cannot overflow.
+        let number = named.or(begun.map(|begun| begun.number.min(u32::MAX.into()))).unwrap_or(1);
         Ok(Self { path: path.to_owned(), file, number, is_closed: named.is_some(), begun, is_blank })
     }
 }

@@ -103,7 +103,7 @@ impl Verifier {
     /// Reads to the end or to the first problem. Call it again when the file has grown.
     pub fn read(&mut self, source: &mut impl BufRead) -> io::Result<()> {
         // No recorder writes a line this long, so one that is has no hash.
-        const LONGEST: usize = (1 << 30) + 1;
+        const LONGEST: usize = crate::format::MAX_LINE + 1;
         while self.verdict.problem.is_none() {
             source.by_ref().take((LONGEST - self.line.len()) as u64).read_until(b'\n', &mut self.line)?;
             if !self.line.ends_with(b"\n") && self.line.len() < LONGEST {

@@ -30,7 +30,7 @@ pub(super) struct Writer {
     /// `SERVER.jsonl.lock`, which is locked in place of the current file on Windows. There a lock keeps readers out.
     lock_file: Option<File>,
     pub(super) composer: Composer,
-    /// The trail's path, whatever the working folder becomes, and with no link at its end.
+    /// The trail's absolute path. If that is a symbolic link, its target.
     pub(super) path: PathBuf,
     /// Of the file, as we last saw it.
     length: u64,

@@ -17,7 +17,6 @@ use crate::{
 
 pub struct Appender {
     end: End,
-    had_content: bool,
     told: Mutex<BTreeSet<SecretArgument>>,
 }
 
@@ -32,18 +31,13 @@ impl Appender {
     /// left alone.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let sink = open_plain(path)?;
-        Ok(Self { had_content: sink.had_content, end: End::Plain(sink.into()), told: Mutex::default() })
+        Ok(Self { end: End::Plain(sink.into()), told: Mutex::default() })
     }
 
     /// Opens or creates an audit trail.
     pub fn open_audit(path: &Path, policy: Policy) -> Result<Self, Error> {
         let chain = Chain::open(path, policy)?;
-        Ok(Self { had_content: chain.sink().had_content, end: End::Chained(chain), told: Mutex::default() })
-    }
-
-    /// Whether there were sessions before ours.
-    pub fn had_content(&self) -> bool {
-        self.had_content
+        Ok(Self { end: End::Chained(chain), told: Mutex::default() })
     }
 
     /// Whether a message must not be forwarded before [`Self::sync`] has returned.

@@ -10,4 +10,4 @@ mod summary;
 pub use append::Appender;
 pub use record::Recorder;
 pub use rescan::{Row, rescan};
-pub use staging::{Commit, Staging};
+pub use staging::{Commit, Staging, hide_late_secrets};

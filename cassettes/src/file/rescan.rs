@@ -25,7 +25,7 @@ pub struct Row<'a> {
     pub line: Option<Line>,
     pub is_torn: bool,
     /// It tells of a secret in another line, and has no use once that is redacted.
-    pub is_note: bool,
+    is_note: bool,
     /// Its JSON without the secrets, if it has any.
     pub redacted: Option<Vec<u8>>,
 }

@@ -9,10 +9,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use super::{
-    Appender, Recorder, rescan,
-    summary::{Summary, is_real},
-};
+use super::{Appender, Recorder, rescan, summary::Summary};
 use crate::{
     Calls, End, Error, Event, Reader, Redaction, Redactor, Store, audit,
     format::{STAGING, late},
@@ -93,7 +90,7 @@ impl Staging {
     /// Puts a recording that ended cleanly in the cassette's place, if it is worth it.
     pub fn commit(&self) -> Result<Commit, Error> {
         self.check()?;
-        self.hide_late_secrets()?;
+        hide_late_secrets(&self.path)?;
         if self.only_adds_to_cassette() {
             return self.put_in_place().map(|()| Commit::Replaced { dropped: Vec::new() });
         }
@@ -139,7 +136,7 @@ impl Staging {
 
     /// Like [`Self::commit`], whatever it holds. A recording without a session gets an empty one.
     pub fn commit_as_it_is(&self) -> Result<Commit, Error> {
-        self.hide_late_secrets()?;
+        hide_late_secrets(&self.path)?;
         if !self.path.metadata().is_ok_and(|file| file.len() > 0) {
             let mut recorder =
                 Recorder::new(Appender::open(&self.path)?.into(), Redactor::new(Redaction::default()));
@@ -180,7 +177,7 @@ impl Staging {
             }
             let mut has_calls = false;
             for call in Calls::new(Reader::open(&staging.path)?) {
-                has_calls |= is_real(&call?);
+                has_calls |= call?.is_real();
             }
             if has_calls {
                 staging.put_in_place()
@@ -223,17 +220,6 @@ impl Staging {
         fs::rename(&self.path, &self.target).map_err(failed)
     }
 
-    /// Carries out the recorder's notes, as `tidy` would.
-    pub fn hide_late_secrets(&self) -> Result<(), Error> {
-        if !late::is_noted(&self.path) {
-            return Ok(());
-        }
-        let mut only_notes = Redactor::new(Redaction { off: true, ..Redaction::default() });
-        let mut cleaned = Vec::new();
-        rescan(&Store::open(&self.path)?, &mut only_notes, |row| cleaned.extend(row.to_bytes()))?;
-        fs::write(&self.path, cleaned).map_err(|cause| Error::Write { path: self.path.clone(), cause })
-    }
-
     fn summary(&self) -> Result<Summary, Error> {
         if self.path.exists() { Summary::of(&self.path) } else { Ok(Summary::default()) }
     }
@@ -244,7 +230,7 @@ impl Staging {
 
     /// Leaves a recording that failed where it is, and returns what to tell the user.
     pub fn abandon(&self) -> String {
-        _ = self.hide_late_secrets();
+        _ = hide_late_secrets(&self.path);
         let (target, path) = (self.target.display(), self.path.display());
         let fate = if self.target.exists() { "is unchanged" } else { "was not written" };
         if self.path.exists() {
@@ -253,6 +239,17 @@ impl Staging {
             format!("{target} {fate}")
         }
     }
+}
+
+/// Carries out the notes that a recorder left in a staging file, as `tidy` would.
+pub fn hide_late_secrets(path: &Path) -> Result<(), Error> {
+    if !late::is_noted(path) {
+        return Ok(());
+    }
+    let mut only_notes = Redactor::new(Redaction { off: true, ..Redaction::default() });
+    let mut cleaned = Vec::new();
+    rescan(&Store::open(path)?, &mut only_notes, |row| cleaned.extend(row.to_bytes()))?;
+    fs::write(path, cleaned).map_err(|cause| Error::Write { path: path.to_owned(), cause })
 }
 
 /// As much of a cassette's name as leaves room for a tag, in the 255 bytes that file systems allow.

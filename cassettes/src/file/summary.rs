@@ -8,9 +8,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use crate::{
-    Call, Calls, Error, Event, Kind, Reader, Renames, Side, json::Json, made_up, mcp, placeholder, text,
-};
+use crate::{Call, Calls, Error, Event, Kind, Reader, Renames, Side, json::Json, made_up, placeholder, text};
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -18,7 +16,7 @@ pub(super) struct Summary {
     calls: HashMap<[u8; 32], Answers>,
     /// Everything else that either side said, sorted.
     rest: Vec<[u8; 32]>,
-    /// The placeholders outside the messages. Where one is new, the older file has a secret in the clear.
+    /// Every placeholder, also in what the digests leave out. Where one is new, the older file has a secret in the clear.
     hidden: BTreeSet<Vec<u8>>,
     /// The server answered a real call. An HTTP error page is no answer.
     pub(super) has_answer: bool,
@@ -70,7 +68,7 @@ impl Summary {
         let mut summary = Self::default();
         for call in Calls::new(Reader::open(path)?) {
             let call = call?;
-            let (is_real, is_answered) = (is_real(&call), is_answered(&call));
+            let (is_real, is_answered) = (call.is_real(), is_answered(&call));
             summary.has_opening |= call.request.method() == "initialize"
                 && call.response.as_ref().is_some_and(|it| it.result().is_some());
             let (key, outcome) =
@@ -90,7 +88,14 @@ impl Summary {
             }
         }
         for line in Reader::open(path)? {
-            match line?.event {
+            let event = line?.event;
+            if let Event::Message(_, frame) = &event {
+                summary.note_hidden(frame.bytes());
+                for text in frame.http.iter().flat_map(|http| http.headers.values().chain(&http.body)) {
+                    summary.note_hidden(text.as_ref());
+                }
+            }
+            match event {
                 Event::Message(Side::Server, frame) if frame.kind() == Kind::Notification => {
                     let without_id =
                         frame.progress_of().or(frame.cancels()).map(|id| frame.replace(id, Json::NULL));
@@ -116,7 +121,7 @@ impl Summary {
     /// Whether some lines are sound, and have a real call that was answered.
     pub(super) fn has_answer_in(lines: Reader<impl Read>) -> bool {
         let has_one =
-            |so_far: bool, call: Result<Call, _>| call.map(|it| so_far || (is_real(&it) && is_answered(&it)));
+            |so_far: bool, call: Result<Call, _>| call.map(|it| so_far || (it.is_real() && is_answered(&it)));
         Calls::new(lines).try_fold(false, has_one).unwrap_or(false)
     }
 
@@ -131,11 +136,6 @@ impl Summary {
         dropped.sort_by_key(|(_, answers)| answers.line);
         dropped.into_iter().map(|(_, answers)| answers.title).collect()
     }
-}
-
-/// Whether a program meant to make it.
-pub(super) fn is_real(call: &Call) -> bool {
-    call.side == Side::Client && !mcp::is_housekeeping(&call.request.method())
 }
 
 fn is_answered(call: &Call) -> bool {

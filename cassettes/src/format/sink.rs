@@ -38,7 +38,7 @@ impl Sink {
         Self::open_as(path, path)
     }
 
-    /// The file that follows `before`, which no more people can read than could that one.
+    /// Opens the next segment, with the permissions and the group of `before`.
     pub(crate) fn open_like(path: &Path, before: &Self) -> Result<Self, Error> {
         #[cfg(unix)]
         if let Ok(like) = before.file.metadata() {

@@ -102,7 +102,7 @@ fn count_calls(path: &Path, warnings: &mut Vec<String>) -> Result<usize, Error> 
     let (mut calls, mut unanswered) = (0, Vec::new());
     for call in Calls::new(Reader::open(path)?) {
         let call = call?;
-        if call.side == Side::Client && !crate::mcp::is_housekeeping(&call.request.method()) {
+        if call.is_real() {
             calls += 1;
             unanswered.extend(
                 (call.response.is_none() && !call.request.is_listening()).then(|| call.request.title()),

@@ -1,4 +1,4 @@
-//! What is said over the channel, a line of JSON at a time. It is no file, because arguments and
+//! The channel's messages, one line of JSON each. They never go through a file, because arguments and
 //! environments hold secrets.
 
 use std::{collections::BTreeMap, path::PathBuf};

@@ -163,7 +163,7 @@ impl Config {
         bail!("{} has no server `{}`; it has {}", self.path.display(), printable(name), names.join(", "))
     }
 
-    pub fn has_disabled(&self, name: &str) -> bool {
+    pub(crate) fn has_disabled(&self, name: &str) -> bool {
         self.disabled.iter().any(|server| server.name == name)
     }
 
@@ -230,7 +230,7 @@ impl Configured {
     }
 
     /// The variable in which `run` gives its local address.
-    pub fn url_variable(&self) -> String {
+    pub(crate) fn url_variable(&self) -> String {
         format!("MCPREEL_URL_{}", upper_snake_case(&self.name))
     }
 
@@ -242,13 +242,13 @@ impl Configured {
     }
 
     /// Whether a value of `spec` still names a variable, for want of its value.
-    pub fn lacks_variable_in(&self, value: &str) -> bool {
+    pub(crate) fn lacks_variable_in(&self, value: &str) -> bool {
         value.contains('$')
             && self.unset.iter().any(|name| value.contains(name) || value.contains("${input:"))
     }
 
     /// The text of a value of `spec` before, between and after the variables that it lacks.
-    pub fn literals_of<'a>(&self, value: &'a str) -> Vec<&'a str> {
+    pub(crate) fn literals_of<'a>(&self, value: &'a str) -> Vec<&'a str> {
         if self.lacks_variable_in(value) { REFERENCE.split(value).collect() } else { vec![value] }
     }
 

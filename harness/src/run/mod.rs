@@ -3,8 +3,8 @@
 //! A [`Suite`] is settings, a test command and perhaps a configuration. Each run of it makes a temporary folder
 //! of stand-ins and hooks, tells each of them whether it has met a server, and serves those that have.
 
-mod attempt;
 mod command;
+mod configured;
 mod hooked;
 mod identify;
 mod report;

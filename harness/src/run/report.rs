@@ -134,9 +134,8 @@ impl Report {
 
     /// Every verdict, with its server's name.
     pub fn verdicts(&self) -> impl Iterator<Item = (&String, &Verdict)> {
-        self.servers
-            .iter()
-            .chain(self.scopes.iter().filter(|scope| !scope.id.is_empty()).flat_map(|scope| &scope.servers))
+        let without_hooks = self.servers.iter().filter(|_| self.scopes.is_empty());
+        without_hooks.chain(self.scopes.iter().flat_map(|scope| &scope.servers))
     }
 
     /// Judges the run, and commits its recordings if nothing can have distorted them.
@@ -190,7 +189,7 @@ impl Report {
                 report.bypassed.push(configured.name.clone());
             }
             let misses = report.servers.get(server.name()).map(misses).unwrap_or_default();
-            report.accounts.push((configured.name.clone(), account + &usage.warnings(server) + &misses));
+            report.accounts.push((configured.name.clone(), account + &usage.warnings() + &misses));
         }
         report.judge_reach(fleet);
         if let Ending::Interrupted(signal) = ending {
@@ -244,7 +243,9 @@ impl Report {
 
     /// Returns its part of the summary.
     fn settle_server(&mut self, server: &Server, trouble: Option<&str>) -> String {
-        let Some(verdict) = self.servers.get(server.name()) else { return "has no cassette".into() };
+        let Some(verdict) = self.servers.get(server.name()) else {
+            return if server.cassette.exists() { "could not be served" } else { "has no cassette" }.into();
+        };
         let notes = [
             (verdict.stubs.len(), "stub"),
             (verdict.nearest.len(), "nearest recording"),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mcpreel_cassettes::{Redactor, text};
+use mcpreel_cassettes::text;
 
 use super::identify::Candidate;
 use crate::{Server, config::Configured};
@@ -11,33 +11,40 @@ use crate::{Server, config::Configured};
 #[derive(Default)]
 pub(super) struct Usage {
     /// A few command lines that had all its arguments, and so most likely started it.
-    pub(super) bypasses: BTreeSet<Vec<String>>,
+    pub(super) bypasses: BTreeSet<String>,
     /// The one that had most of its arguments, and how many.
-    nearest: Option<(usize, Vec<String>)>,
+    nearest: Option<(usize, String)>,
 }
 
 impl Usage {
-    pub(super) fn note(&mut self, own: Candidate, command: &str, args: &[String], is_bypass: bool) {
+    /// `redacted` gives the command line as it may be shown.
+    pub(super) fn note(
+        &mut self,
+        own: Candidate,
+        command: &str,
+        args: &[String],
+        is_bypass: bool,
+        redacted: impl Fn() -> String,
+    ) {
         const MOST_TOLD: usize = 3;
-        let words = [&[command.to_owned()], args].concat();
+        let shown = || text::excerpt(&redacted(), 200);
         if is_bypass && self.bypasses.len() < MOST_TOLD {
-            self.bypasses.insert(words.clone());
+            self.bypasses.insert(shown());
         }
         let shared = own.program.args.iter().filter(|arg| args.contains(arg)).count();
         if own.command_name() == Some(command)
             && self.nearest.as_ref().is_none_or(|(most, _)| shared >= *most)
         {
-            self.nearest = Some((shared, words));
+            self.nearest = Some((shared, shown()));
         }
     }
 
     /// Further lines for the server's part of the summary.
-    pub(super) fn warnings(&self, server: &Server) -> String {
-        let warning = |words: &Vec<String>| {
+    pub(super) fn warnings(&self) -> String {
+        let warning = |line: &String| {
             format!(
-                "\nwarning: `{}` went to the real program, with no cassette; use the configured arguments, \
-                 or configure it as a server of its own",
-                shown(words, server)
+                "\nwarning: `{line}` went to the real program, with no cassette; use the configured arguments, \
+                 or configure it as a server of its own"
             )
         };
         self.bypasses.iter().map(warning).collect()
@@ -79,17 +86,10 @@ impl Usage {
             )
         };
         if self.bypasses.is_empty()
-            && let Some((_, words)) = &self.nearest
+            && let Some((_, line)) = &self.nearest
         {
-            remedy += &format!(
-                "\n  the real program got `{}`, which is no configured server",
-                shown(words, server)
-            );
+            remedy += &format!("\n  the real program got `{line}`, which is no configured server");
         }
         remedy
     }
-}
-
-fn shown(words: &[String], server: &Server) -> String {
-    text::excerpt(&Redactor::new(server.settings.redaction()).command_line(words.to_vec()), 200)
 }

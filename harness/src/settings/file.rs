@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 
-use super::{Origin, Settings};
+use super::{Settings, StubOrigin};
 use crate::files::{self, read_yaml};
 
 impl Settings {
+    pub(crate) const FILE_NAMES: [&str; 2] = ["mcpreel.yaml", "mcpreel.yml"];
+
     /// Reads the file that `--settings` names, or else the nearest `mcpreel.yaml` from here upwards.
     pub fn load(named: Option<&Path>) -> anyhow::Result<Self> {
         let nearest = || Self::nearest(&std::env::current_dir().ok()?);
@@ -17,14 +19,14 @@ impl Settings {
         if let Some((name, _)) = settings.servers.iter().find(|(_, server)| !server.servers.is_empty()) {
             bail!("{}: the server `{name}` has `servers` of its own; they belong at the top", path.display());
         }
-        settings.read_stubs(Origin::File(&path))?;
+        settings.read_stubs(StubOrigin::File(&path))?;
         settings.anchor(path.parent().unwrap_or(Path::new("")));
         Ok(settings)
     }
 
     /// The file that holds for `folder`.
     pub fn nearest(folder: &Path) -> Option<PathBuf> {
-        files::nearest(&["mcpreel.yaml", "mcpreel.yml"], folder)
+        files::nearest(&Self::FILE_NAMES, folder)
     }
 
     /// Paths in the file are relative to the file.

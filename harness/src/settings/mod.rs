@@ -21,9 +21,9 @@ use mcpreel_cassettes::{
 use mcpreel_replay::{Fault, Matching, Stub, fits_glob};
 use serde::{Deserialize, Serialize};
 #[cfg(feature = "suites")]
-pub(crate) use stubs::Origin;
-#[cfg(feature = "suites")]
 pub use stubs::StubFile;
+#[cfg(feature = "suites")]
+pub(crate) use stubs::StubOrigin;
 pub use values::{Pace, Scoping, Size};
 
 use crate::Mode;

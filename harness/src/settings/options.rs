@@ -4,13 +4,13 @@ use anyhow::{Context, bail};
 use mcpreel_cassettes::text::printable;
 use serde_json::{Map, Value, json};
 
-use super::{Origin, Settings};
+use super::{Settings, StubOrigin};
 
 const SINGLE_OPTIONS: [&str; 5] = ["record", "seed", "reuse", "strict", "pace"];
 const LIST_OPTIONS: [&str; 7] = ["fault", "stub", "ignore", "bind", "read-only", "redact", "keep"];
 
 impl Settings {
-    pub(crate) fn from_options(options: Map<String, Value>, origin: Origin) -> anyhow::Result<Self> {
+    pub(crate) fn from_options(options: Map<String, Value>, origin: StubOrigin) -> anyhow::Result<Self> {
         let mut settings = Self::default();
         for (name, value) in options.into_iter().filter(|(_, value)| !value.is_null()) {
             let name = if ["read_only", "readOnly"].contains(&&*name) { "read-only".into() } else { name };

@@ -42,13 +42,13 @@ impl StubFile {
         );
         let sources =
             written.into_iter().map(|stub| Source::Inline(stub.value.into(), stub.referenced.line()));
-        Ok(Self(path.to_owned(), StubSources(sources.collect()).read(Origin::File(path))?))
+        Ok(Self(path.to_owned(), StubSources(sources.collect()).read(StubOrigin::File(path))?))
     }
 }
 
 /// Where stubs were written.
 #[derive(Clone, Copy)]
-pub(crate) enum Origin<'a> {
+pub(crate) enum StubOrigin<'a> {
     File(&'a Path),
     /// In a test that lies in this folder, and has so many stubs already.
     Test(&'a Path, usize),
@@ -59,20 +59,20 @@ impl StubSources {
         Self([self.0, more.0].concat())
     }
 
-    fn read(&self, origin: Origin) -> anyhow::Result<Vec<Arc<Stub>>> {
+    fn read(&self, origin: StubOrigin) -> anyhow::Result<Vec<Arc<Stub>>> {
         let (mut stubs, mut last_line) = (Vec::new(), 0);
         for source in &self.0 {
             match (source, origin) {
-                (Source::File(file), Origin::File(path)) => {
+                (Source::File(file), StubOrigin::File(path)) => {
                     stubs.extend(StubFile::read(&path.with_file_name(file))?.1)
                 }
-                (Source::File(file), Origin::Test(folder, _)) => {
+                (Source::File(file), StubOrigin::Test(folder, _)) => {
                     stubs.extend(StubFile::read(&folder.join(file))?.1)
                 }
                 (Source::Inline(written, line), _) => {
                     let place = match origin {
-                        Origin::Test(_, before) => format!("stub {}", before + stubs.len() + 1),
-                        Origin::File(path) => {
+                        StubOrigin::Test(_, before) => format!("stub {}", before + stubs.len() + 1),
+                        StubOrigin::File(path) => {
                             let file = from_here(&path::absolute(path)?).display().to_string();
                             match std::mem::replace(&mut last_line, *line) == *line {
                                 true => format!("{file}, stub {}", stubs.len() + 1),
@@ -99,7 +99,7 @@ impl Settings {
     }
 
     /// Makes `stubs` of `stub`, also for each server.
-    pub(crate) fn read_stubs(&mut self, origin: Origin) -> anyhow::Result<()> {
+    pub(crate) fn read_stubs(&mut self, origin: StubOrigin) -> anyhow::Result<()> {
         self.stubs = self.stub.read(origin)?;
         self.servers.values_mut().try_for_each(|server| server.read_stubs(origin))
     }

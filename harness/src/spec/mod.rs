@@ -86,7 +86,7 @@ impl Remote {
             || ["http", "https", "ws", "wss"].iter().any(|it| scheme.eq_ignore_ascii_case(it))
     }
 
-    pub fn is_websocket(&self) -> bool {
+    pub(crate) fn is_websocket(&self) -> bool {
         self.url.get(..2).is_some_and(|start| start.eq_ignore_ascii_case("ws"))
     }
 }
@@ -161,7 +161,8 @@ impl Spec {
         };
         if let Value::Array(words) = entry["command"].clone() {
             let [command, args @ ..] = &words[..] else { bail!("the server's command is empty") };
-            (entry["command"], entry["args"]) = (command.clone(), args.into());
+            let more = entry["args"].as_array().map_or(&[][..], Vec::as_slice);
+            (entry["command"], entry["args"]) = (command.clone(), [args, more].concat().into());
         }
         Ok(entry)
     }

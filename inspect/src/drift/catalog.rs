@@ -74,7 +74,7 @@ impl Catalog {
     pub(super) fn add(&mut self, kind: Kind, page: &Frame) {
         let Some(result) = page.result() else { return };
         let listing = self.0.entry(kind).or_default();
-        listing.is_whole |= !result.get("nextCursor").is_some_and(Json::is_string);
+        listing.is_whole |= page.next_cursor().is_none();
         for item in result.get(kind.list).into_iter().flat_map(Json::items) {
             if let Some(name) = item.get(kind.key).and_then(Json::as_str) {
                 listing.items.insert(name.into_owned(), item.to_value());

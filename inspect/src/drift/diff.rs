@@ -62,8 +62,8 @@ fn groups<'a>(cassette: &'a Cassette, options: &Options) -> (Vec<Group<'a>>, Has
     let (mut groups, mut by_key) = (Vec::<Group>::new(), HashMap::new());
     for call in &cassette.entries {
         let method = call.method();
-        let is_habit = matches!(method, "roots/list" | "subscriptions/listen");
-        if !mcp::is_housekeeping(method) && !is_habit && catalog::Kind::listed_by(method).is_none() {
+        let depends_on_client = matches!(method, "roots/list" | "subscriptions/listen");
+        if !mcp::is_housekeeping(method) && !depends_on_client && catalog::Kind::listed_by(method).is_none() {
             let index = *by_key.entry(digest(options.key(&cassette.request(call)))).or_insert(groups.len());
             groups.resize_with(by_key.len(), Group::new);
             groups[index].push(call);

@@ -93,7 +93,12 @@ impl<'a> Node<'a> {
     }
 
     fn get(&self, keyword: &str) -> Option<&'a Value> {
-        self.members().find(|(key, _)| *key == keyword).map(|(_, value)| value)
+        self.all(keyword).next()
+    }
+
+    /// Its value in each layer that has one.
+    fn all(&self, keyword: &str) -> impl Iterator<Item = &'a Value> {
+        self.members().filter(move |(key, _)| *key == keyword).map(|(_, value)| value)
     }
 
     /// `None` for any type.
@@ -113,23 +118,15 @@ impl<'a> Node<'a> {
     }
 
     fn properties(&self) -> Vec<(&'a str, &'a Value)> {
-        let described = self.get("properties").and_then(Value::as_object).into_iter().flatten();
-        let mut all: Vec<_> = described.map(|(name, schema)| (name.as_str(), schema)).collect();
-        for name in self.required() {
-            if !all.iter().any(|(known, _)| *known == name) {
-                all.push((name, ANY));
-            }
-        }
-        all
+        let described = self.all("properties").filter_map(Value::as_object).flatten();
+        let described = described.map(|(name, schema)| (name.as_str(), schema));
+        let (all, mut known) =
+            (described.chain(self.required().into_iter().map(|name| (name, ANY))), HashSet::new());
+        all.filter(|(name, _)| known.insert(*name)).collect()
     }
 
     fn required(&self) -> BTreeSet<&'a str> {
-        self.get("required")
-            .and_then(Value::as_array)
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-            .collect()
+        self.all("required").filter_map(Value::as_array).flatten().filter_map(Value::as_str).collect()
     }
 }
 
@@ -204,12 +201,12 @@ impl<'a> Walk<'a> {
         }
         let is_lone = gone.len() == 1 && after.len() == 1;
         for (name, schema) in gone {
-            let is_heir = |(other, its): &(&str, &Value)| {
+            let is_renamed = |(other, its): &(&str, &Value)| {
                 (is_lone && schema == *its)
                     || (are_similar_names(name, other) && schema["type"] == its["type"])
             };
-            let message = match after.iter().position(is_heir) {
-                Some(heir) => format!("renamed to {}", after.remove(heir).0),
+            let message = match after.iter().position(is_renamed) {
+                Some(renamed) => format!("renamed to {}", after.remove(renamed).0),
                 None => "removed".into(),
             };
             self.report(&child(name), Breaks, message);
@@ -244,19 +241,23 @@ impl<'a> Walk<'a> {
                 let includes =
                     |wide: &[Value], narrow: &[Value]| narrow.iter().all(|item| wide.contains(item));
                 let is_shuffled = keyword != "prefixItems" && includes(old, new) && includes(new, old);
-                if is_shuffled || old.len() == new.len() {
-                    let new = if is_shuffled {
-                        old.iter().flat_map(|one| new.iter().find(|it| *it == one)).collect()
-                    } else {
-                        Vec::from_iter(new)
-                    };
+                if !is_shuffled && old.len() == new.len() {
                     for (old, new) in old.iter().zip(new) {
                         self.compare(path, old, new);
                     }
                     return;
                 }
+                // Those that are spelt alike may refer to definitions that have changed.
+                for (old, new) in old.iter().filter_map(|one| Some((one, new.iter().find(|it| *it == one)?)))
+                {
+                    self.compare(path, old, new);
+                }
+                if is_shuffled {
+                    return;
+                }
                 effect(includes(old, new), includes(new, old)).filter(|_| is_choice).unwrap_or(Breaks)
             }
+            (Some(old), Some(new)) if old == new => return self.referenced(path, old, new),
             _ if old == new => return,
             _ if PROSE.contains(&keyword) => Harmless,
             // Whoever leaves an argument out gets something else now.
@@ -277,6 +278,28 @@ impl<'a> Walk<'a> {
         let [old, new] = [old, new].map(|side| side.map_or("none".into(), Value::to_string));
         let (old, new) = contrast(&old, &new);
         self.report(path, effect, format!("{keyword}: {old} → {new}"));
+    }
+
+    /// Compares what two equal values refer to. Under a keyword such as `not`, any change may break.
+    fn referenced(&mut self, path: &str, old: &'a Value, new: &'a Value) {
+        let before = self.found.len();
+        match (old, new) {
+            _ if old["$ref"].is_string() => self.compare(path, old, new),
+            (Value::Array(old), Value::Array(new)) => {
+                for (old, new) in old.iter().zip(new) {
+                    self.referenced(path, old, new);
+                }
+            }
+            (Value::Object(old), _) => {
+                for (key, old) in old {
+                    self.referenced(path, old, &new[key]);
+                }
+            }
+            _ => {}
+        }
+        for change in &mut self.found[before..] {
+            change.impact = Impact::Breaking;
+        }
     }
 
     fn report(&mut self, path: &str, effect: Effect, message: String) {
@@ -351,6 +374,23 @@ mod tests {
         assert_eq!(breaks(&json!({}), &with("a")), [false, false]);
         assert_eq!(breaks(&json!({"description": "a"}), &json!({"description": "b"})), [false, false]);
         assert_eq!(changes(&with("file_path"), &with("file"), Flow::Arguments)[0].message, "renamed to file");
+    }
+
+    #[test]
+    fn a_change_behind_a_reference_shows_wherever_that_stands() {
+        let (b, string) = (json!({"$ref": "#/$defs/b"}), json!({"type": "string"}));
+        let defining = |mut schema: Value, required: &[&str]| {
+            schema["$defs"] = json!({"b": {"properties": {"b": {}}, "required": required}});
+            schema
+        };
+        let beside = json!({"properties": {"a": {}}, "required": ["a"], "allOf": [b]});
+        for (old, new) in [
+            (beside.clone(), beside),
+            (json!({"anyOf": [b, string]}), json!({"anyOf": [b, string, {"const": 1}]})),
+            (json!({"patternProperties": {"^x": b}}), json!({"patternProperties": {"^x": b}})),
+        ] {
+            assert!(breaks(&defining(old.clone(), &[]), &defining(new, &["b"]))[0], "{old}");
+        }
     }
 
     #[test]

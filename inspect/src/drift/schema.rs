@@ -55,10 +55,11 @@ impl Schema {
             }
         }
         for (place, name) in missing {
-            let heir = extra.iter().position(|(other, new)| *other == place && are_similar_names(&name, new));
-            let message = match heir {
-                Some(heir) => {
-                    format!("missing; it seems to be renamed to {}", excerpt(&extra.remove(heir).1, 60))
+            let renamed =
+                extra.iter().position(|(other, new)| *other == place && are_similar_names(&name, new));
+            let message = match renamed {
+                Some(renamed) => {
+                    format!("missing; it seems to be renamed to {}", excerpt(&extra.remove(renamed).1, 60))
                 }
                 None => "missing".into(),
             };

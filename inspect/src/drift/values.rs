@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use mcpreel_cassettes::{
     json::{self, Difference, Json, Location, Step},
     text::{self, excerpt},
+    volatile::PLACEHOLDER_MARK,
 };
 use serde_json::Value;
 
@@ -59,7 +60,7 @@ fn classify(difference: &Difference, shape: bool) -> Option<Change> {
             // A number that was a secret is a placeholder in quotes. Null is a value of any type.
             if was != is
                 && ![was, is].contains(&"null")
-                && ![&old, &new].iter().any(|side| **side == b"\"\x03\"")
+                && ![&old, &new].iter().any(|side| **side == [b'"', PLACEHOLDER_MARK, b'"'])
             {
                 (Kind::Retyped, Impact::Breaking, format!("was {was}, is now {is}: {before} → {after}"))
             } else if shape || old == new {

@@ -114,19 +114,19 @@ impl Session {
     }
 
     /// `None` if the session does not say when it started.
-    pub fn time(&self, ms: f64) -> Option<Timestamp> {
+    pub(super) fn time(&self, ms: f64) -> Option<Timestamp> {
         self.header.started?.checked_add(SignedDuration::from_micros((ms * 1000.0).round() as i64)).ok()
     }
 
     /// Microseconds since 1970, which is when a session with no date is taken to have started.
-    pub fn micros(&self, ms: f64) -> i64 {
+    pub(super) fn micros(&self, ms: f64) -> i64 {
         self.header.started.map_or(0, Timestamp::as_microsecond).saturating_add((ms * 1000.0).round() as i64)
     }
 }
 
 impl Call {
     /// The milliseconds from the request until `ms`, to the microsecond as cassettes have them.
-    pub fn until(&self, ms: f64) -> f64 {
+    pub(super) fn until(&self, ms: f64) -> f64 {
         ((ms - self.ms).max(0.0) * 1000.0).round() / 1000.0
     }
 }

@@ -23,7 +23,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// Whether it chooses by anything but `only_errors`.
+    /// Whether no filter is set, apart from `only_errors`.
     pub fn is_empty(&self) -> bool {
         [&self.tools, &self.methods, &self.sessions, &self.callers, &self.tests]
             .iter()

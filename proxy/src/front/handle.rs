@@ -26,7 +26,7 @@ impl Pipeline {
     /// Does not count as a start of the server: ask [`State::is_unavailable`](crate::State::is_unavailable) for that.
     pub fn open(self: &Arc<Self>) -> anyhow::Result<(Handle, Deliveries)> {
         let (outlet, receiver) = mpsc::channel(BACKLOG);
-        let session = Session::open(self, None, outlet)?;
+        let session = Session::open(self, outlet)?;
         Ok((Handle(session.clone()), Deliveries { session, receiver }))
     }
 }

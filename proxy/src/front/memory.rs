@@ -26,7 +26,7 @@ impl Pipeline {
         let (outlet, deliveries) = mpsc::channel(BACKLOG);
         let session = match self.state.is_unavailable()? {
             true => Err(super::unavailable(self)),
-            false => Ok(Session::open(self, None, outlet)?),
+            false => Ok(Session::open(self, outlet)?),
         };
         Ok(Connection { session, deliveries, lines: Lines::new(usize::MAX) })
     }

@@ -23,7 +23,7 @@ pub async fn serve_stdio(pipeline: &Arc<Pipeline>) -> anyhow::Result<End> {
     }
     let (stdin, stdout) = platform::take_stdio().context("cannot use stdin and stdout")?;
     platform::adopt_orphans();
-    let session = Session::open(pipeline, None, Stdout(Some(Pipe::new(stdout))))?;
+    let session = Session::open(pipeline, Stdout(Some(Pipe::new(stdout))))?;
     let reading = session.clone();
     thread::Builder::new()
         .spawn(move || read(stdin, &reading))

@@ -59,7 +59,11 @@ pub(crate) fn essentials(headers: &HeaderMap) -> Http {
         if OF_THE_CONNECTION.contains(&name) || name.starts_with("accept") || name.starts_with("content-") {
             continue;
         }
-        if name.starts_with("mcp-") || matches!(name, "www-authenticate" | "retry-after") {
+        if name == WWW_AUTHENTICATE {
+            http.headers.insert(name.to_owned(), challenges(headers));
+            continue;
+        }
+        if name.starts_with("mcp-") || name == "retry-after" {
             http.headers.insert(name.to_owned(), value());
             continue;
         }

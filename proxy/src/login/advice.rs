@@ -3,7 +3,7 @@
 use hyper::{HeaderMap, StatusCode};
 use mcpreel_cassettes::text::{excerpt, shell_word};
 
-use super::token::OutOfOrder;
+use super::token::IssuerUnavailable;
 use crate::{Remote, http};
 
 /// The command that signs in to a server, for a message.
@@ -28,7 +28,7 @@ impl Advice {
     }
 
     pub(super) fn cannot_renew(remote: &Remote, error: &anyhow::Error) -> Self {
-        let remedy = match error.is::<OutOfOrder>() {
+        let remedy = match error.is::<IssuerUnavailable>() {
             true => "try again later".into(),
             false => format!("sign in again with `{}`", command(remote)),
         };

@@ -18,22 +18,26 @@ use super::{
 };
 use crate::{Remote, http::JSON};
 
-/// The issuer will never take this grant again, as opposed to being out of order.
+/// The issuer will never take this grant again, as opposed to being unavailable for now.
 #[derive(Debug, thiserror::Error)]
 #[error("the login has expired or was revoked ({0})")]
 pub(super) struct Revoked(String);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(super) struct OutOfOrder(String);
+pub(super) struct IssuerUnavailable(String);
 
 impl Login {
     pub(super) async fn renew(&mut self, server: &Remote) -> anyhow::Result<()> {
         let response = request::send(server, self.token_request()?).await?;
         let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+        let status = response.status();
+        let is_revoked = answer["error"] == "invalid_grant";
+        ensure!(
+            is_revoked || !status.is_server_error(),
+            IssuerUnavailable(format!("{} answered {status}", self.issuer))
+        );
         let Some(error) = answer["error"].as_str() else {
-            let status = response.status();
-            ensure!(!status.is_server_error(), OutOfOrder(format!("{} answered {status}", self.issuer)));
             return self.set_tokens(&answer).with_context(|| format!("{} answered {status}", self.issuer));
         };
         let mut why = error.to_owned();
@@ -43,7 +47,7 @@ impl Login {
         for secret in [&self.tokens.refresh_token, &self.client.secret].into_iter().flatten() {
             why = why.replace(secret, "…");
         }
-        if error == "invalid_grant" {
+        if is_revoked {
             bail!(Revoked(excerpt(&why, 200)));
         }
         bail!("{} gave no token ({})", self.issuer, excerpt(&why, 200))

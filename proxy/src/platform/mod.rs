@@ -1,4 +1,4 @@
-//! All that differs between operating systems.
+//! Processes, signals and stdio on each operating system.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

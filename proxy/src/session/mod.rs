@@ -84,10 +84,9 @@ impl Session {
     /// Opens a session, and starts its server unless the player comes first.
     pub(crate) fn open(
         pipeline: &Arc<Pipeline>,
-        lane: Option<Lane>,
         client: impl Outlet<Delivery> + 'static,
     ) -> anyhow::Result<Arc<Self>> {
-        Self::open_for(pipeline, None, lane, client)
+        Self::open_for(pipeline, None, None, client)
     }
 
     /// The same for a `peer` on the network. With none, the caller is whoever started this process.

@@ -128,9 +128,7 @@ impl Stages {
             && step.pipeline.state.faults().list.is_empty()
             && step.ledger.stubs().is_empty()
         {
-            for request in frame.messages().filter(|message| message.kind() == Kind::Request) {
-                note_request(&request, &Match::default(), step);
-            }
+            note_requests(&frame, step);
             self.forward(frame, step);
             return Ok(());
         }
@@ -186,6 +184,9 @@ impl Stages {
 
     /// Like [`Self::handle_client`], for a reverse proxy, which does its own forwarding.
     pub(super) fn tap_client(&mut self, frame: &Frame, step: &mut Step) -> Done<Disposition> {
+        if frame.kind() == Kind::Batch {
+            note_requests(frame, step);
+        }
         let disposition = self.apply_faults(frame, step)?;
         let Some(play) = disposition.play() else { return Ok(disposition) };
         if frame.kind() == Kind::Request
@@ -273,6 +274,13 @@ impl Stages {
                 Action::Confirm(id) => self.responders.confirm(&id, step.ledger),
             }
         }
+    }
+}
+
+/// For a frame that goes to the server whole.
+fn note_requests(frame: &Frame, step: &mut Step) {
+    for request in frame.messages().filter(|message| message.kind() == Kind::Request) {
+        note_request(&request, &Match::default(), step);
     }
 }
 

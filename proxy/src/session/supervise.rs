@@ -15,6 +15,8 @@ const AFTER_EOF: Duration = Duration::from_secs(2);
 const AFTER_SIGNAL: Duration = Duration::from_secs(1);
 /// For the last output of a killed server to reach a client that may not be reading.
 const AFTER_KILL: Duration = Duration::from_millis(250);
+/// For a server that has closed its output to exit, before the client is disconnected.
+const AFTER_STDOUT_CLOSED: Duration = Duration::from_millis(250);
 
 impl Session {
     pub(super) fn start_server(self: &Arc<Self>) -> anyhow::Result<Option<Back>> {
@@ -67,7 +69,7 @@ impl Session {
                     return end;
                 }
                 if std::mem::take(&mut inner.server_is_silent) {
-                    hang_up = Some(Instant::now() + AFTER_KILL);
+                    hang_up = Some(Instant::now() + AFTER_STDOUT_CLOSED);
                 }
                 let needs_server = back.is_none() && !inner.stages.to_server.is_empty();
                 let is_over = end.is_some() || (back.is_none() && inner.client_has_ended && !needs_server);

@@ -44,7 +44,7 @@ pub struct Injector {
     watched: HashMap<Id, Vec<Hit>>,
     /// By when each is due, and by its number.
     running: BTreeMap<(Time, u64), Running>,
-    /// While a message goes out in parts, the index of its script and all that must wait for it.
+    /// While a message goes out in parts: its number in `running`, and the deliveries that wait for it.
     dripping: Option<(u64, VecDeque<Delivery>)>,
     started: u64,
     client_has_left: bool,
@@ -227,7 +227,8 @@ impl Injector {
         for (fault, _) in &hit.faults {
             let is_unchanged = matches!(fault.kind, Kind::Delay(_)) || fault.kind.traits().is_slow;
             let delivered = if is_unchanged { Vec::new() } else { kind.describe(&hit.request, &answer) };
-            let (id, call) = (hit.request.id().unwrap_or(Json::NULL).to_value(), hit.request.title());
+            let (id, call) =
+                (hit.request.id().unwrap_or(Json::NULL).to_value(), ledger.secrets.title(&hit.request));
             actions.push(Action::Note(FaultNote { spec: fault.to_string(), id, call, delivered }));
         }
         let mut rest = kind.script(&hit.request, answer);

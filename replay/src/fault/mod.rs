@@ -111,7 +111,7 @@ impl Fault {
     }
 
     /// Turns `recording=` into the line that has that request in this tape, if one does.
-    pub fn aim_at(&mut self, tape: &Tape) {
+    pub fn resolve_recording(&mut self, tape: &Tape) {
         let line =
             |digest: &String| tape.request_digests().find(|(_, own)| own == digest).map(|(line, _)| line);
         if let Some(line) = self.when.recording.as_ref().and_then(line) {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use mcpreel_cassettes::{Event, Frame, Redaction, Side, Var, mcp};
-pub(crate) use position::{Played, Position};
+pub(crate) use position::{Position, RecordingSet};
 pub(crate) use recent::Recent;
 use recent::{Noted, Request};
 use secrets::Secrets;
@@ -20,7 +20,7 @@ use stubs::StubState;
 
 use crate::{
     Call, Fired, Match, Miss, Nearest, Note, Tape, Time,
-    variables::{Bindings, Value, Variable, VariableKind, Words},
+    variables::{Bindings, Fresh, Value, Variable, VariableKind, Words},
 };
 
 /// Names a position. Clients with the same lane share one.
@@ -96,7 +96,7 @@ pub struct Ledger {
     unshared: Option<Vec<u8>>,
     opened: Option<(bool, u64)>,
     positions: HashMap<Lane, Position>,
-    pub(crate) ever_played: Played,
+    pub(crate) ever_played: RecordingSet,
     pub(crate) counts: HashMap<String, Counts>,
     pub(crate) fired_faults: HashSet<String>,
     /// Whether this process has had a discovery probe, and whether it has had any other request.
@@ -115,7 +115,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// A ledger that keeps no calls, and only the last few thousand of other notes.
+    /// A ledger that keeps no calls, and only the last 10,000 notes of each other kind.
     pub fn new(redaction: Redaction) -> Self {
         let words = Words::among(&redaction.settings);
         Self { words, secrets: Secrets::new(redaction), most: 10_000, ..Self::default() }
@@ -167,11 +167,23 @@ impl Ledger {
         })
     }
 
+    /// Learns the secrets among the values that a client's message has given to variables.
+    pub(crate) fn learn_values(&mut self, message: &Frame, fresh: &Fresh) {
+        self.secrets.add(fresh);
+        // A variable that is no secret may stand under a key such as `password`.
+        if self.unshared.is_some() && !fresh.is_empty() {
+            self.secrets.hide_in(&message.body());
+        }
+    }
+
     pub fn enter(&mut self, entry: Entry) {
         // A secret's value stays in this process.
-        let is_secret = matches!(&entry, Entry::Bound { variable, .. } if variable.is_secret);
+        let mut is_secret = || match &entry {
+            Entry::Bound { variable, value, .. } => variable.is_secret || self.secrets.is_secret(&value.text),
+            _ => false,
+        };
         if let Some(lines) = self.unshared.as_mut()
-            && !is_secret
+            && !is_secret()
             && let Ok(line) = serde_json::to_vec(&entry)
         {
             lines.extend(line.into_iter().chain([b'\n']));

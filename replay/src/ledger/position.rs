@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Default)]
 pub(crate) struct Position {
-    pub(crate) played: Played,
+    pub(crate) played: RecordingSet,
     pub(crate) last_played: u32,
     pub(crate) spare: HashSet<u32>,
     pub(crate) bindings: Bindings,
@@ -70,9 +70,9 @@ impl Position {
 
 /// A set of recordings.
 #[derive(Default)]
-pub(crate) struct Played(Vec<u64>);
+pub(crate) struct RecordingSet(Vec<u64>);
 
-impl Played {
+impl RecordingSet {
     pub(crate) fn has(&self, index: u32) -> bool {
         self.0.get(index as usize / 64).is_some_and(|word| word >> (index % 64) & 1 == 1)
     }

@@ -64,6 +64,16 @@ impl Secrets {
         self.hide_in(&request.key())
     }
 
+    /// A request's title. A long URI is cut there, so its secrets must be hidden first.
+    pub(crate) fn title(&mut self, request: &Frame) -> String {
+        if request.tool().is_some() { request.title() } else { self.hide_in_key(request).title() }
+    }
+
+    /// Whether a report would hide any of this value.
+    pub(super) fn is_secret(&mut self, value: &str) -> bool {
+        self.redactor().string(Side::Client, value) != value
+    }
+
     /// A message as a report may show it.
     pub(crate) fn hide_in(&mut self, message: &[u8]) -> Frame {
         let redacted =

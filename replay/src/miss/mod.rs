@@ -16,8 +16,11 @@ use crate::{
     variables::Variable,
 };
 
-/// In the range that JSON-RPC leaves to servers, and that neither MCP nor its SDKs use.
+/// In the range that JSON-RPC leaves to servers. Revision 2026-07-28 allows no new code there, but tests rely on this one.
 pub const MISS_CODE: i64 = -32010;
+
+/// Stands for the record mode in a command that is advised. The rest of that is the user's own text.
+pub const MODE_MARK: &str = "@record-mode@";
 
 const MOST_DIFFERENCES: usize = 10;
 
@@ -163,7 +166,7 @@ impl Explainer<'_> {
         // `new` cannot take a call to a live server that lacks the effect of a replayed one.
         let adding = if self.ledger.replayed_write(self.lane, tape).is_some() { "all" } else { "new" };
         let again = |mode: &str| match &tape.matching.how_to_record {
-            Some(advice) => advice.replace("MODE", mode),
+            Some(advice) => advice.replace(MODE_MARK, mode),
             None => format!("`mcpreel replay {} --record {mode} -- SERVER`", shell_word(&tape.name())),
         };
         let status =

@@ -15,7 +15,7 @@ pub(super) struct Ahead {
     expected: Option<u32>,
     /// What was expected last, read or not.
     last_expected: Option<u32>,
-    /// It has no variables, and is a line already.
+    /// The response that was read ahead. It has no variables and ends in a newline, so it goes out without a copy.
     ready: Option<(Source, Frame)>,
 }
 

@@ -77,7 +77,7 @@ impl Player {
             choice = self.or_nearest(choice, request, context, ledger)?;
         }
         if let Ok(choice) = &choice {
-            ledger.secrets.add(&choice.fresh);
+            ledger.learn_values(request, &choice.fresh);
         }
         Ok(self.line_of(&choice))
     }
@@ -190,7 +190,7 @@ impl Player {
 
     /// Why a recording that matches cannot be played to this client, if it cannot.
     fn obstacle(&self, request: &Frame, index: u32, context: Context) -> Result<Option<Cause>, Error> {
-        if mcp::is_housekeeping(&request.method()) && !self.is_fit_opening(index, context)? {
+        if mcp::is_housekeeping(&request.method()) && !self.may_play_housekeeping(index, context)? {
             return Ok(Some(Cause::NotRecorded));
         }
         Ok(era::obstacle(&self.tape, index, context, &self.client)?.map(|why| Cause::CannotCross(index, why)))
@@ -226,10 +226,12 @@ impl Player {
         let again = if is_repeat { ", again" } else { "" };
         tracing::debug!("{}: plays {}{again}", self.tape.name(), Note::of(&self.tape, index));
         if self.tape.was_given_up(index) {
-            env.actions
-                .push(Action::Tell(format!("{} gets no answer, as in the recording", request.title())));
+            env.actions.push(Action::Tell(format!(
+                "{} gets no answer, as in the recording",
+                env.ledger.secrets.title(request)
+            )));
         }
-        env.ledger.secrets.add(&fresh);
+        env.ledger.learn_values(request, &fresh);
         if is_call {
             self.warn_if_stale(request, env);
             if is_repeat {
@@ -263,13 +265,13 @@ impl Player {
             env.actions.push(Action::Tell(format!(
                 "{} is replayed, after a call that may have changed the live server; \
                  if it must see that change, record again with --record all",
-                request.title()
+                env.ledger.secrets.title(request)
             )));
         }
     }
 
     /// Housekeeping that failed for one client must not lock out another.
-    fn is_fit_opening(&self, index: u32, context: Context) -> Result<bool, Error> {
+    fn may_play_housekeeping(&self, index: u32, context: Context) -> Result<bool, Error> {
         let recording = self.tape.get(index);
         if recording.context == context {
             return Ok(recording.ending != Ending::Waits);

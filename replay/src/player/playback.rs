@@ -286,7 +286,7 @@ impl Player {
         let bindings = &env.ledger.position(&self.lane).bindings;
         let place = Place { session, line: step.source.line };
         let Some(fresh) = tape.variables.compare(stored, place, received, bindings) else { return Ok(false) };
-        env.ledger.secrets.add(&fresh);
+        env.ledger.learn_values(reply, &fresh);
         self.bind(fresh, env.ledger);
         Ok(true)
     }

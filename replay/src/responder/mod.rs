@@ -33,7 +33,7 @@ struct Request {
 /// What would answer a request now.
 #[derive(Default)]
 pub struct Match {
-    /// That of the recorded request.
+    /// The line of the recorded request.
     pub line: Option<u32>,
     pub stub: Option<Arc<Stub>>,
 }

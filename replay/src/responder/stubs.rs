@@ -38,7 +38,7 @@ impl Responder for StubAnswers {
         let note = FaultNote {
             spec: "stub".into(),
             id: id.to_value(),
-            call: request.frame.title(),
+            call: env.ledger.secrets.title(&request.frame),
             delivered: Vec::new(),
         };
         env.actions.push(Action::Note(note));

@@ -206,8 +206,7 @@ fn subjects(stub: &Stub, Evidence { listing, shapes }: &Evidence) -> BTreeSet<Su
 }
 
 fn is_success(result: Json) -> bool {
-    !result.get("isError").is_some_and(Json::is_true)
-        && result.get("resultType").is_none_or(|kind| kind.is("complete"))
+    !result.get("isError").is_some_and(Json::is_true) && mcpreel_cassettes::mcp::is_complete(result)
 }
 
 fn compare(value: Json, shape: Option<&Shape>, schema: &Value, place: &[&str]) -> Vec<(String, String)> {

@@ -29,7 +29,7 @@ impl Evidence {
     }
 
     /// Takes what the live server has listed, in place of what was recorded.
-    pub fn add_listing(&mut self, live: Listing) {
+    pub fn replace_listing(&mut self, live: Listing) {
         if live.is_whole {
             self.listing = live;
         }

@@ -203,7 +203,7 @@ pub(super) fn likely<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> St
     let nearest = known.iter().max_by(|a, b| strsim::jaro(name, a).total_cmp(&strsim::jaro(name, b)));
     let misspelt = nearest.filter(|nearest| strsim::jaro(name, nearest) > 0.85);
     match misspelt.or(known.iter().find(|own| are_similar_names(name, own))) {
-        Some(heir) => format!("; did you mean `{}`?", excerpt(heir, 60)),
+        Some(meant) => format!("; did you mean `{}`?", excerpt(meant, 60)),
         None if known.is_empty() => String::new(),
         None => format!("; it has {}", excerpt(&known.join(", "), 200)),
     }

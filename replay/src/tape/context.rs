@@ -52,7 +52,7 @@ impl Context {
     }
 
     /// A context like this one that no request has.
-    pub(crate) fn apart(self) -> Self {
+    pub(crate) fn unmatchable(self) -> Self {
         Self { digest: !self.digest, ..self }
     }
 

@@ -29,7 +29,7 @@ pub(crate) use template::Template;
 use crate::{
     Matching,
     key::{Sketch, digest},
-    ledger::Played,
+    ledger::RecordingSet,
     variables::{Bindings, Hole, Place, Variables},
 };
 
@@ -50,7 +50,7 @@ pub struct Tape {
     // The rest is worked out when it is first needed.
     tools: OnceLock<Tools>,
     by_subject: OnceLock<Vec<Vec<u32>>>,
-    writes: OnceLock<Played>,
+    writes: OnceLock<RecordingSet>,
     has_stateless_answer: OnceLock<bool>,
     /// By a queue's first recording.
     templates: Mutex<HashMap<u32, Option<Arc<Template>>>>,
@@ -100,7 +100,7 @@ impl Recording {
 
     /// From now on it is played only if the request has no other answer.
     fn give_way(&mut self) {
-        (self.context, self.is_last_resort) = (self.context.apart(), true);
+        (self.context, self.is_last_resort) = (self.context.unmatchable(), true);
     }
 }
 
@@ -297,9 +297,9 @@ impl Tape {
     }
 
     /// The recordings that are not [read-only](Self::is_read_only).
-    pub(crate) fn writes(&self) -> &Played {
+    pub(crate) fn writes(&self) -> &RecordingSet {
         self.writes.get_or_init(|| {
-            let mut writes = Played::default();
+            let mut writes = RecordingSet::default();
             for index in self.indices().filter(|&index| !self.is_read_only(index)) {
                 writes.add(index);
             }
@@ -344,7 +344,7 @@ impl Tape {
                 self.tools().read_only.contains(tool)
                     || self.matching.read_only.iter().any(|glob| crate::fits_glob(glob, tool))
             }
-            None => mcp::is_read(method) || mcp::is_housekeeping(method) || method.contains("subscri"),
+            None => mcp::is_read(method) || mcp::is_housekeeping(method) || mcp::is_subscription(method),
         }
     }
 

@@ -8,7 +8,7 @@ use super::Context;
 pub(super) fn is_refusal(response: &Frame) -> bool {
     match response.error_code() {
         Some(mcp::METHOD_NOT_FOUND) => false,
-        code => code.is_some_and(mcp::refuses_manner) || matches!(response.status(), Some(400..500)),
+        code => code.is_some_and(mcp::is_negotiation_error) || matches!(response.status(), Some(400..500)),
     }
 }
 
@@ -27,7 +27,7 @@ pub(super) fn is_turned_away(response: &Frame, context: Context) -> bool {
 /// A rate limit, or the server's own word that it cannot take these params.
 pub(super) fn is_last_resort(response: &Frame) -> bool {
     response.http.as_ref().is_some_and(|http| match http.status {
-        Some(400) => http.body.is_none() && !response.error_code().is_some_and(mcp::refuses_manner),
+        Some(400) => http.body.is_none() && !response.error_code().is_some_and(mcp::is_negotiation_error),
         status => status == Some(429),
     })
 }

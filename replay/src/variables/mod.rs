@@ -89,7 +89,6 @@ pub(crate) struct Selected {
 }
 
 /// The variables of one cassette.
-#[derive(Default)]
 pub(crate) struct Variables {
     /// What `--var` gave. These are constants: they go into the recordings as those are read.
     given: Vec<Var>,

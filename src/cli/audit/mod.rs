@@ -33,7 +33,7 @@ pub(super) enum Command {
 pub(super) fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Keygen { file } => keygen(&file),
-        Command::Verify(args) => args.report.clone().cover("audit verify", || verify::run(args)),
+        Command::Verify(args) => args.report.clone().reporting_errors("audit verify", || verify::run(args)),
         Command::Token(args) => token::run(args),
     }
 }

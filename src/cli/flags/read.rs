@@ -76,7 +76,11 @@ impl Finder {
     pub(crate) fn would_find(&self, file: &Path, paths: &[PathBuf]) -> bool {
         let folder = path::absolute(file).and_then(|file| file.with_file_name("").canonicalize());
         let holds = |path: &PathBuf| {
-            path.canonicalize().is_ok_and(|path| folder.as_ref().is_ok_and(|it| *it == path))
+            path.canonicalize().is_ok_and(|path| {
+                folder.as_ref().is_ok_and(|it| {
+                    *it == path || (it.starts_with(&path) && self.folders.descends_into(&path))
+                })
+            })
         };
         file.extension().is_some_and(|extension| extension == "jsonl") && paths.iter().any(holds)
     }

@@ -7,7 +7,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::ensure;
+use anyhow::bail;
 use serde::Serialize;
 use serde_json::json;
 
@@ -54,12 +54,18 @@ impl ReportArgs {
     }
 
     /// Runs a command that ends with [`Self::finish`], and finishes for it if it breaks off.
-    pub(crate) fn cover(
+    pub(crate) fn reporting_errors(
         self,
         command: &str,
         work: impl FnOnce() -> anyhow::Result<ExitCode>,
     ) -> anyhow::Result<ExitCode> {
-        work().inspect_err(|error| {
+        let checked = || {
+            if let Some(path) = self.junit.as_ref().filter(|_| self.junit == self.report) {
+                bail!("{} is named for the JSON report too; give --junit another file", path.display());
+            }
+            work()
+        };
+        checked().inspect_err(|error| {
             let outcome = Outcome::Failed(report::reason(error));
             let case =
                 Case { suite: format!("mcpreel {command}"), name: command.into(), time: None, outcome };
@@ -82,12 +88,7 @@ impl ReportArgs {
         }
         report.sort_all_objects();
         self.report.iter().try_for_each(|path| output::write_json(path, &report))?;
-        if let Some(path) = &self.junit {
-            ensure!(
-                self.junit != self.report,
-                "{} has the JSON report; give --junit another file",
-                path.display()
-            );
+        if let Some(path) = self.junit.as_ref().filter(|_| self.junit != self.report) {
             junit::write(path, &format!("mcpreel {command}"), cases)?;
         }
         match self.json.then(|| writeln!(io::stdout().lock(), "{report:#}")) {
@@ -97,7 +98,7 @@ impl ReportArgs {
     }
 }
 
-/// A slip shows at once, and not after a long check.
+/// Refuses a protected file while the flags are parsed, before a long check runs.
 fn writable(path: &str) -> anyhow::Result<PathBuf> {
     output::protect(path.as_ref()).map(|()| path.into())
 }

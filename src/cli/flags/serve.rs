@@ -58,17 +58,17 @@ impl ServeArgs {
         let flags = self.redaction.clone().onto(self.faults.clone().onto(self.limits.clone().onto(flags)));
         let settings = self.file.load().map(|file| file.resolve(Some(&name), &flags));
         let report = settings.as_ref().unwrap_or(&flags).report.clone();
-        let attended = settings.and_then(|mut settings| {
+        let served = settings.and_then(|mut settings| {
             if let Some(report) = &report {
                 output::protect(report)?;
             }
             self.select_faults(&name, &flags, &mut settings)?;
             stubs::check_servers(&flags.stubs, &[&name])?;
             let upstream = live.upstream(&mut settings);
-            self.attend(&open(&name, settings)?, upstream)
+            self.serve_and_judge(&open(&name, settings)?, upstream)
         });
         let (mut verdict, status) =
-            attended.inspect_err(|error| report::write_failure(report.as_deref(), error))?;
+            served.inspect_err(|error| report::write_failure(report.as_deref(), error))?;
         if let Err(error) = &status {
             verdict.failures.push(report::reason(error));
             verdict.ok = false;
@@ -97,7 +97,7 @@ impl ServeArgs {
     }
 
     /// There is a verdict even if serving broke off.
-    fn attend(
+    fn serve_and_judge(
         &self,
         server: &Server,
         upstream: anyhow::Result<Upstream>,
@@ -134,7 +134,7 @@ impl ServeArgs {
     }
 }
 
-/// Over stdio a server's own status is passed on. Where it has none but 0, the verdict decides, and then any loss.
+/// Over stdio, a server's non-zero status is passed on. Otherwise a failed verdict gives 1, and a loss gives 2.
 fn exit_status(end: End, verdict: &Verdict, loss: Option<&str>) -> anyhow::Result<ExitCode> {
     let (own, has_own) = (end.status(), end.exit.or(end.signal).is_some_and(|status| status != 0));
     match (end.error, loss) {

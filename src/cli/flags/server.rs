@@ -1,10 +1,6 @@
 //! `SERVER`, wherever a command takes one.
 
-use std::{
-    env,
-    ffi::OsString,
-    path::{Path, PathBuf},
-};
+use std::{env, ffi::OsString, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use mcpreel_cassettes::Rule;
@@ -14,13 +10,13 @@ use mcpreel_proxy::{Program, Remote, Upstream};
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Server")]
 pub(crate) struct ServerArgs {
-    /// Reach the server at an http://, https://, ws:// or wss:// URL
+    /// Reach the server at an http://, https://, ws:// or wss:// URL. ${VAR} is read from the environment
     #[arg(long, value_name = "URL", conflicts_with = "command")]
     url: Option<String>,
     /// Send this header to it. ${VAR} is read from the environment, so that a token stays out of argv
     #[arg(long, value_name = "NAME: VALUE", requires = "url")]
     header: Vec<String>,
-    /// Send the header NAME with the value of the environment variable VAR, as `wrap` has it
+    /// Send the header NAME with the value of the environment variable VAR, as `wrap` writes it
     #[arg(long, value_name = "NAME=VAR", requires = "url")]
     header_env: Vec<String>,
     /// Also trust the certificates in this PEM file
@@ -50,19 +46,15 @@ impl ServerArgs {
                 flag.split_once('=').context("a --header-env has no `=`; write NAME=VAR")?;
             let value = env::var(variable).ok();
             let value = value.with_context(|| format!("the environment variable {variable} is not set"))?;
+            // `wrap` moves every header into such a variable, also a plain one like `X-Team: a`.
+            if !variable.starts_with("MCPREEL_HEADER_") {
+                settings.redact.push(Rule::Name(variable.into()));
+            }
             headers.push((name.to_owned(), value.trim().to_owned()));
         }
-        Ok(Upstream::Remote(with_headers(url, &headers, self.ca_cert.as_deref(), settings)?))
+        let ca_cert = self.ca_cert.as_deref().or(settings.ca_cert.as_deref());
+        Ok(Upstream::Remote(Remote::new(&expand_or_fail(url)?.0, &headers, ca_cert)?))
     }
-}
-
-fn with_headers(
-    url: &str,
-    headers: &[(String, String)],
-    ca_cert: Option<&Path>,
-    settings: &Settings,
-) -> anyhow::Result<Remote> {
-    Remote::new(&expand_or_fail(url)?.0, headers, ca_cert.or(settings.ca_cert.as_deref()))
 }
 
 pub(super) fn headers(flags: &[String], settings: &mut Settings) -> anyhow::Result<Vec<(String, String)>> {

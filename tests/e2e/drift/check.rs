@@ -230,3 +230,30 @@ fn one_file_does_not_take_both_reports() {
         .says("give --junit another file");
     assert_eq!(dir.json("out")["ok"], false);
 }
+
+#[test]
+fn a_cancelled_call_needs_no_answer() {
+    let ping = r#"{"client":{V,"id":1,"method":"ping"}}"#;
+    let cancel = r#"{"client":{V,"method":"notifications/cancelled","params":{"requestId":1}}}"#;
+    check_lines(&[ping, cancel, r#"{"end":{"exit":3,"died":true}}"#].join("\n")).exits(0);
+}
+
+#[test]
+fn a_finding_that_cuts_a_secret_shows_no_part_of_it() {
+    let (dir, key) = (Dir::new(), "9f3c71d2e8b40a65".repeat(5));
+    let schema = json!({"type": "object", "properties": {"api_key": {"maxLength": 40}}});
+    let tools = listing(json!([{"name": "in", "inputSchema": schema}]));
+    session(&dir, "c.jsonl", &[tools, call("in", json!({"api_key": key}), json!({}))]);
+    dir.run(&["check", "c.jsonl"]).exits(1).prints("is longer than 40").omits(&key[..8]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_failed_check_fails_even_if_the_reader_of_its_report_has_left() {
+    let dir = Dir::new();
+    dir.write("c.jsonl", r#"{"server":{"hello":1}}"#);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let status = dir.command(&["check", "c.jsonl", "--report", "/dev/stdout"]).stdout(writer).status();
+    assert_eq!(status.unwrap().code(), Some(1));
+}

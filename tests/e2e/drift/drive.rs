@@ -284,3 +284,18 @@ fn a_websocket_that_is_refused_is_not_waited_for() {
     mock.next().reply(401, &[], "");
     driving.finish().exits(1).prints("refused a WebSocket with 401");
 }
+
+#[test]
+fn each_page_of_a_listing_is_asked_for_with_the_steps_params() {
+    let page = |params: Value, next: Option<&str>| {
+        ("resources/list", params, json!({"resources": [], "nextCursor": next}))
+    };
+    let pages = [page(json!({"kind": "a"}), Some("2")), page(json!({"kind": "a", "cursor": "2"}), None)];
+    on_calls(&Dir::new(), &pages, "- {list: resources, with: {kind: a}}", &[]).exits(0);
+}
+
+#[test]
+fn args_follow_a_command_that_is_a_list() {
+    let scenario = "servers: {demo: {command: [MCPREEL, demo], args: [--serve]}}\nsteps: [{request: ping}]";
+    drive(&Dir::new(), scenario, &[]).exits(0);
+}

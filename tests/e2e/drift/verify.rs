@@ -327,3 +327,27 @@ fn the_last_line_says_when_no_tool_was_checked() {
     verify(&dir, &["--tool", "drop"]).exits(0).omits("no tool was checked");
     assert_eq!(tools_called(&dir), ["drop"]);
 }
+
+#[test]
+fn a_listing_that_a_skipped_write_had_changed_is_left_alone() {
+    let (dir, first) = (Dir::new(), listing(json!([writer("enable")])));
+    let second = listing(json!([writer("enable"), reader("more")]));
+    session(&dir, "c.jsonl", &[first.clone(), call("enable", json!({}), json!({})), second]);
+    session(&dir, "live.jsonl", &[first]);
+    let before = dir.read("c.jsonl");
+    verify(&dir, &["--update"]).exits(0).prints("skipped tools/list: it follows a skipped write");
+    assert_eq!(dir.read("c.jsonl"), before);
+}
+
+#[test]
+fn an_answer_is_not_put_under_a_recorded_http_error() {
+    let dir = Dir::new();
+    session(&dir, "c.jsonl", &[]);
+    let asked = json!({"client": request(1, "tools/call", tool("look", json!({})))});
+    let error = json!({"jsonrpc": "2.0", "id": 1, "error": {"code": -32000, "message": "HTTP 503"}});
+    let refused = json!({"server": error, "http": {"status": 503, "body": "down"}});
+    dir.write("c.jsonl", format!("{}{asked}\n{refused}\n", dir.read("c.jsonl")));
+    session(&dir, "live.jsonl", &[listing(json!([reader("look")])), call("look", json!({}), json!({}))]);
+    verify(&dir, &["--update"]).exits(1).says("it was recorded with an HTTP error");
+    assert_eq!(dir.events("c.jsonl", "server")[1], error);
+}

@@ -212,3 +212,19 @@ fn the_control_route_refuses_a_fault_that_could_never_fire() {
     assert_eq!(send(&proxy.address, "GET", "/_mcpreel/reset", &[], b"").unwrap().status, 405);
     proxy.stop().exits(0);
 }
+
+#[test]
+fn a_fault_that_is_added_later_finds_its_recording() {
+    let dir = Dir::new();
+    dir.cassette("c.jsonl", &["a", "b"].map(|name| ("tools/call", tool(name, json!({})), text(1))));
+    let store = mcpreel_cassettes::Store::open(&dir.path("c.jsonl")).unwrap();
+    let length = dir.read("c.jsonl").len() as u64;
+    let tape = mcpreel_replay::Tape::new(store, length, <_>::default()).unwrap();
+    let (_, digest) = tape.request_digests().last().unwrap();
+    let replay = Listening::start(&dir, "replay c.jsonl");
+    let fault = json!({"fault": format!("error,recording={digest}")});
+    assert_eq!(replay.post("/_mcpreel/faults", &[], &fault).status, 200);
+    let mut client = Client::open(Transport::Http, &replay.address).unwrap();
+    let fails = |name| client.ask(&call(name, name))["error"].is_object();
+    assert_eq!(["a", "b"].map(fails), [false, true]);
+}

@@ -102,3 +102,16 @@ fn a_run_serves_more_clients_than_a_listener_would() {
     assert_eq!(sessions.len(), 1001);
     run.process.finish().exits(0);
 }
+
+#[test]
+fn the_lines_of_one_message_are_no_calls_of_their_own() {
+    let dir = Dir::new();
+    let proxy = Listening::start(&dir, "record c.jsonl -- peer echo");
+    let mut stream = proxy.get("/sse", &[]);
+    let endpoint = String::from_utf8(stream.data().unwrap().unwrap()).unwrap();
+    let body = format!("{}\n{}", call(1, "a"), call(2, "b"));
+    send(&proxy.address, "POST", &endpoint, &[], body.as_bytes()).unwrap();
+    stream.data().unwrap();
+    proxy.stop();
+    assert_eq!(dir.read("seen"), body.replace('\n', " ") + "\n");
+}

@@ -64,7 +64,7 @@ fn client_credentials_are_used_again_and_an_issuer_that_is_down_costs_no_login()
     let mut process = start(&dir, &["proxy", "--url", &mock.url()]);
     process.send(&call(1, "a"));
     mock.next().reply(401, &[], "");
-    mock.next().reply(503, &[], "");
+    mock.next().reply(503, &JSON, r#"{"error":"temporarily_unavailable"}"#);
     assert!(
         process.receive()["error"]["message"]
             .as_str()

@@ -10,9 +10,9 @@ use super::{
 };
 
 pub(super) struct Scene {
-    dir: Dir,
-    mock: Mock,
-    proxy: Listening,
+    pub(super) dir: Dir,
+    pub(super) mock: Mock,
+    pub(super) proxy: Listening,
 }
 
 impl Scene {

@@ -9,6 +9,7 @@ mod guard;
 mod listener;
 mod login;
 mod mirror;
+mod mirror_failures;
 mod network;
 mod pairs;
 mod recovery;

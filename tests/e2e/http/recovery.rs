@@ -202,3 +202,15 @@ fn a_legacy_servers_late_refusal_still_answers_its_call() {
         "{refusal}"
     );
 }
+
+#[test]
+fn a_malformed_unsubscribe_does_not_cost_the_handshake() {
+    let (dir, mock) = (Dir::new(), Mock::start());
+    let mut process = opened(&dir, &mock);
+    process.send(&request(1, "resources/unsubscribe", json!({})));
+    mock.next().answer(&[], json!({}));
+    process.receive();
+    process.send(&call(2, "a"));
+    mock.next().reply(404, &[], "Session not found");
+    assert_eq!(mock.next().json(), initialize());
+}

@@ -49,3 +49,28 @@ fn what_the_server_issued_is_in_no_report_when_it_is_sent_back() {
         dir.assert_nowhere_in("", "Issued0");
     }
 }
+
+#[test]
+fn a_proxys_credentials_do_not_reach_the_server() {
+    let (dir, mock) = (Dir::new(), wire::Mock::start());
+    let proxy = Listening::start(&dir, &format!("proxy --url {}", mock.url()));
+    let mut stream = proxy.get("/sse", &[]);
+    let endpoint = String::from_utf8(stream.data().unwrap().unwrap()).unwrap();
+    let (headers, body) = ([("proxy-authorization", "Basic YTpi"), ("x-own", "1")], initialize().to_string());
+    let _opening = wire::begin(&proxy.address, "POST", &endpoint, &headers, body.as_bytes());
+    let head = mock.next().head.clone();
+    assert_eq!(["proxy-authorization", "x-own"].map(|name| head.header(name)), [None, Some("1")]);
+}
+
+#[test]
+fn a_header_from_the_environment_is_a_secret_however_it_is_given() {
+    for flag in ["--header=X-Tenant: ${TENANT}", "--header-env=X-Tenant=TENANT"] {
+        let (dir, mock) = (Dir::new(), wire::Mock::start());
+        let mut command = dir.command(&["record", "c.jsonl", "--url", &mock.url(), flag]);
+        let mut recorder = Process::start(command.env("TENANT", "Zq9xW7vK"));
+        recorder.send(&call(1, "a"));
+        mock.next().answer(&[], text("hello Zq9xW7vK"));
+        recorder.finish().exits(0).prints("hello Zq9xW7vK");
+        dir.assert_nowhere_in("", "Zq9xW7vK");
+    }
+}

@@ -63,6 +63,9 @@ fn a_cursor_alone_appends_what_is_new_and_starts_a_replaced_file_again() {
     dir.run(&["export", "d", "--cursor", "d/c.jsonl"]).exits(2);
     dir.run(&["export", "d", "--cursor", "out.csv"]).exits(2).says("is no cursor");
     dir.run(&["export", "d", "--follow", "-o", "d/out.jsonl"]).exits(2).says("would be read as a cassette");
+    dir.write("d/below/notes.txt", "");
+    let below = ["export", "d", "--recursive", "--cursor", "below.cursor", "-o", "d/below/out.jsonl"];
+    dir.run(&below).exits(2).says("would be read as a cassette");
     dir.run(&["export", "d", "--follow", "--format", "html"]).exits(2).says("jsonl, csv or otlp");
 }
 

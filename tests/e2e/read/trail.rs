@@ -302,3 +302,19 @@ fn a_trail_that_lacks_its_current_file_is_still_no_place_for_a_plain_cassette() 
         .exits(2)
         .says("`m` is minutes");
 }
+
+#[test]
+fn a_segment_with_the_highest_number_is_the_last() {
+    use sha2::{Digest, Sha256};
+    let (number, time, mut file, mut from) = (u64::MAX, "2026-01-01T00:00:00Z", String::new(), 0);
+    let begun = json!({"number": number, "started": time, "previous": "0".repeat(64), "after": time});
+    for (name, mark) in [("segment", begun), ("closed", json!({"number": number, "ended": time}))] {
+        file += &format!(r#"{{"session":"","{name}":{mark},"chain":""#);
+        let hash = mcpreel_cassettes::text::hex(&Sha256::digest(&file[from..]));
+        from = file.len();
+        file += &format!("{hash}\"}}\n");
+    }
+    let dir = Dir::new();
+    dir.write("logs/pay.jsonl", file);
+    dir.run(&["audit", "verify", "logs"]).exits(1).prints("swapped");
+}

@@ -239,3 +239,40 @@ fn recording_again_replaces_a_cassette_that_differs_only_in_a_leak() {
     dir.assert_nowhere_in("out", MARK);
     record("--overwrite").exits(0).says("is unchanged");
 }
+
+#[test]
+fn a_secret_that_a_named_variable_takes_stays_out_of_the_state() {
+    let (dir, login) = (folder(), |key: &str| lines(&[call(1, "login", json!({"api_key": key}))]));
+    dir.pipe(&words("record c.jsonl --var ACCOUNT=recorded-one -- peer echo"), login("recorded-one"))
+        .exits(0);
+    dir.pipe(&words("replay c.jsonl --state out"), login(MARK)).exits(0).prints(MARK);
+    dir.assert_nowhere_in("out", MARK);
+}
+
+#[test]
+fn a_note_that_cuts_a_long_uri_keeps_no_part_of_a_secret() {
+    let secret = MARK.repeat(5);
+    let read = request(1, "resources/read", json!({"uri": format!("file:///{}/{secret}", "a".repeat(50))}));
+    for flag in ["--fault=error,method=resources/read", "--stub=stubs.yaml"] {
+        let dir = folder();
+        dir.write("stubs.yaml", "- {method: resources/read, result: {contents: []}}");
+        let mut command = dir.command(&["record", "out/c.jsonl", flag, "--", "peer", "echo"]);
+        let mut recorder = Process::start(command.env("SERVICE_TOKEN", &secret));
+        recorder.send(&read);
+        recorder.finish().exits(0);
+        assert!(
+            dir.events("out/c.jsonl", "fault")[0]["call"].as_str().unwrap().contains("a/{{secret:SERVICE")
+        );
+        dir.assert_nowhere_in("out", MARK);
+    }
+}
+
+#[test]
+fn recording_again_hides_a_secret_that_is_no_part_of_a_call() {
+    let input = lines(&[request(0, "initialize", json!({"_meta": {"seat": MARK}})), call(1, "a", json!({}))]);
+    let dir = Dir::new();
+    dir.pipe(&words("record out/c.jsonl -- peer payments"), &input).exits(0);
+    assert!(dir.read("out/c.jsonl").contains(MARK));
+    dir.pipe(&words("record out/c.jsonl --overwrite --redact seat -- peer payments"), &input).exits(0);
+    dir.assert_nowhere_in("out", MARK);
+}

@@ -23,6 +23,8 @@ fn a_process_that_a_client_starts_logs_to_a_file() {
     player.ask(1, "tools/call", tool("a", json!({})));
     assert_eq!(player.finish().exits(0).stderr, "");
     assert!(dir.read("my.log").contains("c.jsonl: plays tools/call a"), "{}", dir.read("my.log"));
+    Process::start(dir.command(&["replay", "c.jsonl"]).env("MCPREEL_LOG", "warn")).finish().exits(0);
+    assert_eq!(dir.list(""), ["c.jsonl", "my.log"]);
     let slip = Process::start(dir.command(&["replay", "c.jsonl"]).env("MCPREEL_LOG", "c.jsonl"));
     slip.finish().exits(2).says("c.jsonl is a cassette");
 }

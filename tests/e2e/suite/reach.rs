@@ -337,3 +337,11 @@ fn a_status_is_no_fault_for_a_websocket_server() {
         .exits(2)
         .says("applies to none");
 }
+
+#[test]
+fn a_server_that_cannot_be_dialled_counts_under_strict_too() {
+    let url = json!({"url": "http://127.0.0.1:9/mcp", "headers": {"Authorization": "Bearer ${UNSET_TOKEN}"}});
+    let project = Project::new(json!({"a": {"command": "srv", "args": ["a"]}, "web": url}));
+    let flags = ["--strict", "--record", "all"];
+    project.test(&flags, "call read srv a").exits(1).says("1 server not reached under --strict: web");
+}

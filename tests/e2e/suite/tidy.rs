@@ -141,3 +141,41 @@ fn a_word_that_is_taken_for_a_name_gets_a_hint() {
     dir.run(&["tidy", "c.jsonl", "--redact", "swordfish"]).exits(0).prints("--redact '(WORD)'");
     dir.run(&["tidy", "c.jsonl", "--redact", "(swordfish)"]).exits(0).prints("redacted 1 line").omits("WORD");
 }
+
+#[test]
+fn a_call_that_any_test_makes_stays_in_a_shared_cassette() {
+    let dir = Dir::new();
+    dir.cassette("c.jsonl", &["a", "b", "c"].map(|name| ("tools/call", tool(name, json!({})), text(1))));
+    let scopes = ["a", "b"].map(|name| {
+        let call = request(1, "tools/call", tool(name, json!({})));
+        dir.pipe(&["replay", "c.jsonl", "--report", "r.json"], format!("{call}\n")).exits(0);
+        json!({"servers": {"c": dir.json("r.json")}})
+    });
+    dir.write("r.json", json!({"version": 1, "scopes": scopes}).to_string());
+    dir.run(&["tidy", "c.jsonl", "--prune", "r.json"])
+        .exits(0)
+        .prints("pruned 1 call\n  line 6: tools/call c");
+}
+
+#[test]
+fn a_stale_cassette_goes_only_if_all_else_is_in_order() {
+    let dir = Dir::new();
+    for name in ["d/old.jsonl", "d/c.jsonl"] {
+        dir.cassette(name, &[("tools/call", tool("a", json!({})), text(json!({"phone": "555-0100"})))]);
+    }
+    let prune = |status: u8, args: &[&str]| {
+        dir.write(
+            "r.json",
+            json!({"version": 1, "tests_status": status, "stale": ["d/old.jsonl"]}).to_string(),
+        );
+        dir.run(&[&["tidy", "--prune", "r.json"], args].concat())
+    };
+    prune(1, &[]).exits(2).says("failed tests");
+    prune(0, &["d"]).exits(2).says("no replay at all");
+    prune(0, &["--redact", "phone"]).exits(2).says("that --redact is for");
+    assert_eq!(dir.list("d").len(), 2);
+    prune(0, &["d/old.jsonl"]).exits(0).prints("removed");
+    assert_eq!(dir.list("d"), ["c.jsonl"]);
+    let mut both = dir.command(&["tidy", "d", "--prune", "--redact", "phone"]);
+    Process::start(both.env("XDG_CACHE_HOME", dir.path("cache"))).finish().exits(0).prints("redacted 1 line");
+}

@@ -351,3 +351,21 @@ fn faults_and_stubs_in_the_settings_are_kept_from_everyday_sessions() {
     assert!(!dir.read("mcp.json").contains("mcpreel.yaml"));
     dir.run(&["wrap", "mcp.json", "--undo"]).exits(0);
 }
+
+#[test]
+fn a_server_whose_name_is_no_files_keeps_its_settings() {
+    let dir = Dir::new();
+    dir.write(
+        "mcp.json",
+        json!({"mcpServers": {"my crm": {"command": "peer", "args": ["echo"]}}}).to_string(),
+    );
+    dir.write("mcpreel.yaml", "servers: {my crm: {redact: [ssn]}}");
+    dir.run(&["wrap", "mcp.json", "--cassettes", "logs"]).exits(0);
+    let args = dir.json("mcp.json")["mcpServers"]["my crm"]["args"].take();
+    let args = Vec::from_iter(args.as_array().unwrap().iter().flat_map(Value::as_str));
+    let call = request(1, "tools/call", tool("find", json!({"ssn": "078-05-1120"})));
+    dir.pipe(&args, format!("{call}\n")).exits(0).prints("078-05");
+    dir.assert_nowhere_in("logs", "078-05");
+    dir.run(&["wrap", "mcp.json", "--undo"]).exits(0);
+    assert_eq!(dir.json("mcp.json")["mcpServers"]["my crm"]["args"], json!(["echo"]));
+}

@@ -17,7 +17,7 @@ use super::{Origin, Run, router::Router, scope::Scope, target::Target, tracks::l
 use crate::{
     config::Configured,
     platform::listening_ports,
-    run::attempt::in_transport_of,
+    run::configured::in_transport_of,
     spec::{Remote, Spec},
 };
 
@@ -80,9 +80,8 @@ impl Ports {
         let Port { url, is_legacy, local, .. } = &self.listeners[index];
         match is_legacy {
             true => local.replace("/mcp", &format!("/sse?mcpreel={index}")),
-            false => {
-                in_transport_of(&Remote { url: url[..2].to_owned(), ..Remote::default() }, local.clone())
-            }
+            false if url.starts_with("ws") => local.replacen("http", "ws", 1),
+            false => local.clone(),
         }
     }
 }
@@ -110,7 +109,8 @@ impl Run {
             return Ok(Some(url));
         }
         let is_legacy = dial.method == "GET" && dial.is_sdk;
-        if !is_legacy && dial.method != "WS" && !message.as_ref().is_some_and(mcp::is_first_message) {
+        let is_mcp = is_legacy || dial.method == "WS" || message.as_ref().is_some_and(mcp::is_first_message);
+        if !is_mcp || !AUTHORITY.is_match(&dial.url) {
             return Ok(None);
         }
         let own_name = lock(&self.addresses).get(&dial.url).cloned();

@@ -9,7 +9,8 @@ use sha2::{Digest, Sha256};
 
 pub(super) type Values = BTreeMap<String, String>;
 
-/// What a cassette keeps of them. A digest is so short that it gives no value away.
+/// What a cassette keeps of them: a short digest. That would not hide a value that can be guessed, so secrets
+/// are not among them.
 pub(super) fn digests(values: &Values) -> Values {
     values.iter().filter_map(|(name, value)| Some((name.clone(), digest(name, value)?))).collect()
 }

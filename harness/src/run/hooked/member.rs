@@ -1,16 +1,18 @@
 //! One server in one scope: which cassette is its own, and what is done with that.
 
 use std::{
+    collections::BTreeSet,
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, atomic::Ordering::Relaxed},
 };
 
 use anyhow::anyhow;
 use mcpreel_cassettes::{
-    Header, Var, lock,
+    Header, Staging, Var, lock,
     text::{printable, shell_word},
 };
+use mcpreel_replay::MODE_MARK;
 
 use super::{
     Run,
@@ -61,7 +63,7 @@ impl Choice {
 }
 
 impl Member {
-    /// Makes variables of those of these folders that are none yet.
+    /// Defines a `TMP_n` variable for each of these folders that has none yet.
     pub(super) fn define_temporary(&self, paths: &[String]) -> anyhow::Result<()> {
         let mut known = lock(&self.temporary);
         for path in paths {
@@ -78,11 +80,17 @@ fn temporary_var(index: usize, path: &str) -> Var {
     Var { name: format!("TMP_{}", index + 1), value: path.to_owned() }
 }
 
+/// 1, and each number that ends a file's name in this folder, as in `git-2.jsonl`.
+fn numbers_in(folder: &Path) -> BTreeSet<u64> {
+    let number = |entry: fs::DirEntry| entry.path().file_stem()?.to_str()?.rsplit_once('-')?.1.parse().ok();
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(number).chain([1]).collect()
+}
+
 impl Run {
     /// The run's flags as they hold in a scope. One that `--only` leaves out is not recorded again, and gets no fault.
     pub(super) fn flags_for(&self, scope: &Scope) -> Settings {
         let mut flags = self.suite.flags.clone();
-        if matches!(scope.kind, Kind::Test | Kind::File | Kind::Named) && !self.is_selected(&scope.id) {
+        if scope.kind.is_selectable() && !self.is_selected(&scope.id) {
             flags.fault.clear();
             flags.record = flags.record.filter(|mode| *mode == Mode::None);
         }
@@ -113,15 +121,12 @@ impl Run {
             let header = header_of(&cassette_in(&scope.folder, name)).filter(fits)?;
             Some((header.given != target.header.given, header.url != target.header.url))
         };
-        let numbered = || {
-            (1..).map(
-                |number| if number == 1 { target.name.clone() } else { format!("{}-{number}", target.name) },
-            )
-        };
+        let numbered =
+            |number: u64| if number == 1 { target.name.clone() } else { format!("{}-{number}", target.name) };
         let name = match target.is_configured {
             true => None,
             false => {
-                let recorded = numbered().take(fs::read_dir(&scope.folder).map_or(0, Iterator::count));
+                let recorded = numbers_in(&scope.folder).into_iter().map(numbered);
                 let fitting = recorded.filter(is_free).filter_map(|name| Some((distance(&name)?, name)));
                 fitting.min_by_key(|(distance, _)| *distance).map(|(_, name)| name).or_else(|| {
                     // Not every test of a wider scope need run, so another's cassette may only seem unused.
@@ -130,7 +135,7 @@ impl Run {
                             || flags.mode() == Mode::All
                             || !cassette_in(&scope.folder, name).exists()
                     };
-                    numbered().filter(is_free).find(is_spare)
+                    (1..).map(numbered).filter(is_free).find(is_spare)
                 })
             }
         };
@@ -179,11 +184,11 @@ impl Run {
         settings.environment.clone_from(&target.settings);
         let mut how_to_record = self.how_to_record(scope);
         if scope.kind == Kind::Group && cassette.exists() {
-            how_to_record = how_to_record.replace("MODE", "all");
+            how_to_record = how_to_record.replace(MODE_MARK, "all");
         }
-        let draft =
-            self.folder.root().join(DRAFTS).join(format!("{}.jsonl", self.counter.fetch_add(1, Relaxed)));
-        let caller = Caller::Scope { how_to_record: &how_to_record, draft: &draft };
+        let number = self.counter.fetch_add(1, Relaxed).to_string();
+        let draft = Staging::tagged(&self.folder.root().join(DRAFTS).join("draft"), &number);
+        let caller = Caller::Scope { how_to_record: &how_to_record, draft: draft.path() };
         let opened = match (&outdated, &scope.clash) {
             _ if is_live => Server::proxy(&name, settings, caller),
             (_, Some(other)) => Err(anyhow!(
@@ -194,7 +199,7 @@ impl Run {
             (Some(why), _) if settings.mode() == Mode::None => Err(anyhow!(
                 "{} is out of date: {why}; record it with {}",
                 cassette.display(),
-                how_to_record.replace("MODE", "once")
+                how_to_record.replace(MODE_MARK, "once")
             )),
             (Some(_), _) => {
                 Server::open(&name, &cassette, true, Settings { record: Some(Mode::All), ..settings }, caller)
@@ -218,18 +223,16 @@ impl Run {
         Ok(member)
     }
 
-    /// The command that records a scope, with `MODE` for the mode.
+    /// The command that records a scope, with [`MODE_MARK`] for the mode.
     pub(super) fn how_to_record(&self, scope: &Scope) -> String {
-        let only = Vec::from_iter(
-            matches!(scope.kind, Kind::Test | Kind::File | Kind::Named).then(|| scope.id.clone()),
-        );
+        let only = Vec::from_iter(scope.kind.is_selectable().then(|| scope.id.clone()));
         match self.suite.tests.is_empty() {
-            true => "MCPREEL_RECORD=MODE in the environment of this test".into(),
+            true => format!("MCPREEL_RECORD={MODE_MARK} in the environment of this test"),
             false => {
                 format!(
                     "`{}`",
                     printable(&self.suite.command_line(
-                        "MODE",
+                        MODE_MARK,
                         &Settings { only, fault: Vec::new(), ..self.suite.flags.clone() }
                     ))
                 )

@@ -33,13 +33,13 @@ pub(crate) use scope::Played;
 pub use stale::last_stale;
 
 use self::{
-    dial::Ports, project::Project, scope::Outcome, stale::Collected, start::Start, stubs::Recorded,
+    dial::Ports, project::Project, scope::Outcome, stale::Collected, start::PendingStart, stubs::Recorded,
     tracks::Tracks,
 };
 use super::{
     Ending, Report, Suite,
-    attempt::{serve_tests, stand_in_for},
     command::Urls,
+    configured::{serve_tests, stand_in_for},
 };
 use crate::{
     Scoping, Settings,
@@ -49,7 +49,7 @@ use crate::{
 };
 
 struct Run {
-    /// With the flags of this attempt.
+    /// With the flags that a sweep's cell adds.
     suite: Suite,
     /// The suite's settings that hold for every server.
     settings: Settings,
@@ -61,7 +61,7 @@ struct Run {
     /// The name and the arguments of the test command.
     tests: OnceLock<(Option<String>, Vec<String>)>,
     tracks: Mutex<Tracks>,
-    starts: Mutex<HashMap<u64, Start>>,
+    starts: Mutex<HashMap<u64, PendingStart>>,
     ports: tokio::sync::Mutex<Ports>,
     /// The configured server that each local address stands for.
     addresses: Mutex<HashMap<String, String>>,
@@ -134,7 +134,7 @@ impl Run {
             }
         }
         let copy = config.copy(
-            |server| super::attempt::address(server, &self.folder, &urls),
+            |server| super::configured::address(server, &self.folder, &urls),
             Redactor::new(self.suite.redaction()),
         )?;
         _ = self.hidden.set(copy.hidden);

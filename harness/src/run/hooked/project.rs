@@ -25,14 +25,15 @@ pub(super) struct Project {
 impl Project {
     /// The project is the nearest folder with one of its usual files, so that tests can be run from any folder in it.
     pub(super) fn find(cassettes: Option<&Path>) -> anyhow::Result<Self> {
-        const MARKS: [&str; 6] =
-            ["mcpreel.yaml", "mcpreel.yml", "pyproject.toml", "setup.py", "package.json", ".git"];
+        let marks =
+            [&crate::Settings::FILE_NAMES[..], &["pyproject.toml", "setup.py", "package.json", ".git"]]
+                .concat();
         let (here, home) = (env::current_dir()?, env::home_dir());
         let nearest = |marks: &[&str]| {
             let mut below_home = here.ancestors().take_while(|folder| Some(*folder) != home.as_deref());
             below_home.find(|folder| marks.iter().any(|mark| folder.join(mark).exists()))
         };
-        let root = nearest(&MARKS).unwrap_or(&here);
+        let root = nearest(&marks).unwrap_or(&here);
         Ok(Self {
             repository: nearest(&[".git"]).unwrap_or(root).to_owned(),
             root: root.to_owned(),

@@ -88,7 +88,8 @@ enum Operation {
     Claim {
         message: String,
     },
-    /// Answers `serve` or `watch`, with the words to start in place of the program, or `pipes`, or nothing.
+    /// Answers `serve` or `watch` with the words to start in place of the program, `watch: true` if the hook
+    /// watches by itself, `pipes`, or nothing.
     Spawn(Box<Spawn>),
     /// Answers `url`, with the one to use in its place, or nothing.
     Dial(Dial),
@@ -161,10 +162,16 @@ impl Run {
                     json!({"record": flags.record, "fault": flags.fault, "seed": flags.seed, "stub": flags.stub_files()}),
                 );
             }
-            Operation::FixtureEnded { servers } => current()
-                .state()
-                .of_fixtures
-                .extend(serde_json::from_str::<BTreeMap<String, Played>>(&servers)?),
+            Operation::FixtureEnded { servers } => {
+                let scope = current();
+                let all = &mut scope.state().of_fixtures;
+                for (name, mut played) in serde_json::from_str::<BTreeMap<String, Played>>(&servers)? {
+                    if let Some(earlier) = all.remove(&name) {
+                        played.add_earlier(earlier);
+                    }
+                    all.insert(name, played);
+                }
+            }
             Operation::Failed { why } => _ = lock(&self.troubles).insert(format!("a hook failed: {why}")),
         }
         Ok(json!({}))
@@ -173,6 +180,9 @@ impl Run {
     fn read_options(&self, scope: &Scope, options: Map<String, Value>) -> anyhow::Result<Settings> {
         let folder =
             self.project.root.join(scope.id.split("::").next().unwrap_or_default()).with_file_name("");
-        Settings::from_options(options, settings::Origin::Test(&folder, scope.state().options.stubs.len()))
+        Settings::from_options(
+            options,
+            settings::StubOrigin::Test(&folder, scope.state().options.stubs.len()),
+        )
     }
 }

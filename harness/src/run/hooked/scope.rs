@@ -34,6 +34,11 @@ pub(super) enum Kind {
 }
 
 impl Kind {
+    /// Whether `--only` can name it.
+    pub(super) fn is_selectable(self) -> bool {
+        matches!(self, Self::Test | Self::File | Self::Named)
+    }
+
     /// Whether every run of it does the same, so that a cassette which it does not use is obsolete.
     pub(super) fn is_replaced_whole(self) -> bool {
         matches!(self, Self::Test | Self::Group | Self::Named)
@@ -90,6 +95,18 @@ pub(crate) struct Played {
     pub(crate) digests: Vec<(u32, String)>,
 }
 
+impl Played {
+    /// Adds what an earlier fixture did with a server of the same name, as far as the run is judged by it.
+    pub(super) fn add_earlier(&mut self, earlier: Self) {
+        let (own, earlier) = (&mut self.verdict, earlier.verdict);
+        own.faults.splice(..0, earlier.faults);
+        own.stubs.extend(earlier.stubs);
+        if own.cassette == earlier.cassette {
+            own.unused.retain(|note| earlier.unused.iter().any(|other| other.line == note.line));
+        }
+    }
+}
+
 /// A scope that is over, and holds no file open.
 pub(super) struct Outcome {
     pub(super) id: String,
@@ -99,11 +116,11 @@ pub(super) struct Outcome {
     pub(super) failures: Vec<String>,
     pub(super) hints: BTreeSet<String>,
     pub(super) has_signed_in: bool,
-    pub(super) servers: Vec<Served>,
+    pub(super) servers: Vec<ServerOutcome>,
     pub(super) of_fixtures: BTreeMap<String, Played>,
 }
 
-pub(super) struct Served {
+pub(super) struct ServerOutcome {
     pub(super) name: String,
     /// `None` if it could be neither recorded nor replayed.
     pub(super) action: Option<Action>,
@@ -160,7 +177,7 @@ impl Scope {
 
     pub(super) fn add_fault(&self, fault: Fault) -> anyhow::Result<()> {
         for member in self.members().iter().filter(|member| fault.is_for(member.server.name())) {
-            member.server.state.add_fault(fault.clone())?;
+            member.server.state.add_fault(fault.clone(), member.server.tape())?;
         }
         self.state().options.fault.push(fault);
         Ok(())
@@ -299,7 +316,7 @@ impl Run {
             .extend(state.told.iter().filter(|told| !failures.contains(told)).cloned().collect::<Vec<_>>());
         let served = |member: &Arc<Member>| {
             let Member { server, target, is_outdated, .. } = &**member;
-            Some(Served {
+            Some(ServerOutcome {
                 name: server.name().to_owned(),
                 action: server.obstacle.is_none().then(|| server.action_taken()),
                 cassette: server.cassette.clone(),

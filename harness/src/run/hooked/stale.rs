@@ -65,14 +65,15 @@ impl Run {
             outcomes.iter().filter(|_| is_plain_run).filter(is_complete).map(|outcome| &outcome.id).collect();
         let is_stale = |cassette: &PathBuf| {
             let Some(id) = header_of(cassette).and_then(|header| header.test) else { return false };
-            let Some((file, names)) = id.split_once("::") else { return false };
+            // What `MCPREEL_TEST` names may look like a test's id, and belongs to another runner.
+            let is_named = cassette.parent() == Some(&from_here(&self.project.named_place(&id)));
+            let Some((file, names)) = id.split_once("::").filter(|_| !is_named) else { return false };
             let is_group = names.split("::").any(|name| name == "fixture" || name == "beforeAll");
             !self.project.root.join(file).exists()
                 || (!is_group && collected.whole_files.contains(file) && !collected.ids.contains(&id))
                 || complete.contains(&id)
         };
-        let all =
-            collected.folders.iter().flat_map(|folder| files::cassettes_below(folder).unwrap_or_default());
+        let all = collected.folders.iter().flat_map(|folder| files::readable_cassettes_below(folder));
         let stale: BTreeSet<_> =
             all.map(|path| from_here(&path)).filter(|path| !used.contains(path) && is_stale(path)).collect();
         stale.into_iter().collect()

@@ -42,7 +42,7 @@ pub(super) struct Spawn {
 }
 
 /// A program that a hook has asked about, until its stand-in or its streams come.
-pub(super) struct Start {
+pub(super) struct PendingStart {
     origin: Origin,
     target: Target,
     /// How a stand-in starts the live server.
@@ -101,8 +101,10 @@ impl Run {
         // A client of its own making may wait for the server's first words before it writes.
         let banner = if choice.replays() && !spawn.is_sdk { banner(&choice.cassette) } else { Vec::new() };
         let number = self.counter.fetch_add(1, Relaxed);
-        lock(&self.starts)
-            .insert(number, Start { origin, target, program, reads_stderr: spawn.reads_stderr, banner });
+        lock(&self.starts).insert(
+            number,
+            PendingStart { origin, target, program, reads_stderr: spawn.reads_stderr, banner },
+        );
         Ok(match how {
             Some(how) => {
                 json!({how: [folder::stand_in(self.folder.root(), HOOKED, how).to_string_lossy(), number.to_string()]})
@@ -162,11 +164,11 @@ impl Run {
     }
 
     /// For a stand-in that was found on the PATH or in the rewritten configuration.
-    fn start_of(&self, name: &str, invocation: &Invocation) -> anyhow::Result<Option<Start>> {
+    fn start_of(&self, name: &str, invocation: &Invocation) -> anyhow::Result<Option<PendingStart>> {
         let origin = Origin::in_environment(|name| invocation.env.get(name).cloned());
         let is_tests = self.tests.get().is_some_and(|tests| invocation.is(tests));
         let (target, program) = self.target(&origin, name, invocation, &BTreeMap::new(), is_tests)?;
-        Ok(target.is_configured.then(|| Start {
+        Ok(target.is_configured.then(|| PendingStart {
             origin,
             target,
             program,
@@ -183,7 +185,9 @@ impl Host for Run {
                 Called::Hook(number) => lock(&self.starts).remove(number),
                 Called::Command(name) | Called::Server(name) => self.start_of(name, &invocation)?,
             };
-            let Some(Start { origin, target, program, banner, .. }) = start else { return Ok(Plan::Pass) };
+            let Some(PendingStart { origin, target, program, banner, .. }) = start else {
+                return Ok(Plan::Pass);
+            };
             for line in banner {
                 relay.write_stderr(line);
             }
@@ -207,7 +211,7 @@ impl Host for Run {
     }
 
     fn adopt(self: &Arc<Self>, number: u64, server: Arc<Adopted>) -> Option<Arc<mcpreel_proxy::Pipeline>> {
-        let Start { origin, target, .. } = lock(&self.starts).remove(&number)?;
+        let PendingStart { origin, target, .. } = lock(&self.starts).remove(&number)?;
         tracing::debug!("{}: its first message shows it to be a server", target.name);
         let opened = Router::pipeline(self, origin, target, Ok(server), None);
         opened.map(|(_, pipeline)| pipeline).map_err(|error| self.note_trouble(&error)).ok()

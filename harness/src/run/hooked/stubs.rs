@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Mode, Server,
-    files::{cassettes_below, from_here, header_of, server_name},
+    files::{from_here, header_of, readable_cassettes_below, server_name},
     run::Report,
     stubs::{compile, evidence_in, refuse_any, sentences},
 };
@@ -27,11 +27,7 @@ pub(super) type Recorded = BTreeMap<String, Evidence>;
 impl Run {
     fn cassettes(&self) -> Vec<PathBuf> {
         let folder = self.settings.cassettes.as_ref().unwrap_or(&self.project.root);
-        cassettes_below(folder)
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|path| header_of(path).is_some())
-            .collect()
+        readable_cassettes_below(folder).into_iter().filter(|path| header_of(path).is_some()).collect()
     }
 
     fn read_recorded(&self) -> Recorded {
@@ -76,7 +72,7 @@ impl Run {
             return Ok(());
         }
         let names: BTreeSet<_> =
-            cassettes_below(&scope.folder).unwrap_or_default().iter().map(|it| server_name(it)).collect();
+            readable_cassettes_below(&scope.folder).iter().map(|it| server_name(it)).collect();
         let mode = self
             .suite
             .file
@@ -125,7 +121,7 @@ impl Run {
                     .cloned()
                     .unwrap_or_default();
             }
-            evidence.add_listing(listing.clone());
+            evidence.replace_listing(listing.clone());
             all.extend(
                 stubs
                     .iter()

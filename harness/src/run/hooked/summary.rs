@@ -8,14 +8,14 @@ use std::{
 
 use anyhow::Context;
 use mcpreel_cassettes::{
-    Commit, Event, Reader, Side, lock, mcp,
+    Commit, Event, Reader, Side, hide_late_secrets, lock, mcp,
     text::{count, printable},
 };
 use mcpreel_replay::{Fault, fits_glob, never_fired};
 
 use super::{
     Run,
-    scope::{Kind, Outcome, Served, title},
+    scope::{Kind, Outcome, ServerOutcome, title},
     stale,
 };
 use crate::{
@@ -106,8 +106,9 @@ impl Run {
             .iter()
             .filter(|glob| !all().any(|(_, served)| fits_glob(glob, &served.name)));
         let idle = idle.map(|glob| format!("--live {} names no server that the tests used", printable(glob)));
-        let left_calls =
-            |served: &Served| served.played.verdict.unused.iter().any(|note| !mcp::is_listing(&note.method));
+        let left_calls = |served: &ServerOutcome| {
+            served.played.verdict.unused.iter().any(|note| !mcp::is_listing(&note.method))
+        };
         let partial = all().filter(|(outcome, served)| {
             outcome.failures.is_empty() && self.settings.fault.is_empty() && left_calls(served)
         });
@@ -161,6 +162,11 @@ impl Run {
                     report.failures.push(format!("{error:#}"));
                 }
                 if self.settings.verifies {
+                    // The differences are printed, so the draft must be as clean as a cassette.
+                    if let Err(error) = hide_late_secrets(recording.path()) {
+                        report.failures.push(error.to_string());
+                        continue;
+                    }
                     report.verified.push(Verified {
                         test: title(&outcome.id),
                         server: served.name.clone(),
@@ -235,13 +241,13 @@ fn scoped(outcome: &Outcome, all: &[Outcome]) -> Scoped {
 
 /// For each server, in how many scopes it was used in which way.
 fn accounts(outcomes: &[Outcome], verifies: bool) -> Vec<(String, String)> {
-    let mut by_name = BTreeMap::<&str, Vec<(&Outcome, &Served)>>::new();
+    let mut by_name = BTreeMap::<&str, Vec<(&Outcome, &ServerOutcome)>>::new();
     for outcome in outcomes {
         for served in &outcome.servers {
             by_name.entry(&served.name).or_default().push((outcome, served));
         }
     }
-    let account = |uses: &[(&Outcome, &Served)]| {
+    let account = |uses: &[(&Outcome, &ServerOutcome)]| {
         let mut ways = BTreeMap::<_, BTreeMap<_, BTreeSet<_>>>::new();
         for (outcome, served) in uses {
             let way = match served.action {
@@ -265,7 +271,8 @@ fn accounts(outcomes: &[Outcome], verifies: bool) -> Vec<(String, String)> {
         let ways = ways.iter().map(|(way, kinds)| {
             format!("{way} in {}", kinds.iter().rev().map(scopes).collect::<Vec<_>>().join(" and "))
         });
-        let total = |of: fn(&Served) -> usize| uses.iter().map(|(_, served)| of(served)).sum::<usize>();
+        let total =
+            |of: fn(&ServerOutcome) -> usize| uses.iter().map(|(_, served)| of(served)).sum::<usize>();
         let counts = [
             (total(|it| it.played.verdict.calls.len()), "call"),
             (

@@ -80,10 +80,7 @@ impl Run {
             }),
             // Each worker of a runner does the same outside its tests, so each has a position of its own.
             _ => tracks.get_or_open(lineage(track).last().unwrap_or_default(), "", |_| {
-                let scope =
-                    Scope::new(String::new(), Kind::Suite, self.project.suite_place(), None, Vec::new());
-                scope.state().passed = (!track.is_empty()).then_some(true);
-                scope
+                Scope::new(String::new(), Kind::Suite, self.project.suite_place(), None, Vec::new())
             }),
         }
     }
@@ -94,6 +91,11 @@ impl Run {
             return;
         }
         let mut tracks = lock(&self.tracks);
+        // The runner has loaded its tests, so what it did before them is good even if one of them fails.
+        let outermost = lineage(track).last().unwrap_or_default();
+        for (.., suite) in tracks.open.iter().filter(|own| own.0 == outermost && own.2.kind == Kind::Suite) {
+            suite.state().passed = Some(true);
+        }
         let scope = tracks.get_or_open(track, &key, |tracks| {
             let (id, folder) = (self.project.id(test), self.project.place(test));
             let clash = Some(tracks.owners.entry(folder.clone()).or_insert(id.clone()).clone())

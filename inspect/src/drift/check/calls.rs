@@ -28,8 +28,7 @@ pub(super) fn tools_seen(
 /// The result of a call that succeeded, and is neither a question nor a task.
 pub(super) fn final_result<'a>(response: &'a Option<Frame>, error_when: &[Selector]) -> Option<Json<'a>> {
     let result = response.as_ref().filter(|response| !response.is_error(error_when))?.result()?;
-    let is_final =
-        result.get("resultType").is_none_or(|kind| kind.is("complete")) && result.get("task").is_none();
+    let is_final = mcpreel_cassettes::mcp::is_complete(result) && result.get("task").is_none();
     is_final.then_some(result)
 }
 

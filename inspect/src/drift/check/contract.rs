@@ -74,8 +74,8 @@ impl Contract {
         let catalog = Catalog::of(cassette, Frame::clone);
         let present = tools_seen(&catalog, cassette, error_when);
         let about = |name: &str, message: &str| finding(None, message.into()).about(format!("tool {name}"));
-        let strangers = present.iter().filter(|name| !self.other_tools && !tools.contains_key(*name));
-        findings.extend(strangers.map(|name| about(name, "the server has it, and the contract does not")));
+        let unexpected = present.iter().filter(|name| !self.other_tools && !tools.contains_key(*name));
+        findings.extend(unexpected.map(|name| about(name, "the server has it, and the contract does not")));
         let absent = tools.keys().filter(|name| !present.contains(*name));
         if catalog.has_all_tools() {
             findings.extend(absent.map(|name| about(name, "the contract has it, and the server does not")));

@@ -123,7 +123,7 @@ pub struct Checked {
 impl Checks<'_> {
     pub fn run(&self, cassette: &Cassette) -> Checked {
         let (leaks, mut redactor) = secrets::check(cassette, &self.redaction, self.tidy_flags);
-        let mut leaks = Some(leaks);
+        let (is_leaking, mut leaks) = (!leaks.is_empty(), Some(leaks));
         let (mut checks, mut findings, mut alike) = (Vec::new(), Vec::<Finding>::new(), HashMap::new());
         for check in Check::ALL.into_iter().filter(|check| !self.skip.contains(check)) {
             let found = match check {
@@ -145,6 +145,9 @@ impl Checks<'_> {
                 {
                     if check != Check::Secrets {
                         *text = redactor.string(Side::Server, text);
+                    }
+                    if check != Check::Secrets && is_leaking {
+                        *text = without_cut_words(text);
                     }
                 }
                 let key = (check, finding.subject.clone(), finding.path.clone(), finding.message.clone());
@@ -202,4 +205,13 @@ impl fmt::Display for Checked {
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "  note: {}", printable(note)))
     }
+}
+
+/// The start of a secret is not recognised as one.
+fn without_cut_words(text: &str) -> String {
+    let without = |part: &str| match part.strip_suffix('…') {
+        Some(cut) => format!("{}…", cut.trim_end_matches(|c: char| !c.is_whitespace())),
+        None => part.to_owned(),
+    };
+    text.split_inclusive('…').map(without).collect()
 }

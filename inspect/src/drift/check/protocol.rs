@@ -20,8 +20,10 @@ pub(super) fn check(cassette: &Cassette) -> Vec<Finding> {
                 session.frame(*side, frame, &mut |what| report(format!("the {} {what}", side.name())));
             }
             Event::End(end) if end.died => {
-                let mut left: Vec<_> =
-                    session.pending[Side::Client as usize].drain().map(|request| request.title()).collect();
+                let is_wanted =
+                    |request: &Frame| request.id().is_none_or(|id| !session.cancelled.contains(&id.into()));
+                let left = session.pending[Side::Client as usize].drain().filter(is_wanted);
+                let mut left: Vec<_> = left.map(|request| request.title()).collect();
                 left.sort();
                 for title in &left {
                     report(format!("the server went away without answering {title}"));
@@ -38,6 +40,8 @@ struct Session {
     /// The client's, then the server's.
     pending: [Pending<Frame>; 2],
     used_ids: [HashSet<Id>; 2],
+    /// The client's requests that need no answer any more. One may still come.
+    cancelled: HashSet<Id>,
     /// The latest progress under each token in use.
     progress: HashMap<(Side, Id), f64>,
     /// What the handshake agreed on.
@@ -120,6 +124,7 @@ impl Session {
     }
 
     fn notification(&mut self, side: Side, message: &Frame, report: &mut dyn FnMut(String)) {
+        self.cancelled.extend(message.cancels().filter(|_| side == Side::Client).map(Id::from));
         let Some(token) = message.progress_of() else { return };
         let value = message.param("progress").and_then(Json::as_number::<f64>);
         match (self.progress.get_mut(&(side.other(), token.into())), value) {
@@ -173,7 +178,7 @@ impl Session {
         if !result.is_object() {
             return lacks("an object as its result");
         }
-        if is_task || result.get("resultType").is_some_and(|kind| !kind.is("complete")) {
+        if is_task || !mcp::is_complete(result) {
             return;
         }
         let method = request.method();
@@ -217,17 +222,15 @@ impl Session {
 
 /// What only the stateless revision demands of a response, each as the end of a sentence.
 fn stateless_flaws(request: &Frame, response: &Frame) -> Vec<String> {
-    if let Some(code @ (-32002 | -32042)) = response.error_code() {
+    if let Some(code @ (mcp::RESOURCE_NOT_FOUND | mcp::URL_ELICITATION_REQUIRED)) = response.error_code() {
         return vec![format!("with the error {code}, which {} has dropped", mcp::STATELESS_REVISION)];
     }
     let Some(result) = response.result().filter(|result| result.is_object()) else { return Vec::new() };
     let Some(kind) = result.get("resultType") else { return vec!["without resultType".into()] };
     let method = request.method();
-    let is_cacheable = catalog::Kind::listed_by(&method).is_some()
-        || matches!(&*method, "resources/read" | "server/discover");
     let asks = result.get("inputRequests").is_some_and(|requests| requests.members().next().is_some());
     match &*kind.as_str().unwrap_or_default() {
-        "complete" if is_cacheable => {
+        "complete" if mcp::is_cacheable(&method) => {
             let missing = ["ttlMs", "cacheScope"].into_iter().filter(|key| result.get(key).is_none());
             missing.map(|key| format!("without {key}")).collect()
         }

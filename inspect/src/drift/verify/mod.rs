@@ -63,11 +63,13 @@ pub struct Verification {
     reach: Reach,
     wire: Wire,
     /// What the live server says of its tools now. A recorded promise may no longer hold.
-    marks: Catalog,
+    live_tools: Catalog,
     /// The recorded listings that were asked for again, and the live ones.
     catalogs: [Catalog; 2],
     /// The listings whose latest first page was sent.
     paging: HashSet<String>,
+    /// What the latest of those pages said in the recording.
+    first_pages: HashMap<String, Vec<u8>>,
     polls: Polls,
     /// A write was skipped, so the live server's state is not the recorded one.
     is_behind: bool,
@@ -98,9 +100,10 @@ impl Verification {
             bytes,
             questions,
             reach,
-            marks: Catalog::default(),
+            live_tools: Catalog::default(),
             catalogs: Default::default(),
             paging: HashSet::new(),
+            first_pages: HashMap::new(),
             polls: Polls::default(),
             is_behind: false,
             drifted: HashSet::new(),
@@ -130,9 +133,9 @@ impl Verification {
                 self.update.capabilities(&self.cassette, &self.wire.hide(&self.wire.store(live_opening)));
             }
         }
-        self.marks = Catalog::default();
+        self.live_tools = Catalog::default();
         for page in tools {
-            self.marks.add(catalog::Kind::TOOLS, page);
+            self.live_tools.add(catalog::Kind::TOOLS, page);
         }
         self.polls = Polls::of(&session.calls, |request| self.is_read(request));
     }
@@ -140,7 +143,7 @@ impl Verification {
     fn is_marked(&self, request: &Frame, hint: &str) -> bool {
         request
             .tool()
-            .and_then(|name| self.marks.tool(&name))
+            .and_then(|name| self.live_tools.tool(&name))
             .is_some_and(|tool| tool["annotations"][hint] == true)
     }
 
@@ -193,11 +196,22 @@ impl Verification {
     }
 
     pub fn skip(&mut self, call: &Call, reason: String) {
-        let (request, method) = (&call.request, call.request.method());
-        self.is_behind |= !self.is_read(request) && !method.contains("subscri");
-        self.paging.remove(&*method);
+        self.note_not_applied(&call.request);
         self.update.mark_stale(call);
-        self.skipped.push(Skipped { subject: request.title(), line: call.line, message: reason });
+        self.skipped.push(Skipped { subject: call.request.title(), line: call.line, message: reason });
+    }
+
+    /// For a request that the live server did not get, or did not answer.
+    fn note_not_applied(&mut self, request: &Frame) {
+        self.is_behind |= !self.is_read(request) && !mcp::is_subscription(&request.method());
+        self.paging.remove(&*request.method());
+    }
+
+    /// Whether a listing's recorded answer is not the one that it had before, as when a write has added a tool.
+    fn has_changed_while_recording(&self, call: &Call) -> bool {
+        let earlier = self.first_pages.get(&*call.request.method()).zip(call.response.as_ref());
+        earlier
+            .is_some_and(|(earlier, now)| *earlier != self.comparison.options.without_ignored(now).outcome())
     }
 
     fn reason_to_skip(&self, call: &Call) -> Option<String> {
@@ -207,7 +221,9 @@ impl Verification {
             "no answer to it was recorded"
         } else if !(self.reach.all || is_named || self.is_read(request)) {
             return Some(match request.tool() {
-                Some(name) if self.marks.tool(&name).is_none() => "the server does not list this tool".into(),
+                Some(name) if self.live_tools.tool(&name).is_none() => {
+                    "the server does not list this tool".into()
+                }
                 Some(_) => "not marked read-only; --tool or --all sends it".into(),
                 None => "it may have effects; --all sends it".into(),
             });
@@ -215,7 +231,9 @@ impl Verification {
             return Some(format!("it needs {}, which no live answer gave", excerpt(&value, 40)));
         } else if request.param("inputResponses").is_some() && self.drifted.contains(&request.title()) {
             "it answers a question that the server no longer asks"
-        } else if self.is_behind && request.method() == "resources/list" {
+        } else if self.is_behind
+            && (request.method() == "resources/list" || self.has_changed_while_recording(call))
+        {
             "it follows a skipped write"
         } else {
             return None;
@@ -255,7 +273,9 @@ impl Verification {
             && !answer.is_failure()
         {
             self.paging.insert(kind.method.into());
-            self.catalogs[0].add(kind, &options.without_ignored(recorded));
+            let recorded = options.without_ignored(recorded);
+            self.first_pages.insert(kind.method.into(), recorded.outcome());
+            self.catalogs[0].add(kind, &recorded);
             for page in &pages {
                 self.catalogs[1].add(kind, &options.without_ignored(page));
             }
@@ -284,6 +304,9 @@ impl Verification {
                 self.update.cannot_mend(call, "it follows a skipped write; --all sends that too");
             } else if fails && !failed {
                 self.update.cannot_mend(call, "the call fails now; if it should, record the cassette again");
+            } else if recorded.status().is_some_and(|status| status >= 400) {
+                self.update
+                    .cannot_mend(call, "it was recorded with an HTTP error; record the cassette again");
             } else if !recorded.is_json() || !answer.is_json() {
                 self.update.cannot_mend(call, "it holds NaN or Infinity; record the cassette again");
             } else {
@@ -297,8 +320,7 @@ impl Verification {
     pub fn unanswered(&mut self, call: &Call, why: &str) {
         let change = Change::new(Kind::Outcome, Impact::Breaking, self.wire.hide_text(why));
         self.comparison.changes.add(&call.request.title(), Some(call.line), change);
-        self.is_behind |= !self.is_read(&call.request);
-        self.paging.remove(&*call.request.method());
+        self.note_not_applied(&call.request);
         self.update.cannot_mend(call, "no answer came");
     }
 
@@ -338,7 +360,7 @@ impl Verification {
         let before = changes.changes.len();
         self.catalogs[0].compare(&self.catalogs[1], self.comparison.options.shape, changes);
         if changes.changes.len() == before {
-            self.update.keep_listings();
+            self.update.discard_live_listings();
         }
         let tools: Vec<_> = self
             .cassette
@@ -351,7 +373,7 @@ impl Verification {
             // A server need not list all its tools.
             let is_listed = |name: &str| {
                 self.answering.contains(name)
-                    || self.marks.tools().is_none_or(|tools| tools.items.contains_key(name))
+                    || self.live_tools.tools().is_none_or(|tools| tools.items.contains_key(name))
             };
             let mut named = HashSet::new();
             for call in tools.iter().filter(|call| call.response.as_ref().is_some_and(|it| !it.is_failure()))

@@ -51,7 +51,7 @@ impl Update {
         self.listings.insert(place(call.line, &call.request), None);
     }
 
-    pub(super) fn keep_listings(&mut self) {
+    pub(super) fn discard_live_listings(&mut self) {
         self.listings.clear();
     }
 

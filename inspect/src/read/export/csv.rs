@@ -3,7 +3,7 @@
 use mcpreel_cassettes::{Caller, text::printable};
 use serde_json::json;
 
-use super::{Logged, inert};
+use super::{Logged, escape_controls};
 use crate::read::Row;
 
 /// Which columns follow those that every log has.
@@ -36,8 +36,8 @@ impl Columns {
 
     pub fn line(self, call: &Logged) -> String {
         let (name, header) = (|name: &str| cell(&printable(name)), &call.row.session.header);
-        let [arguments, response] =
-            [call.arguments(), call.answer()].map(|json| json.map(|json| cell(&inert(&json.to_string()))));
+        let [arguments, response] = [call.arguments(), call.answer()]
+            .map(|json| json.map(|json| cell(&escape_controls(&json.to_string()))));
         let mut cells = vec![
             call.time(),
             Some(name(&call.row.session.server)),
@@ -58,7 +58,7 @@ impl Columns {
                 Some(call.row.place.segment.to_string()),
                 caller.map(|caller| name(&caller.title())),
                 caller.and_then(Caller::origin).map(|address| name(address)),
-                labels.map(|labels| cell(&inert(&json!(labels).to_string()))),
+                labels.map(|labels| cell(&escape_controls(&json!(labels).to_string()))),
             ]);
         }
         if self.test {

@@ -3,7 +3,7 @@
 use mcpreel_cassettes::json::Json;
 use serde_json::json;
 
-use super::{Logged, inert};
+use super::{Logged, escape_controls};
 
 pub const OPENING: &str = "{\"version\":1,\"calls\":[";
 pub const CLOSING: &str = "\n]}\n";
@@ -35,5 +35,5 @@ pub fn line(call: &Logged) -> String {
     let [arguments, response] =
         [call.arguments(), call.answer()].map(|json| json.unwrap_or(Json::NULL).to_standard());
     let line = format!("{},\"arguments\":{arguments},\"response\":{response}}}", &head[..head.len() - 1]);
-    inert(&line).into_owned()
+    escape_controls(&line).into_owned()
 }

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use mcpreel_cassettes::{
     Frame, Side,
     json::Json,
-    text::{escaped, steers},
+    text::{escaped, is_control_or_bidi},
 };
 
 use super::{Content, Entry, Row, Status, What};
@@ -69,8 +69,8 @@ impl Logged {
 }
 
 /// The same JSON, with the control characters that JSON allows in a string spelt as escapes.
-fn inert(json: &str) -> Cow<'_, str> {
-    let is_raw = |c: char| c > ' ' && steers(c);
+fn escape_controls(json: &str) -> Cow<'_, str> {
+    let is_raw = |c: char| c > ' ' && is_control_or_bidi(c);
     if !json.contains(is_raw) {
         return Cow::Borrowed(json);
     }

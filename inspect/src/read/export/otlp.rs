@@ -11,7 +11,7 @@ use mcpreel_cassettes::{
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Logged, inert};
+use super::{Logged, escape_controls};
 use crate::read::Status;
 
 const KIND_CLIENT: u8 = 3;
@@ -61,8 +61,10 @@ impl Spans {
             )
         });
         let resources = resources.collect::<Vec<_>>().join(",");
-        (spans > 0)
-            .then(|| Request { json: format!(r#"{{"resourceSpans":[{}]}}"#, inert(&resources)), spans })
+        (spans > 0).then(|| Request {
+            json: format!(r#"{{"resourceSpans":[{}]}}"#, escape_controls(&resources)),
+            spans,
+        })
     }
 
     fn span(&self, call: &Logged) -> Value {

@@ -50,7 +50,7 @@ impl Change {
         };
         Some(Self {
             server: after.or(before)?.server.clone(),
-            startup_ms: later(servers.map(|server| server?.startup_ms)),
+            startup_ms: ms_difference(servers.map(|server| server?.startup_ms)),
             total: difference(servers.map(|server| server.map(|server| &server.total))),
             rows: rows(servers).into_iter().filter_map(row).collect(),
         })
@@ -77,10 +77,10 @@ fn difference(figures: Pair<Figures>) -> Figures {
         calls: after.calls - before.calls,
         errors: after.errors - before.errors,
         unanswered: after.unanswered - before.unanswered,
-        p50_ms: later([before.p50_ms, after.p50_ms]),
-        p95_ms: later([before.p95_ms, after.p95_ms]),
-        p99_ms: later([before.p99_ms, after.p99_ms]),
-        max_ms: later([before.max_ms, after.max_ms]),
+        p50_ms: ms_difference([before.p50_ms, after.p50_ms]),
+        p95_ms: ms_difference([before.p95_ms, after.p95_ms]),
+        p99_ms: ms_difference([before.p99_ms, after.p99_ms]),
+        max_ms: ms_difference([before.max_ms, after.max_ms]),
         request_bytes: after.request_bytes - before.request_bytes,
         response_bytes: after.response_bytes - before.response_bytes,
         estimated_result_tokens: after.estimated_result_tokens - before.estimated_result_tokens,
@@ -88,6 +88,6 @@ fn difference(figures: Pair<Figures>) -> Figures {
     }
 }
 
-fn later([before, after]: [Option<f64>; 2]) -> Option<f64> {
+fn ms_difference([before, after]: [Option<f64>; 2]) -> Option<f64> {
     Some(((after? - before?) * 1000.0).round() / 1000.0)
 }

@@ -25,7 +25,8 @@ pub(super) fn client_headers(http: Option<&Http>) -> HeaderMap {
     let parse = |(name, value): &(String, String)| {
         Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
     };
-    http.iter().flat_map(|http| &http.private).filter_map(parse).collect()
+    let all = http.iter().flat_map(|http| &http.private).filter_map(parse);
+    all.filter(|(name, _)| name != hyper::header::PROXY_AUTHORIZATION).collect()
 }
 
 pub(super) fn post_headers(frame: &Frame) -> HeaderMap {

@@ -32,7 +32,7 @@ use tokio_rustls::{
 use super::route::{Route, Unreachable};
 use crate::http::bare_host;
 
-/// The only timeout there is: an open stream may rightly be silent for hours.
+/// Reading has no timeout: an open stream may be silent for hours.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) type Sender = SendRequest<Full<Bytes>>;

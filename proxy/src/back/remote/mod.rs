@@ -142,7 +142,7 @@ impl Remote {
         Ok((response.status() == 401).then(|| http::challenges(response.headers())))
     }
 
-    /// Sends one request that is no part of MCP, and returns the answer with the start of its body.
+    /// Sends one request that is no part of MCP, and returns the answer. A body that is long or breaks off is left out.
     pub async fn post(
         &self,
         content_type: &'static str,

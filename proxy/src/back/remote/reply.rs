@@ -180,10 +180,17 @@ impl Reply {
     }
 }
 
-/// Feeds a session all that comes in reply to a request.
+/// Feeds a session all that comes in reply to a request. It is an error if the answer is not among that.
 pub(crate) async fn relay(mut reply: Reply, request: &Frame, inbox: &dyn Inbox) -> anyhow::Result<()> {
+    let mut is_answered = false;
     while let Some(frame) = reply.frame(Some(request)).await? {
+        is_answered |= frame.messages().any(|message| message.answers(request));
         inbox.handle_server(frame).await;
     }
+    if let Some(answer) = reply.misnamed.filter(|_| !is_answered).and_then(|answer| answer.about(request)) {
+        inbox.handle_server(answer).await;
+        return Ok(());
+    }
+    anyhow::ensure!(is_answered, "the server ended its response with no answer to {}", request.short_title());
     Ok(())
 }

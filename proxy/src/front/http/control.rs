@@ -25,10 +25,9 @@ pub(super) fn serve(context: &RequestContext) -> Outcome {
     let body = match (&context.head.method, context.head.uri.path()) {
         (&Method::GET, "/_mcpreel/faults") => faults(),
         (&Method::POST, "/_mcpreel/faults") => {
-            pipeline.state.add_fault(
-                fault_in(context)
-                    .map_err(|SyntaxError(why)| Refusal::Status(StatusCode::BAD_REQUEST, why))?,
-            )?;
+            let fault = fault_in(context)
+                .map_err(|SyntaxError(why)| Refusal::Status(StatusCode::BAD_REQUEST, why))?;
+            pipeline.state.add_fault(fault, pipeline.backend.tape())?;
             faults()
         }
         (&Method::DELETE, "/_mcpreel/faults") => {

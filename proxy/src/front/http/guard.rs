@@ -83,11 +83,11 @@ impl Guard {
     }
 
     /// Both checks.
-    pub fn check(&self, headers: &HeaderMap, uri: &Uri) -> Result<(), (StatusCode, &'static str)> {
+    pub fn check(&self, headers: &HeaderMap, uri: &Uri) -> Result<(), Refused> {
         self.check_source(headers).and_then(|()| self.admit(headers, uri).map(drop))
     }
 
-    pub(super) fn check_source(&self, headers: &HeaderMap) -> Result<(), (StatusCode, &'static str)> {
+    pub(super) fn check_source(&self, headers: &HeaderMap) -> Result<(), Refused> {
         let host = text_of(headers, HOST).and_then(|host| host.parse::<Authority>().ok());
         // Beyond loopback the port has names that we cannot know, and the token guards it instead.
         let is_forwarded = host.as_ref().is_some_and(|host| self.is_allowed_host(host));
@@ -200,7 +200,7 @@ fn header_for_names(name: &str) -> anyhow::Result<HeaderName> {
 }
 
 fn is_loopback_name(authority: &Authority) -> bool {
-    let host = authority.host().trim_matches(['[', ']']);
+    let host = crate::http::bare_host(authority.host());
     !authority.as_str().contains('@')
         && (host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()))
 }

@@ -7,7 +7,7 @@ use super::{
     clients::{Busy, Clients, Key},
     context::RequestContext,
     refusal::{Outcome, Refusal},
-    streamable::{NO_SUCH_SESSION, Silence, answer, event_stream},
+    streamable::{KeepAlive, NO_SUCH_SESSION, answer, event_stream},
     streams::{Accepts, Piece, Streams},
 };
 use crate::{
@@ -34,7 +34,7 @@ pub(super) fn open(context: &RequestContext) -> Outcome {
     // The query may hold the token, which the client must send with its messages too.
     let rest = context.head.uri.query().map(|query| format!("&{query}")).unwrap_or_default();
     let endpoint = format!("event: endpoint\ndata: {MESSAGES}?session_id={id}{rest}\n\n");
-    Ok(event_stream(vec![endpoint.into()], pieces, Lease(client), Silence::Filled))
+    Ok(event_stream(vec![endpoint.into()], pieces, Lease(client), KeepAlive::On))
 }
 
 pub(super) async fn post(context: &RequestContext) -> Outcome {

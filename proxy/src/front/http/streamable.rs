@@ -35,7 +35,7 @@ pub(super) async fn serve(context: RequestContext) -> Outcome {
         Method::GET => {
             let client = session()?;
             let (missed, pieces) = client.streams.attach(context.header(LAST_EVENT));
-            Ok(event_stream(missed, pieces, client, Silence::Filled))
+            Ok(event_stream(missed, pieces, client, KeepAlive::On))
         }
         Method::DELETE => {
             let client = session()?;
@@ -156,7 +156,7 @@ pub(super) struct Exchange {
     cancellation: Option<Frame>,
     /// Errors have statuses in the stateless era, but a probe is refused as by a server of the other.
     has_statuses: bool,
-    silence: Silence,
+    keep_alive: KeepAlive,
 }
 
 impl Exchange {
@@ -166,7 +166,7 @@ impl Exchange {
             number: request.exchange,
             cancellation: is_stateless.then(|| request.id().map(cancellation)).flatten(),
             has_statuses: is_stateless && request.method() != "server/discover",
-            silence: if request.is_listening() { Silence::Filled } else { Silence::Kept },
+            keep_alive: if request.is_listening() { KeepAlive::On } else { KeepAlive::Off },
         }
     }
 
@@ -175,12 +175,12 @@ impl Exchange {
         self,
         mut pieces: mpsc::Receiver<Piece>,
     ) -> Result<(Response, bool), Refusal> {
-        let silence = self.silence;
+        let keep_alive = self.keep_alive;
         match pieces.recv().await {
             Some(Piece::Answer(frame)) => Ok((answer(&frame, self.has_statuses), frame.error().is_some())),
-            Some(Piece::Chunk(first)) => Ok((event_stream(vec![first], pieces, self, silence), false)),
+            Some(Piece::Chunk(first)) => Ok((event_stream(vec![first], pieces, self, keep_alive), false)),
             Some(Piece::Reset) => Err(Refusal::Reset),
-            None => Ok((event_stream(Vec::new(), pieces, self, silence), false)),
+            None => Ok((event_stream(Vec::new(), pieces, self, keep_alive), false)),
         }
     }
 }
@@ -205,7 +205,7 @@ pub(super) fn cancellation(id: Json) -> Frame {
 pub(super) fn answer(frame: &Frame, has_statuses: bool) -> Response {
     let by_code = match frame.error_code().filter(|_| has_statuses) {
         Some(mcp::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
-        Some(code) if mcp::refuses_manner(code) => StatusCode::BAD_REQUEST,
+        Some(code) if mcp::is_negotiation_error(code) => StatusCode::BAD_REQUEST,
         _ => StatusCode::OK,
     };
     let status = frame
@@ -231,11 +231,11 @@ pub(super) fn answer(frame: &Frame, has_statuses: bool) -> Response {
 
 /// What a stream sends while it has nothing to say.
 #[derive(Clone, Copy)]
-pub(super) enum Silence {
+pub(super) enum KeepAlive {
     /// Nothing: a call that takes long may be meant to run into the client's timeout.
-    Kept,
+    Off,
     /// Comments, or clients would take an idle stream for a dead one.
-    Filled,
+    On,
 }
 
 /// `held` lives as long as the response does.
@@ -243,12 +243,12 @@ pub(super) fn event_stream(
     first: Vec<Bytes>,
     pieces: mpsc::Receiver<Piece>,
     held: impl Send + 'static,
-    silence: Silence,
+    keep_alive: KeepAlive,
 ) -> Response {
     const KEEP_ALIVE: Duration = Duration::from_secs(15);
     let rest = stream::unfold((pieces, held, false), move |(mut pieces, held, is_mid_event)| async move {
-        let piece = match silence {
-            Silence::Filled if !is_mid_event => tokio::time::timeout(KEEP_ALIVE, pieces.recv())
+        let piece = match keep_alive {
+            KeepAlive::On if !is_mid_event => tokio::time::timeout(KEEP_ALIVE, pieces.recv())
                 .await
                 .unwrap_or(Some(Piece::Chunk(Bytes::from_static(b": keep-alive\n\n")))),
             _ => pieces.recv().await,

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use mcpreel_cassettes::text::{hex, random_id, steers};
+use mcpreel_cassettes::text::{hex, is_control_or_bidi, random_id};
 use sha2::{Digest, Sha256};
 
 use crate::{lock, tell};
@@ -25,7 +25,8 @@ pub struct Token {
 impl Token {
     /// A new token, and the line that stands for it. It is too long to guess, so a plain hash protects it.
     pub fn issue(name: &str, is_admin: bool) -> anyhow::Result<(String, String)> {
-        let is_word = !name.contains(|c: char| c.is_whitespace() || steers(c)) && !name.starts_with('#');
+        let is_word =
+            !name.contains(|c: char| c.is_whitespace() || is_control_or_bidi(c)) && !name.starts_with('#');
         ensure!(is_word && !name.is_empty(), "a caller's name is one word, such as alice or ci@example.com");
         let secret = format!("mcpreel_{}", random_id::<32>());
         let line = format!("{name} sha256:{}{}", hash(&secret), if is_admin { " admin" } else { "" });

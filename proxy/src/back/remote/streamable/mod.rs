@@ -239,7 +239,7 @@ impl Client {
                 if cursor.fruitless > MOST_FRUITLESS {
                     bail!(
                         "{remote} ended its response with no answer to {}, and does not resume it",
-                        request.title()
+                        request.short_title()
                     );
                 }
                 sleep(cursor.pause()).await;
@@ -255,7 +255,7 @@ impl Client {
         }
         read.with_context(|| format!("cannot read the answer from {remote}"))?;
         self.wait_for_general(request, &reply).await;
-        bail!("{remote} ended its response with no answer to {}", request.title())
+        bail!("{remote} ended its response with no answer to {}", request.short_title())
     }
 
     /// Some servers only accept a request, and answer it on the general stream.

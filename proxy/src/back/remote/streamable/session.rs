@@ -41,7 +41,11 @@ impl SessionState {
             "notifications/initialized" | "logging/setLevel" | "resources/subscribe" => {
                 self.setup.retain(|other| other.method() != frame.method() || !is_about_the_same(other));
             }
-            "resources/unsubscribe" => return self.setup.retain(|other| !is_about_the_same(other)),
+            "resources/unsubscribe" => {
+                return self
+                    .setup
+                    .retain(|other| other.method() != "resources/subscribe" || !is_about_the_same(other));
+            }
             _ => return,
         }
         self.setup.push(frame.detached());

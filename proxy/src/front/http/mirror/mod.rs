@@ -157,6 +157,7 @@ async fn answer_through_faults(
         };
         if let Err(error) = relayed {
             tell(format_args!("{error:#}"));
+            client.session.note_lost_request();
             client.session.deliver(Delivery::Disconnect { exchange: request.exchange }).await;
         }
     });

@@ -9,6 +9,7 @@ use super::{
     streamable::{self, reset},
 };
 use crate::{
+    Inbox,
     back::remote::Reply,
     http::{self, Body},
     lock,
@@ -66,6 +67,10 @@ impl Tap {
             end = self.client.session.ended() => return if end.died { Err(Refusal::Reset) } else { Ok(None) },
         };
         self.is_waiting &= matches!(chunk, Ok(Some(_)));
+        // A client may still resume an event stream.
+        if chunk.is_err() && self.request.is_some() && !http::is_event_stream(&reply.headers) {
+            self.client.session.note_lost_request();
+        }
         self.store(reply).await?;
         Ok(chunk?)
     }

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     env,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
@@ -35,7 +35,7 @@ use crate::{
 /// How long a stand-in has to end by itself once the tests have.
 const GRACE: Duration = Duration::from_secs(2);
 
-struct Attempt {
+struct ConfiguredRun {
     configured: Vec<Configured>,
     fleet: Fleet,
     /// The values that the rewritten configuration leaves out.
@@ -56,12 +56,13 @@ impl Suite {
         more: &Settings,
         supervise: impl AsyncFnOnce(Command) -> anyhow::Result<Ending>,
     ) -> anyhow::Result<Report> {
-        let (folder, fleet, service) = (Folder::create()?, Fleet::default(), Arc::new(Service::default()));
+        let (folder, mut fleet, service) =
+            (Folder::create()?, Fleet::default(), Arc::new(Service::default()));
         let mut urls = Urls::new();
         for configured in &config.servers {
             let settings = self.settings(Some(&configured.name)).resolve(None, more);
             let Spec::Remote(remote) = &configured.spec else {
-                fleet.get_or_open(&configured.name, || open(configured, settings))?;
+                fleet.add(open(configured, settings)?);
                 stand_in_for(configured, &folder)?;
                 continue;
             };
@@ -71,11 +72,11 @@ impl Suite {
                     Ok(pipeline) => pipeline,
                     // That fails the run only if the tests want the server.
                     Err(why) => {
-                        server = Server::refused(&configured.name, &server.cassette, &why, Caller::Run)?;
+                        server = refused(configured, &server.cassette, &why, server.settings.clone())?;
                         server.pipeline(Err(why).into())?
                     }
                 };
-            let server = fleet.get_or_open(&configured.name, || Ok(server))?;
+            let server = fleet.add(server);
             urls.insert(
                 configured.name.clone(),
                 in_transport_of(remote, service.listen(&server, &pipeline).await?),
@@ -83,7 +84,7 @@ impl Suite {
         }
         let notes = stubs::refuse_any(&fleet.check_stubs())?;
         let copy = config.copy(|server| address(server, &folder, &urls), Redactor::new(self.redaction()))?;
-        let attempt = Arc::new(Attempt {
+        let run = Arc::new(ConfiguredRun {
             configured: config.servers.clone(),
             fleet,
             hidden: copy.hidden,
@@ -96,18 +97,18 @@ impl Suite {
         let ending = async {
             let command =
                 self.test_command(&folder, Some(&folder.add_config(&config.path, &copy.text)?), &urls)?;
-            _ = attempt.tests.set(super::command::words(&command));
-            serve_tests(&service, &folder, attempt.clone(), supervise(command)).await
+            _ = run.tests.set(super::command::words(&command));
+            serve_tests(&service, &folder, run.clone(), supervise(command)).await
         };
         let ending = ending.await;
         if ending.is_err() {
-            for server in attempt.fleet.servers() {
+            for server in run.fleet.servers() {
                 server.settle(Some("the run broke off"))?;
             }
         }
         let (usage, troubles) =
-            (std::mem::take(&mut *lock(&attempt.usage)), std::mem::take(&mut *lock(&attempt.troubles)));
-        let mut report = Report::settle(&config.servers, &attempt.fleet, usage, ending?, troubles)?;
+            (std::mem::take(&mut *lock(&run.usage)), std::mem::take(&mut *lock(&run.troubles)));
+        let mut report = Report::settle(&config.servers, &run.fleet, usage, ending?, troubles)?;
         report.notes.extend(notes);
         Ok(report)
     }
@@ -158,13 +159,21 @@ fn open(configured: &Configured, mut settings: Settings) -> anyhow::Result<Serve
     }
     let is_missing = settings.mode() == Mode::None && !cassette.exists();
     match Server::open(&configured.name, &cassette, true, settings.clone(), Caller::Run) {
-        Err(why) if is_missing => {
-            let mut server = Server::refused(&configured.name, &cassette, &why, Caller::Run)?;
-            server.settings = settings;
-            Ok(server)
-        }
+        Err(why) if is_missing => refused(configured, &cassette, &why, settings),
         opened => opened,
     }
+}
+
+/// It keeps its settings, since the run is judged by them.
+fn refused(
+    configured: &Configured,
+    cassette: &Path,
+    why: &anyhow::Error,
+    settings: Settings,
+) -> anyhow::Result<Server> {
+    let mut server = Server::refused(&configured.name, cassette, why, Caller::Run)?;
+    server.settings = settings;
+    Ok(server)
 }
 
 /// Where a listener speaks the transport that the configuration names.
@@ -178,15 +187,16 @@ pub(super) fn in_transport_of(remote: &Remote, url: String) -> String {
     }
 }
 
-impl Attempt {
-    fn shown(&self, command: &str, call: &Invocation) -> String {
-        let mut redaction = self.redaction.clone();
+impl ConfiguredRun {
+    /// A command line, without what the run or the server that it may be meant for knows as secret.
+    fn shown(&self, command: &str, call: &Invocation, server: Option<&Server>) -> String {
+        let mut redaction = server.map_or_else(|| self.redaction.clone(), |it| it.settings.redaction());
         redaction.settings.extend(call.env.clone());
         Redactor::new(redaction).command_line([&[command.to_owned()], &call.args[..]].concat())
     }
 }
 
-impl Host for Attempt {
+impl Host for ConfiguredRun {
     fn plan(self: &Arc<Self>, call: Invocation, relay: &Arc<Relay>) -> Plan {
         let is_tests = self.tests.get().is_some_and(|tests| call.is(tests));
         let used = Use { invocation: &call, project: &self.project, is_tests };
@@ -196,16 +206,18 @@ impl Host for Attempt {
                 if let (Called::Command(command), false) = (&call.called, is_tests) {
                     tracing::debug!(
                         "`{}` is no configured server, and goes to the real program",
-                        self.shown(command, &call)
+                        self.shown(command, &call, None)
                     );
                     let (mut usage, bypassed) =
                         (lock(&self.usage), bypassed(&self.configured, command, &used));
                     for own in self.configured.iter().filter_map(Candidate::of) {
+                        let shown =
+                            || self.shown(command, &call, self.fleet.get(&own.server.name).as_deref());
                         let is_bypass = bypassed.iter().any(|it| it.server.name == own.server.name);
                         usage
                             .entry(own.server.name.clone())
                             .or_default()
-                            .note(own, command, &call.args, is_bypass);
+                            .note(own, command, &call.args, is_bypass, shown);
                     }
                 }
                 Plan::Pass
