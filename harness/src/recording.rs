@@ -11,8 +11,8 @@ use mcpreel_proxy::tell;
 
 use crate::mode::Contents;
 
-/// It holds no file open, so it can wait for the end of a long run. Call [`Self::settle`] or [`Self::discard`]
-/// once every session has ended.
+/// It holds no file open, so it can wait for the end of a long run. Settle or discard it once every
+/// session has ended.
 #[derive(Clone)]
 pub struct Recording {
     pub(crate) cassette: PathBuf,
