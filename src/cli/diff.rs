@@ -34,7 +34,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn compare(Args { old, new, settings, compare, report }: Args) -> anyhow::Result<ExitCode> {
     let settings = settings.load()?.resolve(Some(&server_name(&old)), &compare.flags());
     let (before, after) = (read_cassette(&old)?, read_cassette(&new)?);
-    let found = diff(&before, &after, compare.options(&settings));
+    let mut found = diff(&before, &after, compare.options(&settings));
+    for cassette in [&before, &after] {
+        found.hide_secrets_of(cassette, &settings.redaction());
+    }
     before.ensure_unchanged().and(after.ensure_unchanged())?;
     ensure!(
         !found.compared.is_empty(),

@@ -97,8 +97,9 @@ fn verify(suite: &Suite, strictness: &StrictnessArgs, report: &mut Report) -> an
         }
         let mut live = Cassette::read(live)?;
         live.path = "the live run".into();
-        let found =
-            diff(&Cassette::read(cassette)?, &live, strictness.options(&suite.settings(Some(server))));
+        let (recorded, settings) = (Cassette::read(cassette)?, suite.settings(Some(server)));
+        let mut found = diff(&recorded, &live, strictness.options(&settings));
+        found.hide_secrets_of(&recorded, &settings.redaction());
         if !found.changes.is_empty() {
             report.notes.push(format!(
                 "{test}, {}:\n  {}",

@@ -95,7 +95,13 @@ impl Staging {
             return self.put_in_place().map(|()| Commit::Replaced { dropped: Vec::new() });
         }
         let new = self.summary()?;
-        let kept = if self.target.exists() && Summary::of(&self.target).is_ok_and(|old| old == new) {
+        let old = Summary::of(&self.target).ok();
+        // A server that exits with status 0 has ended cleanly, unless it did so in the middle of a call.
+        if let Some(call) = old.as_ref().filter(|_| new.has_answer).and_then(|old| old.cut_off_in(&new)) {
+            let why = format!("has an answer to {call}, and the server exited without one");
+            return Err(Error::Refused { path: self.target.clone(), why });
+        }
+        let kept = if old.is_some_and(|old| old == new) {
             Commit::Unchanged
         } else if !self.target.exists() && new.has_opening && !new.has_calls() {
             // A client that only shakes hands needs that to be replayed too.

@@ -8,7 +8,10 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use crate::{Call, Calls, Error, Event, Kind, Reader, Renames, Side, json::Json, made_up, placeholder, text};
+use crate::{
+    Call, Calls, Error, Event, Kind, Reader, Redaction, Redactor, Renames, Side, json::Json, made_up,
+    placeholder, text,
+};
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -18,6 +21,10 @@ pub(super) struct Summary {
     rest: Vec<[u8; 32]>,
     /// Every placeholder, also in what the digests leave out. Where one is new, the older file has a secret in the clear.
     hidden: BTreeSet<Vec<u8>>,
+    /// A command, a URL or stderr has a secret that today's rules would hide.
+    has_clear_secret: bool,
+    /// The server went away by itself.
+    has_died: bool,
     /// The server answered a real call. An HTTP error page is no answer.
     pub(super) has_answer: bool,
     /// The server accepted a handshake.
@@ -87,6 +94,8 @@ impl Summary {
                 summary.rest.push(digest(&[key, outcome.unwrap_or_default()].concat()));
             }
         }
+        let mut redactor = Redactor::new(Redaction::default());
+        redactor.expect_placeholders();
         for line in Reader::open(path)? {
             let event = line?.event;
             if let Event::Message(_, frame) = &event {
@@ -105,8 +114,17 @@ impl Summary {
                     for text in header.command.iter().chain(&header.url) {
                         summary.note_hidden(text.as_ref());
                     }
+                    let mut words = [header.command, Vec::from_iter(header.url)].concat();
+                    let before = words.clone();
+                    redactor.hide_flags(&mut words);
+                    summary.has_clear_secret |= words != before
+                        || words.iter().any(|word| redactor.string(Side::Client, word) != *word);
                 }
-                Event::Stderr(text) => summary.note_hidden(text.as_ref()),
+                Event::Stderr(text) => {
+                    summary.note_hidden(text.as_ref());
+                    summary.has_clear_secret |= redactor.string(Side::Server, &text) != text;
+                }
+                Event::End(end) => summary.has_died |= end.died,
                 _ => {}
             }
         }
@@ -129,6 +147,15 @@ impl Summary {
         !self.calls.is_empty()
     }
 
+    /// The title of a call that has an answer here, and that the server of `newer` went away without answering.
+    pub(super) fn cut_off_in(&self, newer: &Self) -> Option<&str> {
+        let is_answered = |answers: &Answers| answers.outcomes.iter().any(Option::is_some);
+        let is_lost = |(key, own): &(&[u8; 32], &Answers)| {
+            newer.has_died && is_answered(own) && newer.calls.get(*key).is_some_and(|new| !is_answered(new))
+        };
+        self.calls.iter().filter(is_lost).min_by_key(|(_, own)| own.line).map(|(_, own)| &*own.title)
+    }
+
     /// The titles of the calls that `newer` lacks, in the order of their lines.
     pub(super) fn dropped_by(self, newer: &Self) -> Vec<String> {
         let mut dropped: Vec<_> =
@@ -146,7 +173,8 @@ impl PartialEq for Summary {
     fn eq(&self, other: &Self) -> bool {
         let agrees =
             |(key, own): (_, &Answers)| other.calls.get(key).is_some_and(|its| its.outcomes == own.outcomes);
-        (&self.rest, &self.hidden) == (&other.rest, &other.hidden)
+        (&self.rest, &self.hidden, self.has_clear_secret)
+            == (&other.rest, &other.hidden, other.has_clear_secret)
             && self.calls.len() == other.calls.len()
             && self.calls.iter().all(agrees)
     }

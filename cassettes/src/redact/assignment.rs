@@ -24,6 +24,10 @@ pub(super) fn value_after(json: &[u8], span: Range<usize>, name: &str) -> Option
     }
     let is_line = starts_line(json, span.start);
     cursor.eat("[]");
+    // Markdown has `**Password:** X` and `**Password**: X`.
+    if cursor.eat(":** ") || cursor.eat("**: ") {
+        return value(cursor, name, Form::Inline);
+    }
     let is_spaced = cursor.eat_spaces();
     skip_type(&mut cursor);
     let form = if is_line { Form::Line } else { Form::Inline };
@@ -48,6 +52,9 @@ pub(super) fn value_after(json: &[u8], span: Range<usize>, name: &str) -> Option
     } else if cursor.eat(":") {
         after_colon(cursor, name, form)
     } else if name.starts_with("--") && (is_spaced || eat_next_item(&mut cursor)) {
+        value(cursor, name, Form::Inline)
+    } else if is_spaced && name == "PASSWORD" && cursor.is_at(b"'") {
+        // `CREATE ROLE app PASSWORD 'X'`
         value(cursor, name, Form::Inline)
     } else if is_spaced && (is_line || follows_keyword(before)) {
         value(cursor, name, Form::Beside).map(|(sighting, _)| (sighting, Form::Beside))

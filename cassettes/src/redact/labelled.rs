@@ -82,7 +82,8 @@ fn key_before(json: &[u8], at: usize, end: u8) -> Option<(&[u8], usize)> {
     if end != b'\n' {
         before = &before[..memchr::memrchr(end, before)?];
         // The quote of an attribute in a selector.
-        if before.ends_with(b"=\\") && before.contains(&b'[') {
+        let attribute = before.strip_suffix(b"=\\").unwrap_or_default();
+        if attribute.iter().rfind(|&&byte| !is_word_byte(byte) && !b"-*^$~|".contains(&byte)) == Some(&b'[') {
             before = &before[..memchr::memrchr(end, before)?];
         }
     }

@@ -1,5 +1,7 @@
 //! Which names announce a secret.
 
+use super::words::is_key;
+
 /// Every name that [`kind`] knows holds one of these, in one of its usual spellings. The scan looks for
 /// them by case, which is three times as fast as without.
 pub(super) const HINTS: [&str; 24] = [
@@ -32,6 +34,8 @@ pub(super) const HINTS: [&str; 24] = [
 /// How sure a name makes it that its value is a secret, the least sure first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
+    /// Another word follows, which may name a service or a property. See [`is_qualified`].
+    Qualified,
     /// Only as the name of a setting: `STRIPE_KEY` holds a secret, while `issue_key` in a message does not.
     Setting,
     /// It has other meanings too: `token`, `cookie`, `secret`.
@@ -111,6 +115,17 @@ fn main_words(name: &str) -> impl Iterator<Item = &str> {
     words_backwards(name).skip_while(is_ending)
 }
 
+/// Whether it is a secret's name and one more word, as in `API_KEY_OPENAI` and `SecretString`. Only a random value
+/// is a secret there.
+pub(super) fn is_qualified(name: &str) -> bool {
+    const PROPERTIES: &str = "id ids uuid arn hash digest sha url uri endpoint address contract mint name path file \
+                              dir version chars alphabet regex pattern re prefix format";
+    let Some(last) = words_backwards(name).next() else { return false };
+    let is_constant = !name.contains(char::is_lowercase);
+    (is_among(last, "string text value") || (is_constant && !is_among(last, PROPERTIES)))
+        && name.strip_suffix(last).and_then(kind).is_some_and(|kind| kind >= Kind::Vague)
+}
+
 /// Whether an environment variable, a flag or a header holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
     kind(name).is_some()
@@ -134,7 +149,8 @@ pub(super) fn is_secret_by_value(name: &str, value: &str) -> bool {
             || (is_header
                 && words.next().is_some_and(|before| is_among(before, "auth authorization authentication")))
     };
-    value.len() >= 12 && value.contains(|c: char| c.is_ascii_digit() || c == ' ') && is_doubtful()
+    (value.len() >= 12 && value.contains(|c: char| c.is_ascii_digit() || c == ' ') && is_doubtful())
+        || (is_qualified(name) && is_key(value.as_bytes()))
 }
 
 /// Whether a URL's query has a signature under this name, which lets anyone in.

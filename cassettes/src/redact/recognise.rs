@@ -18,7 +18,7 @@ use crate::Side;
 type Reader = fn(&[u8], Range<usize>) -> Option<Sighting>;
 
 /// Text that announces a secret without naming it.
-const MARKERS: [(&str, Reader); 8] = [
+const MARKERS: [(&str, Reader); 9] = [
     ("://", url_password),
     ("@tcp(", dsn_password),
     ("earer ", bearer),
@@ -27,6 +27,7 @@ const MARKERS: [(&str, Reader); 8] = [
     (" -u ", curl_user),
     ("--user ", curl_user),
     ("IDENTIFIED BY ", sql_password),
+    ("identified by ", sql_password),
 ];
 
 static HINTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
@@ -127,6 +128,7 @@ fn kind_in_place(json: &[u8], span: Range<usize>, name: &str) -> Option<Kind> {
             (is_setting || (names::is_configured(name) && (!is_member || name == "auth")))
                 .then_some(Kind::Setting)
         }
+        None if names::is_qualified(name) => Some(Kind::Qualified),
         None if is_assigned && names::is_signature(name) => Some(Kind::Vague),
         None if is_assigned && before.ends_with(b";") && names::is_among(name, "pwd") => Some(Kind::Password),
         // `API key: X`

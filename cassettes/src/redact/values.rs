@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{
     escaped::is_word_byte,
     names::{self, Kind, is_among},
-    words::{is_code, is_ordinary_word, is_phrase, is_random, is_word_and_number, is_words},
+    words::{is_code, is_key, is_ordinary_word, is_phrase, is_random, is_word_and_number, is_words},
 };
 use crate::{json::unescape, placeholder::is_name_byte};
 
@@ -51,6 +51,9 @@ pub(super) enum Form {
 pub(super) fn is_secret(name: &str, kind: Kind, form: Form, value: &[u8]) -> bool {
     if value.is_empty() || is_reference(value) || is_trivial(name, value) || is_other_sense(name, value) {
         return false;
+    }
+    if kind == Kind::Qualified {
+        return is_key(value);
     }
     if form == Form::Argument {
         return !value.eq_ignore_ascii_case(name.as_bytes()) && (kind > Kind::Setting || !is_code(value));
@@ -127,14 +130,22 @@ fn is_version(value: &[u8]) -> bool {
             && numbers.all(|part| is_number(part) || matches!(part, b"x" | b"*"))
             && has_label_in_place
     };
-    value.split(|byte| b" |<>=^~,!".contains(byte)).filter(|part| !part.is_empty()).all(is_one)
+    value == b"latest"
+        || [&b"workspace:"[..], b"catalog:"].iter().any(|protocol| value.starts_with(protocol))
+        || value.split(|byte| b" |<>=^~,!".contains(byte)).filter(|part| !part.is_empty()).all(is_one)
 }
 
 /// Base64 may start with a slash too, but has capitals and no dot.
 fn is_path(value: &[u8]) -> bool {
     let Some(rest) = [&b"/"[..], b"./", b"../", b"~/"].iter().find_map(|root| value.strip_prefix(*root))
     else {
-        return false;
+        // `reports/2024/q1.csv`
+        let extension = value.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
+        return (2..=5).contains(&extension.len())
+            && extension.iter().all(u8::is_ascii_lowercase)
+            && value.contains(&b'/')
+            && value.iter().all(|&byte| is_name_byte(byte) || byte == b'/')
+            && !value.split(|&byte| byte == b'/').any(is_random);
     };
     rest.iter().all(|&byte| is_name_byte(byte) || byte == b'/')
         && (rest.contains(&b'.')

@@ -51,6 +51,11 @@ pub(super) fn is_random(text: &[u8]) -> bool {
         && !is_call_or_markup(text)
 }
 
+/// Whether text is random, and has only what a generated key has: no URL, path or expression.
+pub(super) fn is_key(text: &[u8]) -> bool {
+    is_random(text) && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_+/=".contains(byte))
+}
+
 fn is_call_or_markup(text: &[u8]) -> bool {
     text.iter().filter(|byte| b"()[]{}<>|\\".contains(byte)).count() >= 2
 }

@@ -93,8 +93,7 @@ pub(crate) fn note_nearest(
     ledger: &mut Ledger,
 ) -> Result<(), Error> {
     let (call, source) = (ledger.secrets.hide_in_key(request).title(), tape.get(index).request);
-    let [recorded, live] = [&tape.load(source)?, request].map(|request| tape.matching.key(request));
-    let mut differences = Explainer { tape, ledger, lane }.compare(index, &recorded, &live);
+    let mut differences = Explainer { tape, ledger, lane }.compare_request(index, request)?;
     differences.truncate(MOST_DIFFERENCES);
     if !differences.is_empty() {
         ledger.enter(Entry::Nearest(Nearest { call, line: source.line, differences }));
@@ -128,10 +127,12 @@ struct Explanation {
 
 impl Explainer<'_> {
     fn explain(mut self, request: &Frame, cause: Cause) -> Result<Miss, Error> {
+        // First, since it shows which of the request's values must not be noted.
+        let nearest = if matches!(cause, Cause::NotRecorded) { self.nearest(request)? } else { None };
         self.ledger.note_calls();
         let shown = self.ledger.secrets.hide_in_key(request);
         let Explanation { reason, nearest, what, mut differences, remedy, setting } =
-            self.diagnose(request, &shown, cause)?;
+            self.diagnose(request, &shown, cause, nearest)?;
         let call = shown.title();
         let mut message = format!("no recorded answer for {call}: {what}");
         let more = differences.len().saturating_sub(MOST_DIFFERENCES);
@@ -159,7 +160,13 @@ impl Explainer<'_> {
         })
     }
 
-    fn diagnose(&mut self, request: &Frame, shown: &Frame, cause: Cause) -> Result<Explanation, Error> {
+    fn diagnose(
+        &mut self,
+        request: &Frame,
+        shown: &Frame,
+        cause: Cause,
+        nearest: Option<u32>,
+    ) -> Result<Explanation, Error> {
         let tape = self.tape;
         let at =
             |index: u32| format!("{}, line {}", text::printable(&tape.name()), tape.get(index).request.line);
@@ -180,8 +187,9 @@ impl Explainer<'_> {
             remedy,
         };
         Ok(match cause {
-            Cause::NotRecorded => match self.nearest(request)? {
-                Some((index, differences)) => {
+            Cause::NotRecorded => match nearest {
+                Some(index) => {
+                    let differences = self.compare_request(index, request)?;
                     let (advice, setting) = match (differences.is_empty(), status(index)?) {
                         (true, Some(status)) => {
                             let advice = format!(

@@ -19,8 +19,9 @@ const MISSES_IN_FULL: usize = 100;
 const NEIGHBOURS: usize = 2_000;
 
 impl Explainer<'_> {
-    /// Among the recordings of the same method and tool, the one that differs least.
-    pub(super) fn nearest(&mut self, request: &Frame) -> Result<Option<(u32, Vec<Difference>)>, Error> {
+    /// Among the recordings of the same method and tool, the one that differs least. What the request has in the
+    /// place of that one's secrets is a secret from now on.
+    pub(super) fn nearest(&mut self, request: &Frame) -> Result<Option<u32>, Error> {
         const MOST_READ: usize = 32;
         let (tape, key) = (self.tape, self.tape.matching.key(request));
         let (method, tool, sketch) = (request.method(), request.tool(), Sketch::of(&key));
@@ -41,16 +42,28 @@ impl Explainer<'_> {
         for (_, is_played, index) in ranked {
             let recorded = tape.matching.key(&tape.load(tape.get(index).request)?);
             // Of equals, the next that is due is the one that the client most likely meant.
-            let rank = (self.differing(index, &recorded, &key).1.len(), is_played, index);
+            let (_, locations, fresh) = self.differing(index, &recorded, &key);
+            let rank = (locations.len(), is_played, index);
             if best.as_ref().is_none_or(|(best, _)| rank < *best) {
-                best = Some((rank, recorded));
+                best = Some((rank, fresh));
             }
         }
-        Ok(best.map(|((.., index), recorded)| (index, self.compare(index, &recorded, &key))))
+        let Some(((.., index), fresh)) = best else { return Ok(None) };
+        self.ledger.secrets.add(&fresh);
+        Ok(Some(index))
     }
 
-    /// The recording with today's values in it, and where the live message departs from it.
-    fn differing(&mut self, index: u32, recorded: &[u8], live: &[u8]) -> (Vec<u8>, Vec<Location>) {
+    /// Where a request differs from a recording's.
+    pub(super) fn compare_request(&mut self, index: u32, request: &Frame) -> Result<Vec<Difference>, Error> {
+        let tape = self.tape;
+        let [recorded, live] =
+            [&tape.load(tape.get(index).request)?, request].map(|it| tape.matching.key(it));
+        Ok(self.compare(index, &recorded, &live))
+    }
+
+    /// The recording with today's values in it, where the live message departs from it, and what its
+    /// variables would take.
+    fn differing(&mut self, index: u32, recorded: &[u8], live: &[u8]) -> (Vec<u8>, Vec<Location>, Fresh) {
         let (Some(stored), Some(live)) = (Json::parse(recorded), Json::parse(live)) else {
             return <_>::default();
         };
@@ -71,11 +84,11 @@ impl Explainer<'_> {
         };
         let differences = json::differences(old, new);
         let locations = differences.into_iter().map(|difference| difference.location);
-        (filled, locations.filter(|location| !fitted.contains(location)).collect())
+        (filled, locations.filter(|location| !fitted.contains(location)).collect(), fitting.into_fresh())
     }
 
     pub(super) fn compare(&mut self, index: u32, recorded: &[u8], live: &[u8]) -> Vec<Difference> {
-        let (filled, mut locations) = self.differing(index, recorded, live);
+        let (filled, mut locations, _) = self.differing(index, recorded, live);
         locations.truncate(1000);
         let [old, new] = [&*filled, live].map(|side| {
             Location::get_all(self.ledger.secrets.hide_in(side).json().unwrap_or(Json::NULL), &locations)

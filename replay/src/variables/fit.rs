@@ -39,6 +39,11 @@ impl<'a> Fitting<'a> {
         Self { variables, bindings, fresh: Fresh::new(), earlier: <_>::default() }
     }
 
+    /// The values that the holes have taken.
+    pub(crate) fn into_fresh(self) -> Fresh {
+        self.fresh
+    }
+
     /// Takes the values that this hole adds, unless `live` fits it in no way, or in several.
     pub(crate) fn fit(&mut self, hole: &Hole, live: Option<&[u8]>) -> bool {
         let Some(live) = live.and_then(Json::parse) else { return false };
@@ -174,6 +179,10 @@ impl Search<'_> {
             }
             _ => false,
         };
+        let is_field = |parts: &[Part]| matches!(parts, [Part::Text(before), Part::Variable(own)] if own == variable && before.ends_with(b"="));
+        if has_further_field(text) && self.hole.parts.windows(2).any(is_field) {
+            return false;
+        }
         !text.contains(char::is_whitespace)
             || (text.starts_with("-----BEGIN ")
                 && text.ends_with("-----")
@@ -206,4 +215,13 @@ fn strip_value<'a>(text: &'a [u8], value: &[u8]) -> Option<&'a [u8]> {
             _ => text.strip_prefix(&[byte]),
         })
     })
+}
+
+/// Whether a query or a connection string goes on, as in `X&page=2` and `X;Database=other`. The `=` that pads
+/// base64 begins no value.
+fn has_further_field(text: &str) -> bool {
+    let is_name =
+        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-.[]%".contains(c));
+    let mut fields = text.split(['&', ';']).skip(1).filter_map(|field| field.split_once('='));
+    fields.any(|(name, value)| is_name(name) && !value.is_empty() && !value.starts_with('='))
 }

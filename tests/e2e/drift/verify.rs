@@ -351,3 +351,43 @@ fn an_answer_is_not_put_under_a_recorded_http_error() {
     verify(&dir, &["--update"]).exits(1).says("it was recorded with an HTTP error");
     assert_eq!(dir.events("c.jsonl", "server")[1], error);
 }
+
+#[test]
+fn an_update_writes_nothing_that_the_recordings_own_rules_hid() {
+    let (dir, tools) = (Dir::new(), listing(json!([reader("all")])));
+    let rows =
+        |emails: &[&str]| json!({"rows": Vec::from_iter(emails.iter().map(|it| json!({"email": it})))});
+    session(&dir, "c.jsonl", &[tools.clone(), call("all", json!({}), rows(&["{{issued:email}}"]))]);
+    session(
+        &dir,
+        "live.jsonl",
+        &[tools, call("all", json!({}), rows(&["a@mail.example", "z@mail.example"]))],
+    );
+    verify(&dir, &["--update"]).exits(1).says("give its --redact");
+    verify(&dir, &["--update", "--redact", "$..email"]).exits(0);
+    assert!(dir.read("c.jsonl").contains("email_") && !dir.read("c.jsonl").contains("mail.example"));
+}
+
+#[test]
+fn a_secret_in_an_old_cassette_is_in_no_change() {
+    let (dir, tools) = (Dir::new(), listing(json!([reader("env")])));
+    let env = |line: &str| ("tools/call", tool("env", json!({})), text(line));
+    session(&dir, "c.jsonl", &[tools.clone(), env("API_KEY=Zq9xW7vK2pLm4Tn8")]);
+    session(&dir, "live.jsonl", &[tools, env("none")]);
+    verify(&dir, &["--report", "out/1.json"]).exits(1).prints("API_KEY=").omits("Zq9x");
+    dir.run(&["diff", "c.jsonl", "live.jsonl", "--report", "out/2.json"]).exits(1).omits("Zq9x");
+    dir.assert_nowhere_in("out", "Zq9x");
+}
+
+#[test]
+fn a_word_in_the_place_of_a_value_that_was_sent_back_is_a_change() {
+    let dir = Dir::new();
+    for (name, model) in [("c.jsonl", "gpt-4o"), ("live.jsonl", "unavailable")] {
+        let asked = [
+            call("default", json!({}), json!({"model": model})),
+            call("use", json!({"model": model}), json!({})),
+        ];
+        session(&dir, name, &[&[listing(json!([reader("default"), reader("use")]))], &asked[..]].concat());
+    }
+    verify(&dir, &[]).exits(1).prints(r#""gpt-4o" → "unavailable""#);
+}

@@ -110,3 +110,15 @@ fn a_server_that_leaves_without_answering_replaces_nothing() {
         .says("holds no call that was answered");
     assert_eq!(dir.read("c.jsonl"), old);
 }
+
+#[test]
+fn a_server_that_exits_with_0_during_a_call_replaces_no_answer() {
+    let dir = Dir::new();
+    dir.pipe(&words("record c.jsonl -- peer payments"), calls("a b")).exits(0);
+    let good = dir.read("c.jsonl");
+    dir.write("half.steps", format!("read; say '{}'; read", result(1, json!({}))));
+    let mut recorder = dir.start(&words("record c.jsonl --overwrite -- peer half.steps"));
+    recorder.write(calls("a b"));
+    recorder.wait().exits(2).says("has an answer to tools/call b").says("what was recorded is in");
+    assert_eq!(dir.read("c.jsonl"), good);
+}

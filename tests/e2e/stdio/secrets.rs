@@ -276,3 +276,37 @@ fn recording_again_hides_a_secret_that_is_no_part_of_a_call() {
     dir.pipe(&words("record out/c.jsonl --overwrite --redact seat -- peer payments"), &input).exits(0);
     dir.assert_nowhere_in("out", MARK);
 }
+
+#[test]
+fn a_secret_at_the_end_of_a_text_takes_no_further_field() {
+    for (text, more) in [("https://a.example/items?token=", "&page=2"), ("Server=a;Password=", ";Database=b")]
+    {
+        let ask = |end: &str| lines(&[call(1, "get", json!({"from": format!("{text}{end}")}))]);
+        let dir = recorded(ask(&MARK.repeat(2)));
+        dir.pipe(&words("replay c.jsonl"), ask("du;m&my==")).exits(0);
+        dir.pipe(&words("replay c.jsonl"), ask(&format!("dummy{more}"))).exits(1).says(more);
+    }
+}
+
+#[test]
+fn a_miss_hides_what_the_nearest_recording_hides() {
+    let (dir, ask) = (folder(), |email: &str, n: u8| lines(&[call(1, "a", json!({"email": email, "n": n}))]));
+    dir.pipe(&words("record c.jsonl --redact $..email -- peer echo"), ask("ann@mail.example", 1)).exits(0);
+    dir.pipe(&words("replay c.jsonl --report out/r.json --state out/state"), ask(MARK, 2))
+        .exits(1)
+        .omits(MARK);
+    dir.assert_nowhere_in("out", MARK);
+}
+
+#[test]
+fn recording_again_without_a_secret_takes_it_off_the_disk() {
+    let dir = Dir::new();
+    dir.write("loud.steps", format!("warn DB_PASSWORD={MARK}; payments"));
+    for server in [format!("payments --api-key {MARK}"), "loud.steps".into()] {
+        dir.pipe(&words(&format!("record out/c.jsonl --overwrite --no-redact -- peer {server}")), calls("a"))
+            .exits(0);
+        assert!(dir.read("out/c.jsonl").contains(MARK));
+        dir.pipe(&words("record out/c.jsonl --overwrite -- peer payments"), calls("a")).exits(0);
+        dir.assert_nowhere_in("out", MARK);
+    }
+}

@@ -147,7 +147,7 @@ impl Checks<'_> {
                         *text = redactor.string(Side::Server, text);
                     }
                     if check != Check::Secrets && is_leaking {
-                        *text = without_cut_words(text);
+                        *text = secrets::without_cut_words(text);
                     }
                 }
                 let key = (check, finding.subject.clone(), finding.path.clone(), finding.message.clone());
@@ -205,13 +205,4 @@ impl fmt::Display for Checked {
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "  note: {}", printable(note)))
     }
-}
-
-/// The start of a secret is not recognised as one.
-fn without_cut_words(text: &str) -> String {
-    let without = |part: &str| match part.strip_suffix('…') {
-        Some(cut) => format!("{}…", cut.trim_end_matches(|c: char| !c.is_whitespace())),
-        None => part.to_owned(),
-    };
-    text.split_inclusive('…').map(without).collect()
 }

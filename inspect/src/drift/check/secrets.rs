@@ -1,9 +1,9 @@
 //! Secrets that today's rules would hide, and that a cassette still holds.
 
-use mcpreel_cassettes::{Redaction, Redactor, rescan, text::shell_word};
+use mcpreel_cassettes::{Redaction, Redactor, Side, json::Json, rescan, text::shell_word};
 
 use super::{Check, Finding};
-use crate::drift::Cassette;
+use crate::drift::{Cassette, Changes};
 
 /// Also returns the redactor, which by then knows every secret that was found. `flags` are those that
 /// `tidy` needs to have the same rules.
@@ -26,4 +26,31 @@ pub(super) fn check(cassette: &Cassette, rules: &Redaction, flags: &str) -> (Vec
     });
     cassette.read_again(outcome);
     (findings, redactor)
+}
+
+impl Changes {
+    /// Changes quote the cassettes, and an old one may hold a secret in the clear.
+    pub fn hide_secrets_of(&mut self, cassette: &Cassette, rules: &Redaction) {
+        if self.changes.is_empty() || rules.off {
+            return;
+        }
+        let (leaks, mut redactor) = check(cassette, rules, "");
+        for change in self.changes.iter_mut().filter(|_| !leaks.is_empty()) {
+            change.message = without_cut_words(&redactor.string(Side::Server, &change.message));
+            for value in change.old.iter_mut().chain(&mut change.new) {
+                let text = value.to_string();
+                let hidden = Json::parse(text.as_bytes()).map(|json| redactor.json(Side::Server, json));
+                *value = hidden.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+            }
+        }
+    }
+}
+
+/// The start of a secret is not recognised as one.
+pub(super) fn without_cut_words(text: &str) -> String {
+    let without = |part: &str| match part.strip_suffix('…') {
+        Some(cut) => format!("{}…", cut.trim_end_matches(|c: char| !c.is_whitespace())),
+        None => part.to_owned(),
+    };
+    text.split_inclusive('…').map(without).collect()
 }

@@ -61,6 +61,7 @@ pub struct Verification {
     questions: HashMap<Vec<u8>, Vec<Call>>,
     comparison: Comparison,
     reach: Reach,
+    redaction: Redaction,
     wire: Wire,
     /// What the live server says of its tools now. A recorded promise may no longer hold.
     live_tools: Catalog,
@@ -95,7 +96,8 @@ impl Verification {
         }
         Self {
             comparison: Comparison::new(&cassette, options),
-            wire: Wire::new(&bytes, redaction),
+            wire: Wire::new(&bytes, redaction.clone()),
+            redaction,
             cassette,
             bytes,
             questions,
@@ -264,6 +266,7 @@ impl Verification {
     pub fn judge(&mut self, call: &Call, pages: &[Frame]) {
         let listing = catalog::Kind::listed_by(&call.request.method());
         let answers = Some(call).filter(|_| listing.is_none());
+        let live = pages.last();
         let pages: Vec<_> = pages.iter().map(|page| self.as_recorded(page, answers)).collect();
         let Some((recorded, answer)) = call.response.as_ref().zip(pages.last()) else { return };
         let options = &self.comparison.options;
@@ -307,6 +310,11 @@ impl Verification {
             } else if recorded.status().is_some_and(|status| status >= 400) {
                 self.update
                     .cannot_mend(call, "it was recorded with an HTTP error; record the cassette again");
+            } else if live.is_some_and(|live| !self.wire.hides_as_much(recorded, live)) {
+                self.update.cannot_mend(
+                    call,
+                    "it hides more than today's rules do; give its --redact, or record it again",
+                );
             } else if !recorded.is_json() || !answer.is_json() {
                 self.update.cannot_mend(call, "it holds NaN or Infinity; record the cassette again");
             } else {
@@ -396,6 +404,7 @@ impl Verification {
                 }
             }
         }
+        self.comparison.changes.hide_secrets_of(&self.cassette, &self.redaction);
         let verified = Verified {
             cassette: self.cassette.path.clone(),
             ok: false,

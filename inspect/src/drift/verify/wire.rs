@@ -1,6 +1,9 @@
 //! Between what a cassette holds and what goes over the wire: secrets and variables, both ways.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+};
 
 use mcpreel_cassettes::{
     Frame, Redaction, Redactor, Rule, Side, Var,
@@ -76,6 +79,18 @@ impl Wire {
 
     pub(super) fn hide(&self, stored: &Frame) -> Frame {
         redact(&self.secrets, stored)
+    }
+
+    /// Whether the rules find in a live answer each kind of secret that the recorded one was issued.
+    pub(super) fn hides_as_much(&self, recorded: &Frame, live: &Frame) -> bool {
+        let sources = |frame: &Frame| -> HashSet<_> {
+            let source = |(_, mark)| match mark {
+                Mark::Placeholder(found) if found.origin == Origin::Issued => Some(found.source().to_owned()),
+                _ => None,
+            };
+            placeholder::marks(frame.bytes()).filter_map(source).collect()
+        };
+        sources(recorded).is_subset(&sources(&self.hide(&self.store(live))))
     }
 
     pub(super) fn hide_text(&self, text: &str) -> String {
