@@ -1,6 +1,7 @@
 //! `mcpreel tidy`
 
 use std::{
+    collections::HashSet,
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
@@ -61,7 +62,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let only_removes =
         given.is_empty() || (args.prune.is_some() && report.is_none() && flags.redact.is_empty());
     let mut paths = if only_removes { Vec::new() } else { args.folders.some_cassettes(&given)? };
-    paths.retain(|path| !stale.contains(path));
+    let removed: HashSet<_> = stale.iter().flat_map(|path| path.canonicalize()).collect();
+    paths.retain(|path| !path.canonicalize().is_ok_and(|path| removed.contains(&path)));
     if paths.is_empty() {
         if stale.is_empty() {
             writeln!(io::stdout(), "nothing to remove: the run listed no stale cassette here")?;

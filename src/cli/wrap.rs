@@ -137,14 +137,10 @@ fn change(args: &Args, file: &Path) -> anyhow::Result<Vec<String>> {
             let folder = settings.resolve(Some(&server.name), &flags).cassettes;
             let cassette =
                 absolute(&server.cassette(&folder.context("say where to record, with --cassettes DIR")?))?;
-            // A recorder is named after its cassette, and would not find the settings under another name.
-            let stem = server_name(cassette.as_ref());
-            let name =
-                Some(&*server.name).filter(|name| *name != stem && settings.servers.contains_key(*name));
-            refuse_test_settings(&settings, name.unwrap_or(&stem))?;
+            refuse_test_settings(&settings, &server_name(cassette.as_ref()))?;
             let own = settings.resolve(Some(&server.name), &args.audit.clone().onto(Settings::default()));
             check_start(&own, cassette.as_ref())?;
-            let recorder = args.recorder(&config, server, &cassette, name)?;
+            let recorder = args.recorder(&config, server, &cassette)?;
             let earlier = before.get(&server.name).and_then(|earlier| earlier.args.get(1));
             if !own.is_audited() && earlier.is_some_and(|cassette| is_audit_file(cassette.as_ref())) {
                 say(
@@ -190,15 +186,8 @@ fn change(args: &Args, file: &Path) -> anyhow::Result<Vec<String>> {
 
 impl Args {
     /// A client starts its servers in any folder and with any PATH, so every path is absolute.
-    fn recorder(
-        &self,
-        config: &Config,
-        server: &Configured,
-        cassette: &str,
-        name: Option<&str>,
-    ) -> anyhow::Result<Recorder> {
+    fn recorder(&self, config: &Config, server: &Configured, cassette: &str) -> anyhow::Result<Recorder> {
         let mut args = vec!["record".to_owned(), cassette.to_owned()];
-        args.extend(name.map(|name| format!("--name={name}")));
         let nearest = Settings::nearest(&env::current_dir()?);
         if let Some(settings) = self.settings.settings.clone().or(nearest) {
             args.extend(["--settings".to_owned(), absolute(&settings)?]);

@@ -1,10 +1,11 @@
 """What `mcpreel run` keeps, replaces and advises while a project changes."""
 
 import os
+import shutil
 
 import pytest
 from harness import MCPREEL
-from project import HEAD, PYTEST2, Project, with_own_tests
+from project import HEAD, PYTEST2, VITEST, Project, with_own_tests
 
 
 @pytest.fixture
@@ -19,6 +20,9 @@ def test_calls_at_import_are_kept_only_if_the_tests_could_be_loaded(project):
     good = project.cassettes()
     assert list(good) == ["cassettes/notes.jsonl"]
     project.run([*PYTEST2, "tests/test_own.py"], "--record", "all", status=2, TEXT="bad")
+    assert project.cassettes() == good
+    (project.root / "tests/test_shared.py").write_text("def test_loads():\n    pass\n")
+    project.run([*PYTEST2, "-n", "1"], "--record", "all", status=1, TEXT="bad")
     assert project.cassettes() == good
 
 
@@ -82,3 +86,93 @@ def test_a_url_that_is_none_fails_as_it_would_without_us(tmp_path):
     script = f"fetch('/', {{method: 'POST', body: {opening}}}).catch((error) => console.log(error.message))"
     output = Project(tmp_path).run(["node", "-e", script], status=1)
     assert "Failed to parse URL" in output and "panicked" not in output
+
+
+def test_a_variable_that_is_added_or_has_digits_makes_a_cassette_out_of_date(project):
+    test = "async def test_given():\n    assert await round_trip(stdio(env={}), 'a')\n"
+    tests = [*PYTEST2, "tests/test_own.py"]
+    recorded = {"REGION": "eu-west-1", "LIMIT": "1000", "PORT": "4000"}
+    project.write("tests/test_own.py", HEAD + test.format(recorded))
+    project.run(tests)
+    for name, value in [("MODE", "readonly"), ("REGION", "eu-west-2"), ("LIMIT", "2000")]:
+        project.write("tests/test_own.py", HEAD + test.format({**recorded, name: value}))
+        assert f"{name} has changed" in project.run(tests, status=1, CI="true")
+    project.write("tests/test_own.py", HEAD + test.format({**recorded, "PORT": "5000"}))
+    project.run(tests, CI="true")
+
+
+def test_a_fixture_whose_tests_all_fail_keeps_its_cassette(project):
+    project.write("tests/test_own.py", HEAD + """
+@pytest.fixture(scope="module")
+def text():
+    return anyio.run(round_trip, stdio(), os.environ["TEXT"])
+def test_uses(text):
+    assert text == "good"
+""")
+    project.run([*PYTEST2, "tests/test_own.py"], TEXT="good")
+    good = project.cassettes()
+    project.run([*PYTEST2, "tests/test_own.py"], "--record", "all", status=1, TEXT="bad")
+    assert good and project.cassettes() == good
+
+
+def test_a_skip_is_recorded_but_replaces_nothing(project):
+    project.write("tests/test_own.py", HEAD + """
+def answer():
+    if anyio.run(round_trip, stdio(), os.environ["TEXT"]) != "on":
+        pytest.skip()
+@pytest.fixture(scope="module")
+def feature():
+    answer()
+def test_in_a_fixture(feature):
+    pass
+def test_by_itself():
+    answer()
+""")
+    tests = [*PYTEST2, "tests/test_own.py"]
+    project.run(tests, TEXT="off")
+    assert "2 skipped" in project.run(tests, TEXT="off", CI="true")
+    assert "2 passed" in project.run(tests, "--record", "all", TEXT="on")
+    good = project.cassettes()
+    assert "it was skipped" in project.run(tests, "--record", "all", TEXT="off")
+    assert project.cassettes() == good
+
+
+def test_a_secret_in_a_tests_id_is_in_no_name_and_costs_no_cassette(project):
+    token = "ghp_" + "aB3dE5gH7j" * 3 + "K9mN1p"
+    given = [token, token[:-1] + "q", "https://a.example/?token=abcdef123456"]
+    test = f"@pytest.mark.parametrize('given', {given})\nasync def test_given(given):\n"
+    project.write("tests/test_own.py", HEAD + test + "    assert await round_trip(stdio(), 'a')\ndef test_other(): pass\n")
+    tests = [*PYTEST2, "tests/test_own.py", "--tb=no", "-rN"]
+    assert "wrote 1 cassette" in project.follow(project.run(tests, status=1, CI="true"))
+    output = project.run(tests, "--report", "report.json", "--only", "./tests/test_own.py::test_given")
+    assert len(project.cassettes()) == 3
+    assert token[:12] not in output + str(project.cassettes()) + (project.root / "report.json").read_text()
+    assert "--prune" not in project.run([*tests, "-k", "other"])
+
+
+def test_nothing_is_stale_when_tests_fail_to_load(project):
+    test = "class TestIt:\n    @pytest.mark.parametrize('x', [1])\n    async def test_it(self, x):\n"
+    project.write("tests/test_own.py", HEAD + test + "        await round_trip(stdio(), 'a')\ndef test_other(): pass\n")
+    project.run([*PYTEST2, "tests/test_own.py"])
+    project.edit("tests/test_own.py", "'x'", "'y'")
+    assert "--prune" not in project.run([*PYTEST2, "tests/test_own.py"], status=2)
+
+
+def test_each_vitest_project_has_its_own_cassettes_and_a_skip_replays(tmp_path):
+    project = Project(tmp_path, "vitest")
+    for own in [project.root / "test", *project.root.glob("vitest.config.*")]:
+        shutil.rmtree(own) if own.is_dir() else own.unlink()
+    projects = [{"test": {"name": name, "env": {"TEXT": name}}} for name in "ab"]
+    project.write("vitest.config.mjs", f"export default {{ test: {{ projects: {projects} }} }};")
+    project.write("test/own.test.mjs", """
+import { test } from "vitest";
+import { roundTrip, stdio } from "../client.mjs";
+test("it", async (context) => {
+  await roundTrip(stdio(), process.env.TEXT);
+  if (process.env.TEXT === "b") context.skip();
+});
+""")
+    project.run(VITEST)
+    assert project.cassettes().keys() == {f"test/cassettes/own.test/it.{name}/notes.jsonl" for name in "ab"}
+    project.run(VITEST, CI="true")
+    assert "--prune" not in project.run([*VITEST, "--project", "a"], CI="true")

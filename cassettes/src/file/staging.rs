@@ -96,9 +96,9 @@ impl Staging {
         }
         let new = self.summary()?;
         let old = Summary::of(&self.target).ok();
-        // A server that exits with status 0 has ended cleanly, unless it did so in the middle of a call.
+        // A session ends cleanly even if its server exits with 0 during a call, or closes the stream of its answer.
         if let Some(call) = old.as_ref().filter(|_| new.has_answer).and_then(|old| old.cut_off_in(&new)) {
-            let why = format!("has an answer to {call}, and the server exited without one");
+            let why = format!("has an answer to {call}, and this time none came");
             return Err(Error::Refused { path: self.target.clone(), why });
         }
         let kept = if old.is_some_and(|old| old == new) {

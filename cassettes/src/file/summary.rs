@@ -23,8 +23,8 @@ pub(super) struct Summary {
     hidden: BTreeSet<Vec<u8>>,
     /// A command, a URL or stderr has a secret that today's rules would hide.
     has_clear_secret: bool,
-    /// The server went away by itself.
-    has_died: bool,
+    /// The client gave up a request.
+    has_cancelled: bool,
     /// The server answered a real call. An HTTP error page is no answer.
     pub(super) has_answer: bool,
     /// The server accepted a handshake.
@@ -124,7 +124,7 @@ impl Summary {
                     summary.note_hidden(text.as_ref());
                     summary.has_clear_secret |= redactor.string(Side::Server, &text) != text;
                 }
-                Event::End(end) => summary.has_died |= end.died,
+                Event::Message(Side::Client, frame) => summary.has_cancelled |= frame.cancels().is_some(),
                 _ => {}
             }
         }
@@ -147,11 +147,13 @@ impl Summary {
         !self.calls.is_empty()
     }
 
-    /// The title of a call that has an answer here, and that the server of `newer` went away without answering.
+    /// The title of a call that has an answer here, and whose client in `newer` waited for one in vain.
     pub(super) fn cut_off_in(&self, newer: &Self) -> Option<&str> {
         let is_answered = |answers: &Answers| answers.outcomes.iter().any(Option::is_some);
         let is_lost = |(key, own): &(&[u8; 32], &Answers)| {
-            newer.has_died && is_answered(own) && newer.calls.get(*key).is_some_and(|new| !is_answered(new))
+            !newer.has_cancelled
+                && is_answered(own)
+                && newer.calls.get(*key).is_some_and(|new| !is_answered(new))
         };
         self.calls.iter().filter(is_lost).min_by_key(|(_, own)| own.line).map(|(_, own)| &*own.title)
     }

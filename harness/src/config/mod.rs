@@ -226,7 +226,7 @@ impl Configured {
 
     /// Its name, fit to be a file's.
     pub fn stem(&self) -> String {
-        naming::stem(&self.name)
+        crate::settings::stem(&self.name)
     }
 
     /// The variable in which `run` gives its local address.

@@ -87,7 +87,7 @@ impl Scoped {
         tests: Vec<String>,
         passed: Option<bool>,
         failures: Vec<String>,
-        played: Vec<(String, Played)>,
+        played: BTreeMap<String, Played>,
     ) -> Self {
         let mut scoped = Self {
             id,

@@ -84,7 +84,10 @@ pub struct Settings {
 impl Settings {
     /// What holds for one server: the file's top, then its entry there, then the flags.
     pub fn resolve(&self, server: Option<&str>, flags: &Self) -> Self {
-        let own = server.and_then(|name| self.servers.get(name)).cloned().unwrap_or_default();
+        // A command that is given only a cassette knows its server by the file's name.
+        let by_stem = |name: &str| self.servers.iter().find(|(own, _)| stem(own) == name).map(|(_, it)| it);
+        let own = server.and_then(|name| self.servers.get(name).or_else(|| by_stem(name)));
+        let own = own.cloned().unwrap_or_default();
         self.clone().under(own).under(flags.clone())
     }
 
@@ -210,4 +213,14 @@ impl Settings {
             shared_names: None,
         }
     }
+}
+
+/// A server's name, fit to be a file's.
+pub(crate) fn stem(server: &str) -> String {
+    let fit = |(at, c): (usize, char)| match c {
+        '-' | '.' if at > 0 => c,
+        _ if c.is_alphanumeric() => c,
+        _ => '_',
+    };
+    if server.is_empty() { "_".into() } else { server.char_indices().take(100).map(fit).collect() }
 }

@@ -157,6 +157,9 @@ impl<'a> Walk<'a> {
         let keywords: BTreeSet<_> = old.members().chain(new.members()).map(|(keyword, _)| keyword).collect();
         for keyword in keywords.into_iter().filter(|keyword| !PASSED_OVER.contains(keyword)) {
             self.keyword(path, keyword, old.get(keyword), new.get(keyword));
+            for (old, new) in old.all(keyword).zip(new.all(keyword)).skip(1) {
+                self.keyword(path, keyword, Some(old), Some(new));
+            }
         }
         self.depth -= 1;
     }
@@ -198,6 +201,11 @@ impl<'a> Walk<'a> {
                 _ => {}
             }
             self.compare(&child(name), schema, after.remove(at).1);
+            let [in_old, in_new] =
+                [old, new].map(|node| node.all("properties").filter_map(|all| all.get(name)));
+            for (old, new) in in_old.zip(in_new).skip(1) {
+                self.compare(&child(name), old, new);
+            }
         }
         let is_lone = gone.len() == 1 && after.len() == 1;
         for (name, schema) in gone {
@@ -257,7 +265,15 @@ impl<'a> Walk<'a> {
                 }
                 effect(includes(old, new), includes(new, old)).filter(|_| is_choice).unwrap_or(Breaks)
             }
-            (Some(old), Some(new)) if old == new => return self.referenced(path, old, new),
+            (Some(old), Some(new)) if old == new => {
+                let before = self.found.len();
+                self.referenced(path, old, new);
+                // Under these, a schema that widens may narrow the whole.
+                for change in self.found[before..].iter_mut().filter(|_| matches!(keyword, "not" | "if")) {
+                    change.impact = Impact::Breaking;
+                }
+                return;
+            }
             _ if old == new => return,
             _ if PROSE.contains(&keyword) => Harmless,
             // Whoever leaves an argument out gets something else now.
@@ -280,9 +296,8 @@ impl<'a> Walk<'a> {
         self.report(path, effect, format!("{keyword}: {old} → {new}"));
     }
 
-    /// Compares what two equal values refer to. Under a keyword such as `not`, any change may break.
+    /// Compares what two equal values refer to.
     fn referenced(&mut self, path: &str, old: &'a Value, new: &'a Value) {
-        let before = self.found.len();
         match (old, new) {
             _ if old["$ref"].is_string() => self.compare(path, old, new),
             (Value::Array(old), Value::Array(new)) => {
@@ -296,9 +311,6 @@ impl<'a> Walk<'a> {
                 }
             }
             _ => {}
-        }
-        for change in &mut self.found[before..] {
-            change.impact = Impact::Breaking;
         }
     }
 
@@ -391,6 +403,20 @@ mod tests {
         ] {
             assert!(breaks(&defining(old.clone(), &[]), &defining(new, &["b"]))[0], "{old}");
         }
+        let around = |outer: Value, inner: Value| {
+            let mut schema = json!({"$ref": "#/$defs/b", "$defs": {"b": inner}});
+            schema.as_object_mut().unwrap().extend(outer.as_object().unwrap().clone());
+            schema
+        };
+        let [long, short] = [50, 5].map(|most| around(json!({"maxLength": 100}), json!({"maxLength": most})));
+        assert!(breaks(&long, &short)[0]);
+        let with = |a: Value| json!({"properties": {"a": a}});
+        let [text, number] =
+            ["string", "number"].map(|it| around(with(json!({})), with(json!({"type": it}))));
+        assert!(breaks(&text, &number)[0]);
+        let [old, new] =
+            ["a", "b"].map(|it| json!({"propertyNames": b, "$defs": {"b": {"description": it}}}));
+        assert_eq!(breaks(&old, &new), [false, false]);
     }
 
     #[test]

@@ -64,9 +64,10 @@ impl Secrets {
         self.hide_in(&request.key())
     }
 
-    /// A request's title. A long URI is cut there, so its secrets must be hidden first.
+    /// A request's title, without a URI that would be cut: the start of a secret is not recognised later.
     pub(crate) fn title(&mut self, request: &Frame) -> String {
-        if request.tool().is_some() { request.title() } else { self.hide_in_key(request).title() }
+        let title = request.tool().is_none().then(|| self.hide_in_key(request).title());
+        title.filter(|title| !title.ends_with('…')).unwrap_or_else(|| request.short_title())
     }
 
     /// Whether a report would hide any of this value.

@@ -330,10 +330,14 @@ fn the_last_line_says_when_no_tool_was_checked() {
 
 #[test]
 fn a_listing_that_a_skipped_write_had_changed_is_left_alone() {
-    let (dir, first) = (Dir::new(), listing(json!([writer("enable")])));
-    let second = listing(json!([writer("enable"), reader("more")]));
-    session(&dir, "c.jsonl", &[first.clone(), call("enable", json!({}), json!({})), second]);
-    session(&dir, "live.jsonl", &[first]);
+    let (dir, enabled) = (Dir::new(), listing(json!([writer("enable"), reader("more")])));
+    let calls = [call("look", json!({}), json!({})), call("enable", json!({}), json!({})), enabled];
+    session(&dir, "c.jsonl", &calls);
+    let mut lines: Vec<_> = dir.read("c.jsonl").lines().map(|line| format!("{line}\n")).collect();
+    let changed = json!({"server": {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}});
+    lines.insert(lines.len() - 2, format!("{changed}\n"));
+    dir.write("c.jsonl", lines.concat());
+    session(&dir, "live.jsonl", &[listing(json!([reader("look"), writer("enable")])), calls[0].clone()]);
     let before = dir.read("c.jsonl");
     verify(&dir, &["--update"]).exits(0).prints("skipped tools/list: it follows a skipped write");
     assert_eq!(dir.read("c.jsonl"), before);

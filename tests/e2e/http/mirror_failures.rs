@@ -4,17 +4,20 @@ use super::{mirror::*, *};
 
 #[test]
 fn a_recording_with_an_answer_that_broke_off_replaces_nothing() {
-    let (dir, mock) = (Dir::new(), wire::Mock::start());
-    dir.cassette("c.jsonl", &[("tools/call", tool("b", json!({})), text("good"))]);
-    let good = dir.read("c.jsonl");
-    let proxy = Listening::start(&dir, &format!("record c.jsonl --overwrite --url {}", mock.url()));
-    let scene = Scene { dir, mock, proxy }.open();
-    scene.post(&[SESSION], &call(1, "a"), |call| call.answer(&[], text(1)));
-    let head = [("content-type", "application/json"), ("content-length", "100")];
-    let (mut reply, ()) = scene.post(&[SESSION], &call(2, "b"), |call| call.begin(200, &head).write("{"));
-    assert!(reply.chunk().is_err());
-    scene.proxy.stop().exits(2).says("c.jsonl is unchanged");
-    assert_eq!(scene.dir.read("c.jsonl"), good);
+    let json = [("content-type", "application/json"), ("content-length", "100")];
+    for (head, start) in [(&json[..], "{"), (&[("content-type", "text/event-stream")], ": working\n\n")] {
+        let (dir, mock) = (Dir::new(), wire::Mock::start());
+        dir.cassette("c.jsonl", &[("tools/call", tool("b", json!({})), text("good"))]);
+        let good = dir.read("c.jsonl");
+        let proxy = Listening::start(&dir, &format!("record c.jsonl --overwrite --url {}", mock.url()));
+        let scene = Scene { dir, mock, proxy }.open();
+        scene.post(&[SESSION], &call(1, "a"), |call| call.answer(&[], text(1)));
+        let (mut reply, ()) =
+            scene.post(&[SESSION], &call(2, "b"), |call| call.begin(200, head).write(start));
+        while reply.chunk().is_ok_and(|chunk| chunk.is_some()) {}
+        scene.proxy.stop().exits(2).says("c.jsonl is unchanged");
+        assert_eq!(scene.dir.read("c.jsonl"), good);
+    }
 }
 
 #[test]

@@ -260,9 +260,7 @@ fn a_note_that_cuts_a_long_uri_keeps_no_part_of_a_secret() {
         let mut recorder = Process::start(command.env("SERVICE_TOKEN", &secret));
         recorder.send(&read);
         recorder.finish().exits(0);
-        assert!(
-            dir.events("out/c.jsonl", "fault")[0]["call"].as_str().unwrap().contains("a/{{secret:SERVICE")
-        );
+        assert_eq!(dir.events("out/c.jsonl", "fault")[0]["call"], "resources/read");
         dir.assert_nowhere_in("out", MARK);
     }
 }

@@ -174,7 +174,7 @@ fn a_stale_cassette_goes_only_if_all_else_is_in_order() {
     prune(0, &["d"]).exits(2).says("no replay at all");
     prune(0, &["--redact", "phone"]).exits(2).says("that --redact is for");
     assert_eq!(dir.list("d").len(), 2);
-    prune(0, &["d/old.jsonl"]).exits(0).prints("removed");
+    prune(0, &["./d/old.jsonl"]).exits(0).prints("removed");
     assert_eq!(dir.list("d"), ["c.jsonl"]);
     let mut both = dir.command(&["tidy", "d", "--prune", "--redact", "phone"]);
     Process::start(both.env("XDG_CACHE_HOME", dir.path("cache"))).finish().exits(0).prints("redacted 1 line");

@@ -366,6 +366,8 @@ fn a_server_whose_name_is_no_files_keeps_its_settings() {
     let call = request(1, "tools/call", tool("find", json!({"ssn": "078-05-1120"})));
     dir.pipe(&args, format!("{call}\n")).exits(0).prints("078-05");
     dir.assert_nowhere_in("logs", "078-05");
+    dir.cassette("old/my_crm.jsonl", &[("tools/call", call["params"].clone(), text(1))]);
+    dir.run(&["tidy", "old"]).exits(0).prints("redacted 1 line");
     dir.run(&["wrap", "mcp.json", "--undo"]).exits(0);
     assert_eq!(dir.json("mcp.json")["mcpServers"]["my crm"]["args"], json!(["echo"]));
 }

@@ -78,7 +78,7 @@ class Plugin:
         # The scope of each fixture that outlives a test.
         self._keys: dict[str, str] = {}
         self._options: dict[str, object] = {}
-        self._has_passed = self._has_run = self._is_refused = False
+        self._has_passed = self._has_run = self._is_refused = self._was_skipped = self._has_failed_to_load = False
         if not self._is_nested:
             channel.track = os.environ["MCPREEL_TRACK"] = f"{os.getpid()}-{os.urandom(4).hex()}"
 
@@ -91,10 +91,15 @@ class Plugin:
             config.addinivalue_line("markers", "mcpreel(**options): faults, stubs and matching for this test's servers")
             config.pluginmanager.register(_Fallback(), "mcpreel-fallback")
 
+    def pytest_collectreport(self, report: Any) -> None:
+        self._has_failed_to_load |= report.failed
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> None:
         is_whole = not any("::" in word for word in config.args) and not config.getoption("lf", False)
-        skip = set(channel.ask("collected", tests=[_test(item) for item in items], is_whole=is_whole)["skip"])
+        tests = [_test(item) for item in items]
+        answer = channel.ask("collected", tests=tests, is_whole=is_whole, has_failed=self._has_failed_to_load)
+        skip = set(answer["skip"])
         if skip:
             config.hook.pytest_deselected(items=[items[index] for index in sorted(skip)])
             items[:] = [item for index, item in enumerate(items) if index not in skip]
@@ -104,14 +109,15 @@ class Plugin:
         if fixturedef.scope == "function":
             yield
             return
-        group, has_passed = _group(fixturedef, request), False
+        group, has_passed, was_skipped = _group(fixturedef, request), False, False
         key = f"{fixturedef.argname} {next(_numbers)}"
 
         def enter() -> None:
             channel.ask("enter", key=key, kind="group", test=group, uses=self._groups(fixturedef.argnames))
 
         def leave(is_over: bool = True) -> None:
-            self._failures += channel.ask("leave", key=key, passed=has_passed, is_over=is_over)["failures"]
+            answer = channel.ask("leave", key=key, passed=has_passed, skipped=was_skipped, is_over=is_over)
+            self._failures += answer["failures"]
 
         # Finalizers run from the last to the first, so these two surround the fixture's own.
         fixturedef.addfinalizer(leave)
@@ -119,7 +125,8 @@ class Plugin:
         enter()
         if self._options:
             channel.tell("options", options=self._options)
-        has_passed = (yield).excinfo is None
+        raised = (yield).excinfo
+        has_passed, was_skipped = raised is None, raised is not None and raised[0] is pytest.skip.Exception
         leave(is_over=False)
         fixturedef.addfinalizer(enter)
 
@@ -134,7 +141,7 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: Any) -> Generator[None, Any, None]:
-        self._has_passed, self._has_run, self._is_refused = True, False, False
+        self._has_passed, self._has_run, self._is_refused, self._was_skipped = True, False, False, False
         uses = self._groups(getattr(item, "fixturenames", ()))
         channel.ask("enter", key="test", kind="test", test=_test(item), uses=uses)
         options = dict(self._options)
@@ -158,9 +165,10 @@ class Plugin:
         self._has_passed &= not report.failed
         # A test that is meant to fail needs a cassette like any other.
         self._has_run |= report.when == "call" and (report.passed or hasattr(report, "wasxfail"))
+        self._was_skipped |= report.skipped and not self._has_run
         if report.when == "teardown":
-            answer = channel.ask("leave", key="test", passed=self._has_passed and self._has_run, is_over=True)
-            self._failures += answer["failures"]
+            passed, skipped = self._has_passed and self._has_run, self._has_passed and self._was_skipped
+            self._failures += channel.ask("leave", key="test", passed=passed, skipped=skipped, is_over=True)["failures"]
         elif report.when == "call" or not report.passed:
             self._failures += channel.ask("check", passed=report.passed).get("failures", [])
         elif not self._is_refused:

@@ -15,7 +15,9 @@ function nameOf(task) {
 
 function describe(task) {
   const [file, ...below] = lineageOf(task);
-  return { file: file.filepath, names: [...below.map(nameOf), ...(task.type === "test" ? [] : ["beforeAll"])] };
+  // Each project that has the file runs it with its own environment.
+  const names = [below.map(nameOf), task.type === "test" ? [] : "beforeAll", file.projectName || []].flat();
+  return { file: file.filepath, names };
 }
 
 /** A task that runs beside others has a track of its own. */
@@ -45,7 +47,8 @@ function follow(worker) {
 
   function leave(task, passed) {
     entered.delete(task);
-    return send(task, "leave", { key: task.id, passed, is_over: true }).failures;
+    const skipped = task.type === "test" && (task.mode === "skip" || task.result?.state === "skip");
+    return send(task, "leave", { key: task.id, passed, skipped, is_over: true }).failures;
   }
 
   function enterTest(test) {
@@ -82,7 +85,7 @@ function follow(worker) {
     const tests = testsIn(file);
     if (tests.length === 0 || listed.has(file)) return;
     listed.add(file);
-    const { skip } = send(file, "collected", { tests: tests.map(describe), is_whole: true });
+    const { skip } = send(file, "collected", { tests: tests.map(describe), is_whole: !file.projectName });
     for (const index of skip) tests[index].mode = "skip";
     const skipIdle = (suite) => {
       suite.tasks.filter((task) => task.type !== "test").forEach(skipIdle);

@@ -15,17 +15,21 @@ pub(super) fn digests(values: &Values) -> Values {
     values.iter().filter_map(|(name, value)| Some((name.clone(), digest(name, value)?))).collect()
 }
 
-/// The first of the recorded ones that is gone, or is another plain word now.
-pub(super) fn changed<'a>(recorded: &'a Values, now: &Values) -> Option<&'a str> {
+/// The first of the recorded ones that is gone or is another plain word `now`, or else one that is `given` anew.
+pub(super) fn changed<'a>(recorded: &'a Values, given: &'a Values, now: &Values) -> Option<&'a str> {
     let has_changed = |(name, recorded): &(&String, &String)| {
         now.get(*name).is_none_or(|value| digest(name, value).is_some_and(|own| own != **recorded))
     };
-    recorded.iter().find(has_changed).map(|(name, _)| &**name)
+    let is_new = |(name, _): &(&String, &String)| !recorded.contains_key(*name);
+    recorded.iter().find(has_changed).or_else(|| given.iter().find(is_new)).map(|(name, _)| &**name)
 }
 
 fn digest(name: &str, value: &str) -> Option<String> {
-    let is_word = value.len() <= 40 && value.chars().all(|c| c.is_alphabetic() || " _-.,".contains(c));
-    let is_plain = is_word || value.parse::<u8>().is_ok();
+    let is_part =
+        |part: &str| part.chars().all(char::is_alphabetic) || (part.len() <= 2 && part.parse::<u8>().is_ok());
+    let is_word = value.len() <= 40 && value.split([' ', '_', '-', '.', ',']).all(is_part);
+    let may_change = ["PORT", "PID"].iter().any(|word| name.to_ascii_uppercase().contains(word));
+    let is_plain = is_word || (value.parse::<u16>().is_ok_and(|number| number < 10_000) && !may_change);
     (is_plain && !is_secret_name(name) && !name.starts_with("MCPREEL_"))
         .then(|| hex(&Sha256::digest(value)[..2]))
 }

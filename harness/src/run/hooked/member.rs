@@ -97,13 +97,18 @@ impl Run {
         flags
     }
 
-    /// An id selects the tests in it, and the scopes around it.
+    /// An id selects the tests in it, whatever their parameters, and the scopes around it.
     pub(super) fn is_selected(&self, id: &str) -> bool {
         let holds = |outer: &str, inner: &str| {
-            inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
+            inner
+                .strip_prefix(outer)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with("::") || rest.starts_with('['))
         };
-        self.settings.only.is_empty()
-            || self.settings.only.iter().any(|only| holds(only, id) || holds(id, only))
+        let selects = |only: &String| {
+            let only = only.strip_prefix("./").unwrap_or(only);
+            holds(only, id) || holds(id, only)
+        };
+        self.settings.only.is_empty() || self.settings.only.iter().any(selects)
     }
 
     /// The cassette that was recorded from this target, or else the first of its name that no other server has.

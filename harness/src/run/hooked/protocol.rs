@@ -1,6 +1,6 @@
 //! What the hooks ask and tell. They ship inside the binary, so this is no public interface.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::ensure;
 use mcpreel_cassettes::lock;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
-    Played, Run,
+    Run,
     dial::Dial,
     scope::{Kind, Scope, Stage},
     start::Spawn,
@@ -48,6 +48,9 @@ enum Operation {
     Collected {
         tests: Vec<Test>,
         is_whole: bool,
+        /// Some tests could not be loaded.
+        #[serde(default)]
+        has_failed: bool,
     },
     /// From now on this scope is the track's. `uses` names the groups, off the track, that a test depends on.
     Enter {
@@ -61,6 +64,8 @@ enum Operation {
     Leave {
         key: String,
         passed: Option<bool>,
+        #[serde(default)]
+        skipped: bool,
         is_over: bool,
     },
     /// Answers `failures`, without those that were told before. `passed` says that the test's body is over and has passed.
@@ -118,12 +123,18 @@ impl Run {
             Ok(scope)
         };
         match operation {
-            Operation::Collected { tests, is_whole } => {
-                return Ok(json!({"skip": self.note_collected(&tests, is_whole)}));
+            Operation::Collected { tests, is_whole, has_failed } => {
+                lock(&self.collected).has_failed |= has_failed;
+                let tests: Vec<_> = tests.into_iter().map(Test::without_secrets).collect();
+                return Ok(json!({"skip": self.note_collected(&tests, is_whole && !has_failed)}));
             }
-            Operation::Enter { key, kind, test, uses } => self.enter(&origin.track, key, kind, &test, &uses),
-            Operation::Leave { key, passed, is_over } => {
-                return Ok(json!({"failures": self.leave(&origin.track, &key, passed, is_over).await}));
+            Operation::Enter { key, kind, test, uses } => {
+                self.enter(&origin.track, key, kind, &test.without_secrets(), &uses)
+            }
+            Operation::Leave { key, passed, skipped, is_over } => {
+                return Ok(
+                    json!({"failures": self.leave(&origin.track, &key, passed, skipped, is_over).await}),
+                );
             }
             Operation::Check { passed } if self.is_per_test() => {
                 return Ok(
@@ -163,14 +174,7 @@ impl Run {
                 );
             }
             Operation::FixtureEnded { servers } => {
-                let scope = current();
-                let all = &mut scope.state().of_fixtures;
-                for (name, mut played) in serde_json::from_str::<BTreeMap<String, Played>>(&servers)? {
-                    if let Some(earlier) = all.remove(&name) {
-                        played.add_earlier(earlier);
-                    }
-                    all.insert(name, played);
-                }
+                current().state().of_fixtures.push(serde_json::from_str(&servers)?)
             }
             Operation::Failed { why } => _ = lock(&self.troubles).insert(format!("a hook failed: {why}")),
         }

@@ -77,9 +77,11 @@ pub(super) struct State {
     ids: Vec<String>,
     /// `None` if only the run's exit status tells.
     pub(super) passed: Option<bool>,
+    pub(super) was_skipped: bool,
     pub(super) has_signed_in: bool,
     pub(super) has_fixture: bool,
-    pub(super) of_fixtures: BTreeMap<String, Played>,
+    /// For each fixture, its servers.
+    pub(super) of_fixtures: Vec<BTreeMap<String, Played>>,
     /// What may explain a failure of the test.
     pub(super) hints: BTreeSet<String>,
     told: BTreeSet<String>,
@@ -95,29 +97,19 @@ pub(crate) struct Played {
     pub(crate) digests: Vec<(u32, String)>,
 }
 
-impl Played {
-    /// Adds what an earlier fixture did with a server of the same name, as far as the run is judged by it.
-    pub(super) fn add_earlier(&mut self, earlier: Self) {
-        let (own, earlier) = (&mut self.verdict, earlier.verdict);
-        own.faults.splice(..0, earlier.faults);
-        own.stubs.extend(earlier.stubs);
-        if own.cassette == earlier.cassette {
-            own.unused.retain(|note| earlier.unused.iter().any(|other| other.line == note.line));
-        }
-    }
-}
-
 /// A scope that is over, and holds no file open.
 pub(super) struct Outcome {
     pub(super) id: String,
     pub(super) kind: Kind,
     pub(super) groups: Vec<String>,
     pub(super) passed: Option<bool>,
+    pub(super) was_skipped: bool,
     pub(super) failures: Vec<String>,
     pub(super) hints: BTreeSet<String>,
     pub(super) has_signed_in: bool,
     pub(super) servers: Vec<ServerOutcome>,
-    pub(super) of_fixtures: BTreeMap<String, Played>,
+    /// For each fixture, its servers.
+    pub(super) of_fixtures: Vec<BTreeMap<String, Played>>,
 }
 
 pub(super) struct ServerOutcome {
@@ -341,6 +333,7 @@ impl Run {
             kind: scope.kind,
             groups: state.groups.iter().map(|group| group.id.clone()).collect(),
             passed: state.passed,
+            was_skipped: state.was_skipped,
             failures,
             hints: state.hints,
             has_signed_in: state.has_signed_in,

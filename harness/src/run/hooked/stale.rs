@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use mcpreel_cassettes::{lock, text::hex};
+use mcpreel_cassettes::{lock, placeholder, text::hex};
 use sha2::{Digest, Sha256};
 
 use super::{
@@ -23,6 +23,8 @@ use crate::{
 #[derive(Default)]
 pub(super) struct Collected {
     pub(super) has_runner: bool,
+    /// Some tests could not be loaded.
+    pub(super) has_failed: bool,
     pub(super) ids: HashSet<String>,
     /// The files whose tests are all among the ids.
     whole_files: HashSet<String>,
@@ -69,8 +71,10 @@ impl Run {
             let is_named = cassette.parent() == Some(&from_here(&self.project.named_place(&id)));
             let Some((file, names)) = id.split_once("::").filter(|_| !is_named) else { return false };
             let is_group = names.split("::").any(|name| name == "fixture" || name == "beforeAll");
+            // An id in which the recorder has hidden something is no longer the runner's.
+            let is_comparable = !is_group && placeholder::marks(id.as_bytes()).next().is_none();
             !self.project.root.join(file).exists()
-                || (!is_group && collected.whole_files.contains(file) && !collected.ids.contains(&id))
+                || (is_comparable && collected.whole_files.contains(file) && !collected.ids.contains(&id))
                 || complete.contains(&id)
         };
         let all = collected.folders.iter().flat_map(|folder| files::readable_cassettes_below(folder));

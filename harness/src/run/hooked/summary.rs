@@ -1,7 +1,7 @@
 //! Commits the recordings of the scopes that passed, and tells what came of the run.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fs,
     path::Path,
 };
@@ -33,6 +33,7 @@ const MOST_TOLD_IN_FULL: usize = 2;
 impl Run {
     pub(super) fn report(&self, ending: Ending) -> Report {
         let mut outcomes = std::mem::take(&mut *lock(&self.outcomes));
+        fail_groups_of_failed_tests(&mut outcomes);
         outcomes.retain(|it| {
             !it.servers.is_empty()
                 || !it.of_fixtures.is_empty()
@@ -48,7 +49,7 @@ impl Run {
         let mut report = Report::new(ending, lock(&self.troubles).iter().cloned().collect());
         report.seed = faults.iter().any(Fault::is_random).then(|| self.settings.seed.unwrap_or(0));
         report.accounts = accounts(&outcomes, self.settings.verifies);
-        report.scopes = outcomes.iter().map(|outcome| scoped(outcome, &outcomes)).collect();
+        report.scopes = outcomes.iter().flat_map(|outcome| scoped(outcome, &outcomes)).collect();
         let failed = outcomes.iter().filter(|outcome| !outcome.failures.is_empty()).count();
         for outcome in &outcomes {
             // A runner has shown each in full, unless it was told to be brief.
@@ -176,9 +177,15 @@ impl Run {
                     });
                     continue;
                 }
+                let is_skipped = outcome.was_skipped && outcome.failures.is_empty();
                 let why = [
                     (has_faults, "faults were set"),
-                    (!has_passed, "it did not pass"),
+                    (!has_passed && !is_skipped, "it did not pass"),
+                    // It may have been skipped because its server is down.
+                    (
+                        is_skipped && served.cassette.exists() && !served.is_outdated,
+                        "it was skipped; delete its cassette to record that",
+                    ),
                     (served.has_lost_a_request, "a request did not reach its server"),
                 ];
                 match why
@@ -215,7 +222,21 @@ impl Run {
     }
 }
 
-fn scoped(outcome: &Outcome, all: &[Outcome]) -> Scoped {
+/// A fixture may get a bad answer and raise nothing. Then only its tests show that.
+fn fail_groups_of_failed_tests(outcomes: &mut [Outcome]) {
+    let mut has_good_test = HashMap::<_, bool>::new();
+    for test in outcomes.iter().filter(|it| it.kind == Kind::Test && !it.was_skipped) {
+        for group in &test.groups {
+            *has_good_test.entry(group.clone()).or_default() |= test.passed == Some(true);
+        }
+    }
+    for group in outcomes.iter_mut().filter(|it| has_good_test.get(&it.id) == Some(&false)) {
+        group.passed = Some(false);
+    }
+}
+
+/// One entry, and a further one whenever fixtures have used a server's name again.
+fn scoped(outcome: &Outcome, all: &[Outcome]) -> Vec<Scoped> {
     let own = outcome
         .servers
         .iter()
@@ -230,13 +251,18 @@ fn scoped(outcome: &Outcome, all: &[Outcome]) -> Scoped {
             .collect(),
         Kind::Test | Kind::File | Kind::Named => vec![outcome.id.clone()],
     };
-    Scoped::new(
-        outcome.id.clone(),
-        tests,
-        outcome.passed,
-        outcome.failures.clone(),
-        own.chain(outcome.of_fixtures.clone()).collect(),
-    )
+    let mut entries = vec![BTreeMap::from_iter(own)];
+    for servers in &outcome.of_fixtures {
+        match entries.last_mut().filter(|last| servers.keys().all(|name| !last.contains_key(name))) {
+            Some(last) => last.extend(servers.clone()),
+            None => entries.push(servers.clone()),
+        }
+    }
+    let mut failures = outcome.failures.clone();
+    let entry = |servers| {
+        Scoped::new(outcome.id.clone(), tests.clone(), outcome.passed, std::mem::take(&mut failures), servers)
+    };
+    entries.into_iter().map(entry).collect()
 }
 
 /// For each server, in how many scopes it was used in which way.

@@ -26,9 +26,9 @@ static INTERPRETER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(^|[\s'"])/[^\s'"]*/bin/(python|node)[0-9.]*t?($|[\s'"])"#).expect("the pattern is valid")
 });
 
-/// An absolute path, or a number as long as a port.
+/// An absolute path, or a number as long as a port that the system chooses.
 static CHANGING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"['"](/|\w:\\)[^'"\n]*|#!.*|[0-9]{4,}"#).expect("the pattern is valid"));
+    LazyLock::new(|| Regex::new(r#"['"](/|\w:\\)[^'"\n]*|#!.*|[0-9]{5,}"#).expect("the pattern is valid"));
 
 /// Stands for any text in a recorded word. No argument can hold it.
 const ANY: &str = "\0";
@@ -40,7 +40,7 @@ pub(super) struct Target {
     pub(super) is_configured: bool,
     pub(super) header: Header,
     /// What else tells two starts apart, and is not stored: the folder, and the changes to the environment.
-    pub(super) manner: Vec<String>,
+    manner: Vec<String>,
     /// Its environment or headers, which may hold secrets.
     pub(super) settings: Vec<(String, String)>,
     /// The temporary folders that it is given, in order.
@@ -121,8 +121,12 @@ impl Target {
     }
 
     /// A variable or header that had another value when a cassette was recorded.
-    pub(super) fn changed_value<'a>(&self, recorded: &'a Header) -> Option<&'a str> {
-        given::changed(&recorded.given, self.values.as_ref().filter(|_| !self.is_configured)?)
+    pub(super) fn changed_value<'a>(&'a self, recorded: &'a Header) -> Option<&'a str> {
+        given::changed(
+            &recorded.given,
+            &self.header.given,
+            self.values.as_ref().filter(|_| !self.is_configured)?,
+        )
     }
 
     pub(super) fn named_by(self, configured: &Configured) -> Self {

@@ -86,15 +86,19 @@ impl Run {
     }
 
     pub(super) fn enter(&self, track: &str, key: String, kind: Kind, test: &Test, uses: &[String]) {
-        lock(&self.collected).has_runner = true;
+        let has_loaded = {
+            let mut collected = lock(&self.collected);
+            collected.has_runner = true;
+            !collected.has_failed
+        };
         if !self.is_per_test() {
             return;
         }
         let mut tracks = lock(&self.tracks);
-        // The runner has loaded its tests, so what it did before them is good even if one of them fails.
+        // If the runner has loaded its tests, what it did before them is good even if one of them fails.
         let outermost = lineage(track).last().unwrap_or_default();
         for (.., suite) in tracks.open.iter().filter(|own| own.0 == outermost && own.2.kind == Kind::Suite) {
-            suite.state().passed = Some(true);
+            suite.state().passed = has_loaded.then_some(true);
         }
         let scope = tracks.get_or_open(track, &key, |tracks| {
             let (id, folder) = (self.project.id(test), self.project.place(test));
@@ -126,6 +130,7 @@ impl Run {
         track: &str,
         key: &str,
         passed: Option<bool>,
+        was_skipped: bool,
         is_over: bool,
     ) -> Vec<String> {
         let scope = {
@@ -138,6 +143,7 @@ impl Run {
             scope
         };
         scope.state().passed = passed;
+        scope.state().was_skipped = was_skipped;
         if is_over { self.finish(&scope).await } else { scope.new_failures(Stage::Midway) }
     }
 

@@ -10,11 +10,13 @@ mod update;
 mod wire;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     time::Duration,
 };
 
-use mcpreel_cassettes::{Call, Frame, Redaction, Side, json::Json, mcp, placeholder::Origin, text::excerpt};
+use mcpreel_cassettes::{
+    Call, Event, Frame, Redaction, Side, json::Json, mcp, placeholder::Origin, text::excerpt,
+};
 use polls::Polls;
 use report::Skipped;
 pub use report::Verified;
@@ -69,11 +71,11 @@ pub struct Verification {
     catalogs: [Catalog; 2],
     /// The listings whose latest first page was sent.
     paging: HashSet<String>,
-    /// What the latest of those pages said in the recording.
-    first_pages: HashMap<String, Vec<u8>>,
+    /// The lines of the server's `list_changed` notifications, by method.
+    announcements: HashMap<String, BTreeSet<usize>>,
     polls: Polls,
-    /// A write was skipped, so the live server's state is not the recorded one.
-    is_behind: bool,
+    /// The line of the first write that was skipped. From there on, the live server's state is not the recorded one.
+    behind_since: Option<usize>,
     /// The calls whose latest answer was not the recorded one.
     drifted: HashSet<String>,
     /// The lines of the server's recorded requests whose replies have been given.
@@ -94,6 +96,14 @@ impl Verification {
             let call = cassette.call(entry);
             questions.entry(options.key(&call.request)).or_default().push(call);
         }
+        let mut announcements = HashMap::<_, BTreeSet<_>>::new();
+        for line in cassette.lines() {
+            if let Event::Message(Side::Server, frame) = &line.event
+                && frame.method().ends_with("/list_changed")
+            {
+                announcements.entry(frame.method().into_owned()).or_default().insert(line.number);
+            }
+        }
         Self {
             comparison: Comparison::new(&cassette, options),
             wire: Wire::new(&bytes, redaction.clone()),
@@ -105,9 +115,9 @@ impl Verification {
             live_tools: Catalog::default(),
             catalogs: Default::default(),
             paging: HashSet::new(),
-            first_pages: HashMap::new(),
+            announcements,
             polls: Polls::default(),
-            is_behind: false,
+            behind_since: None,
             drifted: HashSet::new(),
             replied: HashSet::new(),
             sent_tools: HashSet::new(),
@@ -178,8 +188,8 @@ impl Verification {
             return Ok(None);
         }
         let (pause, patience) = self.polls.timing(call);
-        let may_repeat =
-            !self.is_behind && (self.is_read(request) || self.is_marked(request, "idempotentHint"));
+        let may_repeat = self.behind_since.is_none()
+            && (self.is_read(request) || self.is_marked(request, "idempotentHint"));
         let request = self.wire.reveal(&self.comparison.links.forward(request)).map_err(|missing| {
             let name = missing.name;
             let or_else =
@@ -198,22 +208,29 @@ impl Verification {
     }
 
     pub fn skip(&mut self, call: &Call, reason: String) {
-        self.note_not_applied(&call.request);
+        self.note_not_applied(call);
         self.update.mark_stale(call);
         self.skipped.push(Skipped { subject: call.request.title(), line: call.line, message: reason });
     }
 
     /// For a request that the live server did not get, or did not answer.
-    fn note_not_applied(&mut self, request: &Frame) {
-        self.is_behind |= !self.is_read(request) && !mcp::is_subscription(&request.method());
+    fn note_not_applied(&mut self, call: &Call) {
+        let request = &call.request;
+        if !self.is_read(request) && !mcp::is_subscription(&request.method()) {
+            self.behind_since.get_or_insert(call.line);
+        }
         self.paging.remove(&*request.method());
     }
 
-    /// Whether a listing's recorded answer is not the one that it had before, as when a write has added a tool.
-    fn has_changed_while_recording(&self, call: &Call) -> bool {
-        let earlier = self.first_pages.get(&*call.request.method()).zip(call.response.as_ref());
-        earlier
-            .is_some_and(|(earlier, now)| *earlier != self.comparison.options.without_ignored(now).outcome())
+    /// Whether the recorded server had announced a change to this listing since a write that the live one lacks.
+    fn follows_a_change(&self, call: &Call) -> bool {
+        let method = call.request.method();
+        let announced = method
+            .strip_suffix("/list")
+            .and_then(|area| self.announcements.get(&format!("notifications/{area}/list_changed")));
+        announced
+            .zip(self.behind_since)
+            .is_some_and(|(lines, since)| lines.range(since..call.line.max(since)).next().is_some())
     }
 
     fn reason_to_skip(&self, call: &Call) -> Option<String> {
@@ -233,8 +250,8 @@ impl Verification {
             return Some(format!("it needs {}, which no live answer gave", excerpt(&value, 40)));
         } else if request.param("inputResponses").is_some() && self.drifted.contains(&request.title()) {
             "it answers a question that the server no longer asks"
-        } else if self.is_behind
-            && (request.method() == "resources/list" || self.has_changed_while_recording(call))
+        } else if self.behind_since.is_some()
+            && (request.method() == "resources/list" || self.follows_a_change(call))
         {
             "it follows a skipped write"
         } else {
@@ -276,9 +293,7 @@ impl Verification {
             && !answer.is_failure()
         {
             self.paging.insert(kind.method.into());
-            let recorded = options.without_ignored(recorded);
-            self.first_pages.insert(kind.method.into(), recorded.outcome());
-            self.catalogs[0].add(kind, &recorded);
+            self.catalogs[0].add(kind, &options.without_ignored(recorded));
             for page in &pages {
                 self.catalogs[1].add(kind, &options.without_ignored(page));
             }
@@ -288,7 +303,7 @@ impl Verification {
         if !answer.is_failure() {
             self.answering.extend(call.request.tool().map(Into::into));
         }
-        let is_unsure = self.is_behind && listing.is_none();
+        let is_unsure = self.behind_since.is_some() && listing.is_none();
         if is_unsure && failed != fails {
             self.sent -= 1;
             return self.skip(call, format!("it follows a skipped write, and says: {}", complaint(answer)));
@@ -328,7 +343,7 @@ impl Verification {
     pub fn unanswered(&mut self, call: &Call, why: &str) {
         let change = Change::new(Kind::Outcome, Impact::Breaking, self.wire.hide_text(why));
         self.comparison.changes.add(&call.request.title(), Some(call.line), change);
-        self.note_not_applied(&call.request);
+        self.note_not_applied(call);
         self.update.cannot_mend(call, "no answer came");
     }
 

@@ -157,7 +157,6 @@ async fn answer_through_faults(
         };
         if let Err(error) = relayed {
             tell(format_args!("{error:#}"));
-            client.session.note_lost_request();
             client.session.deliver(Delivery::Disconnect { exchange: request.exchange }).await;
         }
     });
