@@ -141,7 +141,8 @@ def test_a_secret_in_a_tests_id_is_in_no_name_and_costs_no_cassette(project):
     token = "ghp_" + "aB3dE5gH7j" * 3 + "K9mN1p"
     given = [token, token[:-1] + "q", "https://a.example/?token=abcdef123456"]
     test = f"@pytest.mark.parametrize('given', {given})\nasync def test_given(given):\n"
-    project.write("tests/test_own.py", HEAD + test + "    assert await round_trip(stdio(), 'a')\ndef test_other(): pass\n")
+    test += "    assert await round_trip(stdio(), 'a')\ndef test_other(): pass\n"
+    project.write("tests/test_own.py", HEAD + test)
     tests = [*PYTEST2, "tests/test_own.py", "--tb=no", "-rN"]
     assert "wrote 1 cassette" in project.follow(project.run(tests, status=1, CI="true"))
     output = project.run(tests, "--report", "report.json", "--only", "./tests/test_own.py::test_given")

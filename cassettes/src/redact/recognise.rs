@@ -27,7 +27,7 @@ const MARKERS: [(&str, Reader); 9] = [
     (" -u ", curl_user),
     ("--user ", curl_user),
     ("IDENTIFIED BY ", sql_password),
-    ("identified by ", sql_password),
+    ("identified by ", lowercase_sql_password),
 ];
 
 static HINTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
@@ -221,4 +221,13 @@ fn password_flag(json: &[u8], marker: Range<usize>) -> Option<Sighting> {
 fn sql_password(json: &[u8], marker: Range<usize>) -> Option<Sighting> {
     let sighting = assignment::quoted(Cursor { json, at: marker.end }, "password")?;
     values::is_secret("password", Kind::Password, Form::Quoted, &sighting.value(json)).then_some(sighting)
+}
+
+/// Prose has these words too, so the statement must begin shortly before.
+fn lowercase_sql_password(json: &[u8], marker: Range<usize>) -> Option<Sighting> {
+    let before = &json[marker.start.saturating_sub(80)..marker.start];
+    ["create user ", "alter user "]
+        .iter()
+        .find(|it| memchr::memmem::find(before, it.as_bytes()).is_some())?;
+    sql_password(json, marker)
 }

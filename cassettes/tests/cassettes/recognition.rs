@@ -221,6 +221,7 @@ fn code_and_labels_that_mention_a_secret_stay_as_they_are() {
         r#"{"name": "password_policy", "value": "strict"} {"input_token": "NextToken"}"#,
         "SECRET_KEY=os.environ['K'] API_TOKEN=settings.API_TOKEN DB_PASSWORD=$(cat /run/secret)",
         "api_key=settings.key_v2",
+        "Posts to the URL identified by `_endpoint`, for the user identified by 'login_name'.",
         r#"{"js-cookie": "workspace:*", "cookie": "latest", "tokenValue": "function"} S3_KEY=reports/2024/q1.csv"#,
         "**Password:** required\n**Token**: optional, see below\nTOKEN_ENDPOINT=https://a.example/9f3c71d2e8b40a65",
         "API_KEY_ID=9f3c71d2e8b40a659f3c71d2 PASSWORD_MIN=12 SECRET_STORE=vault",
