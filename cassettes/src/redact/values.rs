@@ -5,7 +5,10 @@ use std::ops::Range;
 use super::{
     escaped::is_word_byte,
     names::{self, Kind, is_among},
-    words::{is_code, is_key, is_ordinary_word, is_phrase, is_random, is_word_and_number, is_words},
+    words::{
+        is_code, is_key, is_ordinary_word, is_phrase, is_random, is_type_path, is_typed_number,
+        is_word_and_number, is_words,
+    },
 };
 use crate::{json::unescape, placeholder::is_name_byte};
 
@@ -61,6 +64,8 @@ pub(super) fn is_secret(name: &str, kind: Kind, form: Form, value: &[u8]) -> boo
     let (is_sure, has_digit) = (kind >= Kind::Credential, value.iter().any(u8::is_ascii_digit));
     let is_constant = value.iter().all(u8::is_ascii_digit) && kind != Kind::Password && value.len() < 16;
     !is_label(name, value)
+        && !is_type_path(value)
+        && !is_typed_number(value)
         && match form {
             _ if kind == Kind::Setting && form != Form::Setting => is_random(value),
             Form::Setting if kind == Kind::Setting => !is_words(value) || is_word_and_number(value),
@@ -106,15 +111,18 @@ pub(super) fn is_masked(text: &[u8]) -> bool {
     masked >= 3 && (masked == text.len() || masked >= 8 || text.ends_with(b"***"))
 }
 
-/// Whether a value is a switch, a rule, a small number, a version or a path, and so no secret whatever its name.
+/// Whether a value is a switch, a rule, a small number, one byte, a version or a path, and so no secret whatever its name.
 pub(super) fn is_trivial(name: &str, value: &[u8]) -> bool {
     const WORDS: &str = "true false yes no on off null none nil undefined 0 1 same-origin include omit required optional \
                          enabled disabled hashed encrypted oauth oauth2 interactive";
     let is_pin = || ["pass", "pwd"].iter().any(|part| name.to_ascii_lowercase().contains(part));
     let is_validation_rule =
         [&b"required|"[..], b"nullable|", b"sometimes|"].iter().any(|it| value.starts_with(it));
+    // `b"\x02"`, which has lost its backslash in being unescaped.
+    let is_one_byte = matches!(value, [b'x', b'0'..=b'9', _]);
     is_among(value, WORDS)
         || is_validation_rule
+        || is_one_byte
         || ((is_version(value) || is_path(value)) && (!is_pin() || value.contains(&b'^')))
 }
 

@@ -69,6 +69,20 @@ pub(super) fn is_word_and_number(text: &[u8]) -> bool {
     !text.contains(&b'.') && number.is_some_and(|digits| digits.len() >= 3 || is_one_word())
 }
 
+/// Whether text names a type in a module, as `windows_core::PCWSTR` does.
+pub(super) fn is_type_path(text: &[u8]) -> bool {
+    let path = text.strip_prefix(b"::").unwrap_or(text);
+    memchr::memmem::find(path, b"::").is_some_and(|end| end > 0 && is_plain_name(&path[..end]))
+        && path.iter().all(|&byte| is_word_byte(byte) || b":<>".contains(&byte))
+}
+
+/// Whether text is a number as only source code writes it: `4096u32`, `100UL`.
+pub(super) fn is_typed_number(text: &[u8]) -> bool {
+    let text = text.strip_prefix(b"-").unwrap_or(text);
+    let (digits, suffix) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    !digits.is_empty() && is_among(suffix, "u8 u16 u32 u64 usize i8 i16 i32 i64 isize ul ull")
+}
+
 /// Whether text is made of words and a few small numbers, in any case and with any punctuation.
 pub(super) fn is_words(text: &[u8]) -> bool {
     let is_vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
