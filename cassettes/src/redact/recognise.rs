@@ -17,6 +17,9 @@ use crate::Side;
 /// Finds the secret that goes with the marker at a span.
 type Reader = fn(&[u8], Range<usize>) -> Option<Sighting>;
 
+/// What each name in one message announces. Source code repeats a few names many times.
+type Kinds<'a> = foldhash::HashMap<&'a str, Option<Kind>>;
+
 /// Text that announces a secret without naming it.
 const MARKERS: [(&str, Reader); 9] = [
     ("://", url_password),
@@ -40,7 +43,7 @@ static HINTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
 
 /// The secrets that a name or a marker announces.
 pub(super) fn announced(json: &[u8], side: Side) -> Vec<Sighting> {
-    let (mut found, mut from) = (Vec::new(), 0);
+    let (mut found, mut from, mut kinds) = (Vec::new(), 0, Kinds::default());
     while let Some(hint) = HINTS.find(aho_corasick::Input::new(json).range(from..)) {
         let sighting = match MARKERS.get(hint.pattern().as_usize()) {
             Some((_, read)) => {
@@ -50,7 +53,7 @@ pub(super) fn announced(json: &[u8], side: Side) -> Vec<Sighting> {
             None => {
                 let name = name_around(json, hint.start());
                 from = name.end.max(hint.start() + 1);
-                named(json, name, side)
+                named(json, name, side, &mut kinds)
             }
         };
         // A value that a label led to may have other secrets before it.
@@ -78,9 +81,12 @@ fn replacement(json: &[u8], old: &Sighting) -> Option<Sighting> {
 }
 
 /// The secret that goes with a name, if the name announces one and the value looks the part.
-fn named(json: &[u8], span: Range<usize>, side: Side) -> Option<Sighting> {
+fn named<'a>(json: &'a [u8], span: Range<usize>, side: Side, kinds: &mut Kinds<'a>) -> Option<Sighting> {
     let name = str::from_utf8(&json[span.clone()]).ok()?;
-    let kind = kind_in_place(json, span.clone(), name)?;
+    let alone = *kinds.entry(name).or_insert_with(|| {
+        names::kind(name).or_else(|| names::is_qualified(name).then_some(Kind::Qualified))
+    });
+    let kind = kind_in_place(json, span.clone(), name, alone)?;
     values_of(json, span, name).find_map(|(mut sighting, form)| {
         let form = if form == Form::Argument && side == Side::Server { Form::Member } else { form };
         let mut value = Cursor { json, at: sighting.span.start };
@@ -106,10 +112,10 @@ pub(super) fn values_of(json: &[u8], span: Range<usize>, name: &str) -> impl Ite
         .filter_map(move |find| find(json, span.clone(), name))
 }
 
-/// What a name announces where it stands.
-fn kind_in_place(json: &[u8], span: Range<usize>, name: &str) -> Option<Kind> {
+/// What a name announces where it stands, if it announces this `alone`.
+fn kind_in_place(json: &[u8], span: Range<usize>, name: &str, alone: Option<Kind>) -> Option<Kind> {
     let (before, is_assigned) = (&json[..span.start], json.get(span.end) == Some(&b'='));
-    match names::kind(name) {
+    match alone {
         // The end of a type's path.
         _ if before.ends_with(b"::") => None,
         // The end of a script's name, such as `gen:secret`.
@@ -128,7 +134,6 @@ fn kind_in_place(json: &[u8], span: Range<usize>, name: &str) -> Option<Kind> {
             (is_setting || (names::is_configured(name) && (!is_member || name == "auth")))
                 .then_some(Kind::Setting)
         }
-        None if names::is_qualified(name) => Some(Kind::Qualified),
         None if is_assigned && names::is_signature(name) => Some(Kind::Vague),
         None if is_assigned && before.ends_with(b";") && names::is_among(name, "pwd") => Some(Kind::Password),
         // `API key: X`

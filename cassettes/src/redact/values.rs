@@ -52,37 +52,37 @@ pub(super) enum Form {
 }
 
 pub(super) fn is_secret(name: &str, kind: Kind, form: Form, value: &[u8]) -> bool {
-    if value.is_empty() || is_reference(value) || is_trivial(name, value) || is_other_sense(name, value) {
-        return false;
-    }
-    if kind == Kind::Qualified {
-        return is_key(value);
-    }
-    if form == Form::Argument {
-        return !value.eq_ignore_ascii_case(name.as_bytes()) && (kind > Kind::Setting || !is_code(value));
-    }
+    let is_code_or_label = || is_label(name, value) || is_type_path(value) || is_typed_number(value);
+    // The cheapest test comes first, and turns down most of what source code has after a secret's name.
+    !value.is_empty()
+        && fits_its_place(name, kind, form, value)
+        && !(is_reference(value) || is_trivial(name, value) || is_other_sense(name, value))
+        && (form == Form::Argument || !is_code_or_label())
+}
+
+/// The less sure the name and the form are, the more a value must look like a secret.
+fn fits_its_place(name: &str, kind: Kind, form: Form, value: &[u8]) -> bool {
     let (is_sure, has_digit) = (kind >= Kind::Credential, value.iter().any(u8::is_ascii_digit));
     let is_constant = value.iter().all(u8::is_ascii_digit) && kind != Kind::Password && value.len() < 16;
-    !is_label(name, value)
-        && !is_type_path(value)
-        && !is_typed_number(value)
-        && match form {
-            _ if kind == Kind::Setting && form != Form::Setting => is_random(value),
-            Form::Setting if kind == Kind::Setting => !is_words(value) || is_word_and_number(value),
-            Form::Argument | Form::Member => true,
-            Form::Quoted => {
-                is_sure || is_word_and_number(value) || (!is_words(value) && (has_digit || is_random(value)))
-            }
-            Form::Setting => !(is_code(value) && value.iter().any(|byte| b".([".contains(byte))),
-            _ if is_constant => false,
-            Form::Line if is_sure && !is_code(value) => value.len() >= 6,
-            Form::Line | Form::Inline => {
-                value.len() >= 8 && !is_code(value) && (has_digit || is_random(value))
-            }
-            Form::Beside => {
-                is_random(value) || (kind == Kind::Password && value.len() >= 7 && is_word_and_number(value))
-            }
+    match form {
+        _ if kind == Kind::Qualified => is_key(value),
+        Form::Argument => {
+            !value.eq_ignore_ascii_case(name.as_bytes()) && (kind > Kind::Setting || !is_code(value))
         }
+        _ if kind == Kind::Setting && form != Form::Setting => is_random(value),
+        Form::Setting if kind == Kind::Setting => !is_words(value) || is_word_and_number(value),
+        Form::Member => true,
+        Form::Quoted => {
+            is_sure || is_word_and_number(value) || (!is_words(value) && (has_digit || is_random(value)))
+        }
+        Form::Setting => !(is_code(value) && value.iter().any(|byte| b".([".contains(byte))),
+        _ if is_constant => false,
+        Form::Line if is_sure && !is_code(value) => value.len() >= 6,
+        Form::Line | Form::Inline => value.len() >= 8 && !is_code(value) && (has_digit || is_random(value)),
+        Form::Beside => {
+            is_random(value) || (kind == Kind::Password && value.len() >= 7 && is_word_and_number(value))
+        }
+    }
 }
 
 /// Whether text only says where a value comes from, or that one is left out: `${TOKEN}`, `<key>`, `***`.
