@@ -66,6 +66,9 @@ impl Config {
                 "the recorder takes only a URL that starts with http://, https://, ws:// or wss://".into(),
             );
         }
+        if remote.headers.iter().any(|(name, _)| name.contains('=')) {
+            return Some("the name of one of its headers has a `=` in it; write \"Name\": \"value\"".into());
+        }
         let is_unsupported = |key: &&str| match (*key, &entry(&self.document, server)[key]) {
             (_, Value::Null) | ("auth", Value::Object(_)) => false,
             ("auth", kind) => kind != "oauth",

@@ -355,3 +355,11 @@ fn the_list_reaches_from_a_subfolder_to_the_top_of_the_repository() {
     let listed = Process::start(&mut command).finish().exits(0).prints("(Claude Code)").omits("(Cursor)");
     assert_eq!(listed.stdout.matches("(Kiro)").count(), 1);
 }
+
+#[test]
+fn a_header_whose_name_has_an_equals_sign_is_named_and_left_alone() {
+    let (dir, entry) = (Dir::new(), json!({"url": "https://a.example/mcp", "headers": {"X-Team=a": ""}}));
+    dir.write(".mcp.json", json!({"mcpServers": {"a": demo(), "b": entry}}).to_string());
+    wrap(&dir, ".mcp.json").exits(0).prints("b: left alone: the name of one of its headers");
+    assert_eq!(dir.json(".mcp.json")["mcpServers"]["b"], entry);
+}
