@@ -69,6 +69,9 @@ impl Config {
         if remote.headers.iter().any(|(name, _)| name.contains('=')) {
             return Some("the name of one of its headers has a `=` in it; write \"Name\": \"value\"".into());
         }
+        if entry(&self.document, server)["command"].is_object() {
+            return Some("it has a `command` with no `path` beside its URL; remove that".into());
+        }
         let is_unsupported = |key: &&str| match (*key, &entry(&self.document, server)[key]) {
             (_, Value::Null) | ("auth", Value::Object(_)) => false,
             ("auth", kind) => kind != "oauth",

@@ -357,9 +357,13 @@ fn the_list_reaches_from_a_subfolder_to_the_top_of_the_repository() {
 }
 
 #[test]
-fn a_header_whose_name_has_an_equals_sign_is_named_and_left_alone() {
-    let (dir, entry) = (Dir::new(), json!({"url": "https://a.example/mcp", "headers": {"X-Team=a": ""}}));
-    dir.write(".mcp.json", json!({"mcpServers": {"a": demo(), "b": entry}}).to_string());
-    wrap(&dir, ".mcp.json").exits(0).prints("b: left alone: the name of one of its headers");
-    assert_eq!(dir.json(".mcp.json")["mcpServers"]["b"], entry);
+fn an_entry_that_could_not_be_unwrapped_is_named_and_left_alone() {
+    for (key, value, why) in
+        [("headers", json!({"X-Team=a": ""}), "has a `=`"), ("command", json!({}), "no `path`")]
+    {
+        let (dir, entry) = (Dir::new(), json!({"url": "https://a.example/mcp", key: value}));
+        dir.write(".mcp.json", json!({"mcpServers": {"a": demo(), "b": entry}}).to_string());
+        wrap(&dir, ".mcp.json").exits(0).prints("b: left alone").prints(why);
+        assert_eq!(dir.json(".mcp.json")["mcpServers"]["b"], entry);
+    }
 }
