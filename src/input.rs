@@ -25,13 +25,18 @@ impl FolderArgs {
         if !path.is_dir() {
             return Ok(vec![path.to_owned()]);
         }
-        let found = if self.descends_into(path) { cassettes_below(path) } else { cassettes_in(path) };
+        let found = cassettes_in(path)
+            .and_then(|own| if self.descends(&own) { cassettes_below(path) } else { Ok(own) });
         found.with_context(|| format!("cannot read {}", path.display()))
     }
 
     /// Whether the folders below this one are searched too.
     pub(crate) fn descends_into(self, folder: &Path) -> bool {
-        self.recursive || cassettes_in(folder).is_ok_and(|own| own.is_empty())
+        cassettes_in(folder).is_ok_and(|own| self.descends(&own))
+    }
+
+    fn descends(self, own: &[PathBuf]) -> bool {
+        self.recursive || own.is_empty()
     }
 
     /// The cassettes that the paths name. A folder with none is a mistake.

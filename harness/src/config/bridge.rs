@@ -16,7 +16,7 @@ use super::{
 use crate::spec::{CommandForm, HEADER_KEYS, Remote, TYPE_KEYS, URL_KEYS};
 
 /// With a number after it, the variable that holds a header's value.
-const HEADER_VARIABLE: &str = "MCPREEL_HEADER_";
+pub const HEADER_VARIABLE: &str = "MCPREEL_HEADER_";
 /// The variable that holds a [`SetAside`], as JSON.
 const UNDO_VARIABLE: &str = "MCPREEL_UNDO";
 /// In a [`SetAside`], the key that the URL had.

@@ -26,6 +26,7 @@ use mcpreel_cassettes::text::printable;
 use mcpreel_proxy::{Upstream, tell};
 use serde_json::Value;
 
+pub use bridge::HEADER_VARIABLE;
 use clients::Client;
 use document::Document;
 pub use entries::top_keys;

@@ -19,7 +19,7 @@ use super::{
     command::Urls,
     identify::{Candidate, Use, ambiguity, bypassed, identify},
     supervise::Ending,
-    usage::Usage,
+    usage::{Usage, redacted},
 };
 use crate::{
     Caller, Mode, Server, Settings, Start,
@@ -187,15 +187,6 @@ pub(super) fn in_transport_of(remote: &Remote, url: String) -> String {
     }
 }
 
-impl ConfiguredRun {
-    /// A command line, without what the run or the server that it may be meant for knows as secret.
-    fn shown(&self, command: &str, call: &Invocation, server: Option<&Server>) -> String {
-        let mut redaction = server.map_or_else(|| self.redaction.clone(), |it| it.settings.redaction());
-        redaction.settings.extend(call.env.clone());
-        Redactor::new(redaction).command_line([&[command.to_owned()], &call.args[..]].concat())
-    }
-}
-
 impl Host for ConfiguredRun {
     fn plan(self: &Arc<Self>, call: Invocation, relay: &Arc<Relay>) -> Plan {
         let is_tests = self.tests.get().is_some_and(|tests| call.is(tests));
@@ -206,18 +197,20 @@ impl Host for ConfiguredRun {
                 if let (Called::Command(command), false) = (&call.called, is_tests) {
                     tracing::debug!(
                         "`{}` is no configured server, and goes to the real program",
-                        self.shown(command, &call, None)
+                        redacted(
+                            [std::slice::from_ref(command), &call.args[..]].concat(),
+                            call.env.clone(),
+                            self.redaction.clone()
+                        )
                     );
                     let (mut usage, bypassed) =
                         (lock(&self.usage), bypassed(&self.configured, command, &used));
                     for own in self.configured.iter().filter_map(Candidate::of) {
-                        let shown =
-                            || self.shown(command, &call, self.fleet.get(&own.server.name).as_deref());
                         let is_bypass = bypassed.iter().any(|it| it.server.name == own.server.name);
                         usage
                             .entry(own.server.name.clone())
                             .or_default()
-                            .note(own, command, &call.args, is_bypass, shown);
+                            .note(own, command, &call, is_bypass);
                     }
                 }
                 Plan::Pass

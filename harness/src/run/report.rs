@@ -189,7 +189,7 @@ impl Report {
                 report.bypassed.push(configured.name.clone());
             }
             let misses = report.servers.get(server.name()).map(misses).unwrap_or_default();
-            report.accounts.push((configured.name.clone(), account + &usage.warnings() + &misses));
+            report.accounts.push((configured.name.clone(), account + &usage.warnings(server) + &misses));
         }
         report.judge_reach(fleet);
         if let Ending::Interrupted(signal) = ending {

@@ -1,50 +1,47 @@
 //! What to tell a user whose tests went past a server, or never came to it.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use mcpreel_cassettes::text;
+use mcpreel_cassettes::{Redaction, Redactor, text};
 
 use super::identify::Candidate;
-use crate::{Server, config::Configured};
+use crate::{Server, channel::Invocation, config::Configured};
+
+/// That of a command, which shows which of its words are secrets.
+type Environment = Vec<(String, String)>;
 
 /// The uses of one server's command that went to the real program.
 #[derive(Default)]
 pub(super) struct Usage {
     /// A few command lines that had all its arguments, and so most likely started it.
-    pub(super) bypasses: BTreeSet<String>,
+    pub(super) bypasses: BTreeMap<Vec<String>, Environment>,
     /// The one that had most of its arguments, and how many.
-    nearest: Option<(usize, String)>,
+    nearest: Option<(usize, Vec<String>, Environment)>,
 }
 
 impl Usage {
-    /// `redacted` gives the command line as it may be shown.
-    pub(super) fn note(
-        &mut self,
-        own: Candidate,
-        command: &str,
-        args: &[String],
-        is_bypass: bool,
-        redacted: impl Fn() -> String,
-    ) {
+    pub(super) fn note(&mut self, own: Candidate, command: &str, call: &Invocation, is_bypass: bool) {
         const MOST_TOLD: usize = 3;
-        let shown = || text::excerpt(&redacted(), 200);
+        let (args, env) = (&call.args[..], || Vec::from_iter(call.env.clone()));
+        let words = [&[command.to_owned()], args].concat();
         if is_bypass && self.bypasses.len() < MOST_TOLD {
-            self.bypasses.insert(shown());
+            self.bypasses.insert(words.clone(), env());
         }
         let shared = own.program.args.iter().filter(|arg| args.contains(arg)).count();
         if own.command_name() == Some(command)
-            && self.nearest.as_ref().is_none_or(|(most, _)| shared >= *most)
+            && self.nearest.as_ref().is_none_or(|(most, ..)| shared >= *most)
         {
-            self.nearest = Some((shared, shown()));
+            self.nearest = Some((shared, words, env()));
         }
     }
 
     /// Further lines for the server's part of the summary.
-    pub(super) fn warnings(&self) -> String {
-        let warning = |line: &String| {
+    pub(super) fn warnings(&self, server: &Server) -> String {
+        let warning = |(words, env): (&Vec<String>, &Environment)| {
             format!(
-                "\nwarning: `{line}` went to the real program, with no cassette; use the configured arguments, \
-                 or configure it as a server of its own"
+                "\nwarning: `{}` went to the real program, with no cassette; use the configured arguments, \
+                 or configure it as a server of its own",
+                shown(words, env, server)
             )
         };
         self.bypasses.iter().map(warning).collect()
@@ -86,10 +83,27 @@ impl Usage {
             )
         };
         if self.bypasses.is_empty()
-            && let Some((_, line)) = &self.nearest
+            && let Some((_, words, env)) = &self.nearest
         {
-            remedy += &format!("\n  the real program got `{line}`, which is no configured server");
+            remedy += &format!(
+                "\n  the real program got `{}`, which is no configured server",
+                shown(words, env, server)
+            );
         }
         remedy
     }
+}
+
+fn shown(words: &[String], env: &Environment, server: &Server) -> String {
+    text::excerpt(&redacted(words.to_vec(), env.clone(), server.settings.redaction()), 200)
+}
+
+/// A command line without the secrets that the rules or its own environment show.
+pub(super) fn redacted(
+    words: Vec<String>,
+    env: impl IntoIterator<Item = (String, String)>,
+    mut rules: Redaction,
+) -> String {
+    rules.settings.extend(env);
+    Redactor::new(rules).command_line(words)
 }

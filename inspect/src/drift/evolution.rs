@@ -274,7 +274,6 @@ impl<'a> Walk<'a> {
                 }
                 return;
             }
-            _ if old == new => return,
             _ if PROSE.contains(&keyword) => Harmless,
             // Whoever leaves an argument out gets something else now.
             (Some(_), Some(_)) if keyword == "default" && self.flow == Flow::Arguments => Breaks,

@@ -91,12 +91,13 @@ impl Links {
             let [old, new] = [old, new].map(|side| side.get(key).and_then(Json::as_str));
             pairs.extend(old.zip(new).map(|(old, new)| (old.into_owned(), new.into_owned())));
         }
-        let sure: HashSet<_> = ids(payload(answer), false).into_iter().collect();
+        let sure = std::cell::LazyCell::new(|| HashSet::<_>::from_iter(ids(payload(answer), false)));
         let asked: HashSet<_> = ids(call.request.params(), true).into_iter().collect();
         for (old, new) in pairs {
             // `gpt-4o` is spelt like an id, and `unavailable` in its place is a change.
-            let is_like_it = sure.contains(&new) || !new.chars().all(char::is_alphabetic);
-            let is_made = (self.made.contains(&old) && fresh.contains(&new) && is_like_it) || is_issued(&old);
+            let is_like_it = || !new.chars().all(char::is_alphabetic) || sure.contains(&new);
+            let is_made =
+                (self.made.contains(&old) && fresh.contains(&new) && is_like_it()) || is_issued(&old);
             let is_open = |session: &String| **session != *call.session && !asked.contains(&old);
             if is_made && self.linked_in.get(&old).is_none_or(is_open) {
                 self.linked_in.insert(old.clone(), call.session.to_string());

@@ -4,7 +4,7 @@ use std::{env, ffi::OsString, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use mcpreel_cassettes::Rule;
-use mcpreel_harness::{Settings, spec::expand_or_fail};
+use mcpreel_harness::{Settings, config::HEADER_VARIABLE, spec::expand_or_fail};
 use mcpreel_proxy::{Program, Remote, Upstream};
 
 #[derive(clap::Args, Clone)]
@@ -47,7 +47,7 @@ impl ServerArgs {
             let value = env::var(variable).ok();
             let value = value.with_context(|| format!("the environment variable {variable} is not set"))?;
             // `wrap` moves every header into such a variable, also a plain one like `X-Team: a`.
-            if !variable.starts_with("MCPREEL_HEADER_") {
+            if !variable.starts_with(HEADER_VARIABLE) {
                 settings.redact.push(Rule::Name(variable.into()));
             }
             headers.push((name.to_owned(), value.trim().to_owned()));

@@ -80,8 +80,11 @@ impl Ports {
         let Port { url, is_legacy, local, .. } = &self.listeners[index];
         match is_legacy {
             true => local.replace("/mcp", &format!("/sse?mcpreel={index}")),
-            false if url.starts_with("ws") => local.replacen("http", "ws", 1),
-            false => local.clone(),
+            false => {
+                // Only its scheme counts: the client has not asked for HTTP+SSE, whatever the path.
+                let scheme = url.split(':').next().unwrap_or_default().to_owned();
+                in_transport_of(&Remote { url: scheme, ..Remote::default() }, local.clone())
+            }
         }
     }
 }

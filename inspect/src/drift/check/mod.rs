@@ -145,9 +145,9 @@ impl Checks<'_> {
                 {
                     if check != Check::Secrets {
                         *text = redactor.string(Side::Server, text);
-                    }
-                    if check != Check::Secrets && is_leaking {
-                        *text = secrets::without_cut_words(text);
+                        if is_leaking {
+                            *text = secrets::without_cut_words(text);
+                        }
                     }
                 }
                 let key = (check, finding.subject.clone(), finding.path.clone(), finding.message.clone());

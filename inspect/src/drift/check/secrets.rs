@@ -35,7 +35,10 @@ impl Changes {
             return;
         }
         let (leaks, mut redactor) = check(cassette, rules, "");
-        for change in self.changes.iter_mut().filter(|_| !leaks.is_empty()) {
+        if leaks.is_empty() {
+            return;
+        }
+        for change in &mut self.changes {
             change.message = without_cut_words(&redactor.string(Side::Server, &change.message));
             for value in change.old.iter_mut().chain(&mut change.new) {
                 let text = value.to_string();
